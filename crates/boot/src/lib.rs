@@ -1,0 +1,1 @@
+//! How a process learns of its job from a launcher.

@@ -1,0 +1,1 @@
+//! The chapters of the MPI standard, free of any language binding.

@@ -1,0 +1,1 @@
+//! The Linux calls that Tutti needs, made safe.
