@@ -1,0 +1,27 @@
+use std::io;
+
+/// The result of a dealing with the launcher.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a dealing with the launcher failed. The text is meant for the user.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("this program was started by {launcher}, which offers no PMI-1 connection to join the job by; {remedy}")]
+    ForeignLauncher { launcher: &'static str, remedy: &'static str },
+    #[error(
+        "the launcher's connection (PMI_FD={0}) did not reach this process: a wrapper must keep that descriptor \
+         open, and a program meant to run on its own needs PMI_FD=-1"
+    )]
+    LostDescriptor(i32),
+    #[error("the launcher's variable {0} is missing or not valid")]
+    Variable(&'static str),
+    #[error("cannot talk to the launcher: {0}")]
+    Io(#[from] io::Error),
+    #[error("the launcher answered '{request}' with '{reply}'")]
+    Reply { request: String, reply: String },
+    #[error("'{0}' is not a valid key for the launcher's store")]
+    InvalidKey(String),
+    #[error("the launcher's store has no value for '{0}'")]
+    MissingKey(String),
+}
