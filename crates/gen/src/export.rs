@@ -1,0 +1,84 @@
+//! Writes the C entry points of a declaration.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Ident, ItemFn, Result};
+
+use crate::kind;
+use crate::procedure::{self, Access, Parameter, Procedure};
+
+/// Expands `#[mpi(attribute)] function` to the function and its exports.
+pub fn exports(attribute: TokenStream, function: TokenStream) -> Result<TokenStream> {
+    let function: ItemFn = syn::parse2(function)?;
+    let procedures = procedure::declared(attribute, &function.sig)?;
+    let only = procedures.iter().any(|procedure| procedure.mpich_only).then(|| quote!(#[cfg(not(standard_abi))]));
+    let exports = procedures.iter().map(|procedure| export(procedure, &function.sig.ident));
+    Ok(quote! {
+        #only
+        #[allow(clippy::too_many_arguments, reason = "the standard fixes the parameters")]
+        #function
+        #(#only #exports)*
+    })
+}
+
+/// Both names jump to one private function, so a profiler that replaces `MPI_X` never sees a call of `PMPI_X`.
+fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
+    let names: Vec<_> = procedure.parameters.iter().map(|parameter| &parameter.name).collect();
+    let raw = procedure.parameters.iter().map(|parameter| parameter.c.raw());
+    let returns = procedure.returns.as_ref().map_or(quote!(i32), |c| c.raw());
+    let signature = quote!((#(#names: #raw),*) -> #returns);
+    let run = if procedure.returns.is_some() { quote!(self::#body(#(#names),*)) } else { checked(procedure, body) };
+    let entry = format_ident!("enter_{}", procedure.name);
+    let symbols = ["", "P"].map(|prefix| format_ident!("{prefix}{}", procedure.name));
+    let call = quote!(#entry(#(#names),*));
+    quote! {
+        #[allow(non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
+        const _: () = {
+            #[inline(never)]
+            unsafe extern "C-unwind" fn #entry #signature { #run }
+            #(
+                #[unsafe(no_mangle)]
+                unsafe extern "C-unwind" fn #symbols #signature { unsafe { #call } }
+            )*
+        };
+    }
+}
+
+/// Takes the gate, decodes the arguments, runs the body and raises its error.
+fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
+    let Procedure { name: call, access, arguments, parameters, .. } = procedure;
+    let enter = quote!(let _held = crate::state::GATE.enter(););
+    let (enter_first, enter_on_error) = if *access == Access::Pure { (None, Some(enter)) } else { (Some(enter), None) };
+    let require_running = (*access == Access::Running).then(|| quote!(crate::state::require_running()?;));
+    let decode = parameters.iter().map(|Parameter { name, kind, .. }| {
+        let label = name.to_string();
+        quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }?;)
+    });
+    let origin = origin(parameters);
+    quote! {
+        #enter_first
+        let origin = #origin;
+        let outcome = (move || {
+            #require_running
+            #(#decode)*
+            self::#body(#(#arguments),*)
+        })();
+        match outcome {
+            Ok(()) => crate::abi::SUCCESS,
+            Err(failure) => {
+                #enter_on_error
+                crate::errhandler::raise(#call, failure, origin)
+            }
+        }
+    }
+}
+
+/// The handle whose error handler takes the call's errors: the first communicator that the caller passes in.
+fn origin(parameters: &[Parameter]) -> TokenStream {
+    let is_output = |kind| kind::split(kind).is_ok_and(|(name, _)| name == "Out");
+    match parameters.iter().find(|parameter| parameter.c.base() == "MPI_Comm" && !is_output(&parameter.kind)) {
+        Some(Parameter { name, c, .. }) if c.is_pointer() => quote!(unsafe { #name.as_ref() }.copied()),
+        Some(Parameter { name, .. }) => quote!(Some(#name)),
+        None => quote!(None),
+    }
+}

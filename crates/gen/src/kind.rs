@@ -1,0 +1,149 @@
+//! The kinds of parameter, and what each is in C. `tutti-capi` has a Rust type of the same name for every kind.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Error, GenericArgument, PathArguments, Result, Type};
+
+/// The C types of handles, and the kinds that decode to the object behind one.
+pub const HANDLES: &[(&str, &[&str])] = &[
+    ("MPI_Comm", &["Comm"]),
+    ("MPI_Datatype", &["Type", "Committed"]),
+    ("MPI_Errhandler", &["Errhandler"]),
+    ("MPI_File", &["File"]),
+    ("MPI_Group", &["Group"]),
+    ("MPI_Info", &["Info", "Hints"]),
+    ("MPI_Message", &["Message"]),
+    ("MPI_Op", &["Op"]),
+    ("MPI_Request", &["Request"]),
+    ("MPI_Session", &["Session"]),
+    ("MPI_Win", &["Win"]),
+];
+
+/// Kinds with one C declarator, in which `$` is the parameter's name.
+const FIXED: &[(&str, &str)] = &[
+    ("i32", "int $"),
+    ("usize", "int $"),
+    ("bool", "int $"),
+    ("i64", "MPI_Count $"),
+    ("f64", "double $"),
+    ("Aint", "MPI_Aint $"),
+    ("Offset", "MPI_Offset $"),
+    ("Fint", "MPI_Fint $"),
+    ("Index", "int $"),
+    ("Dest", "int $"),
+    ("Source", "int $"),
+    ("SendTag", "int $"),
+    ("RecvTag", "int $"),
+    ("Key", "int $"),
+    ("Ranges", "int $[][3]"),
+    ("SendBuf", "const void *$"),
+    ("RecvBuf", "void *$"),
+    ("Address", "void *$"),
+    ("AddressOut", "void *$"),
+    ("Text", "const char *$"),
+    ("TextOut", "char *$"),
+    ("Argc", "int *$"),
+    ("Argv", "char ***$"),
+    ("Arguments", "char *$[]"),
+    ("Variadic", "const int $, ..."),
+    ("StatusIn", "const MPI_Status *$"),
+    ("StatusMut", "MPI_Status *$"),
+    ("StatusOut", "MPI_Status *$"),
+    ("StatusesOut", "MPI_Status *$"),
+    ("F08StatusIn", "const MPI_F08_status *$"),
+    ("F08StatusMut", "MPI_F08_status *$"),
+    ("FintStatusIn", "const MPI_Fint *$"),
+    ("FintStatusMut", "MPI_Fint *$"),
+    ("CommCopyFn", "MPI_Comm_copy_attr_function *$"),
+    ("CommDeleteFn", "MPI_Comm_delete_attr_function *$"),
+    ("TypeCopyFn", "MPI_Type_copy_attr_function *$"),
+    ("TypeDeleteFn", "MPI_Type_delete_attr_function *$"),
+    ("CommErrhandlerFn", "MPI_Comm_errhandler_function *$"),
+    ("QueryFn", "MPI_Grequest_query_function *$"),
+    ("FreeFn", "MPI_Grequest_free_function *$"),
+    ("CancelFn", "MPI_Grequest_cancel_function *$"),
+];
+
+/// Kinds with one declarator in the ordinary procedure and another in its `_c` twin.
+const WIDENING: &[(&str, &str, &str)] = &[
+    ("Count", "int $", "MPI_Count $"),
+    ("Stride", "int $", "MPI_Count $"),
+    ("Extent", "MPI_Aint $", "MPI_Count $"),
+    ("CountOut", "int *$", "MPI_Count *$"),
+    ("Position", "int *$", "MPI_Count *$"),
+    ("BytePosition", "MPI_Aint *$", "MPI_Count *$"),
+    ("Counts", "const int $[]", "const MPI_Count $[]"),
+    ("Strides", "const int $[]", "const MPI_Count $[]"),
+    ("Extents", "const MPI_Aint $[]", "const MPI_Count $[]"),
+    ("Displs", "const int $[]", "const MPI_Aint $[]"),
+    ("UserFn", "MPI_User_function *$", "MPI_User_function_c *$"),
+];
+
+/// Kinds that wrap another, whose declarator takes the place of `@`, and what its `$` becomes.
+const WRAPPERS: &[(&str, &str, &str)] = &[
+    ("Lazy", "@", "$"),
+    ("Raw", "@", "$"),
+    ("Out", "@", "*$"),
+    ("InOut", "@", "*$"),
+    ("Array", "const @", "$[]"),
+    ("ArrayMut", "@", "$[]"),
+];
+
+pub fn is_handle(c_type: &str) -> bool {
+    HANDLES.iter().any(|(name, _)| *name == c_type)
+}
+
+/// The name of a kind and the kind that it wraps, if any.
+pub fn split(kind: &Type) -> Result<(String, Option<&Type>)> {
+    let segment = if let Type::Path(kind) = kind { kind.path.segments.last() } else { None };
+    let segment = segment.ok_or_else(|| Error::new_spanned(kind, "expected the name of a parameter kind"))?;
+    let inner = match &segment.arguments {
+        PathArguments::AngleBracketed(list) => list.args.first(),
+        _ => None,
+    };
+    Ok((segment.ident.to_string(), if let Some(GenericArgument::Type(inner)) = inner { Some(inner) } else { None }))
+}
+
+/// A C declaration with `$` in place of the declared name.
+#[derive(PartialEq)]
+pub struct Declarator(String);
+
+impl Declarator {
+    /// The declarator of `kind` in an ordinary procedure, or in a large-count one if `wide`.
+    pub fn of(kind: &Type, wide: bool) -> Result<Self> {
+        let (name, inner) = split(kind)?;
+        if let (Some(inner), Some((_, outer, around))) = (inner, WRAPPERS.iter().find(|row| row.0 == name)) {
+            return Ok(Self(outer.replace('@', &Self::of(inner, wide)?.named(around))));
+        }
+        let fixed = FIXED.iter().find(|row| row.0 == name).map(|row| row.1.to_owned());
+        let widening = WIDENING.iter().find(|row| row.0 == name).map(|row| if wide { row.2 } else { row.1 }.to_owned());
+        let handle = HANDLES.iter().find(|row| row.1.contains(&name.as_str())).map(|row| format!("{} $", row.0));
+        fixed.or(widening).or(handle).map(Self).ok_or_else(|| Error::new_spanned(kind, "unknown parameter kind"))
+    }
+
+    pub fn named(&self, name: &str) -> String {
+        self.0.replace('$', name)
+    }
+
+    /// The C type without qualifier or indirection.
+    pub fn base(&self) -> &str {
+        self.0.trim_start_matches("const ").split(' ').next().unwrap_or_default()
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        self.0.contains(['*', '['])
+    }
+
+    /// The Rust type that the argument arrives as. A pointer says what it points to only for integers, where that
+    /// gives the width.
+    pub fn raw(&self) -> TokenStream {
+        let base = match self.base() {
+            "int" | "MPI_Fint" => quote!(i32),
+            "MPI_Aint" | "MPI_Count" | "MPI_Offset" => quote!(i64),
+            "double" => quote!(f64),
+            handle if is_handle(handle) => quote!(crate::abi::Handle),
+            _ => quote!(::std::ffi::c_void),
+        };
+        if self.is_pointer() { quote!(*mut #base) } else { base }
+    }
+}

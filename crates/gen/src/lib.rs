@@ -1,0 +1,46 @@
+//! Makes `mpi.h`, the C exports and the ABI constants from the two places where they are written down: the table in
+//! `constants.txt`, and the functions of `tutti-capi` that carry `#[mpi(...)]`.
+//!
+//! # Declaring a procedure
+//!
+//! ```text
+//! #[mpi(Comm_rank)]
+//! fn rank(comm: Comm, rank: Out<i32>) -> Result<()> { ... }
+//! ```
+//!
+//! The parameters have the standard's names and order, and their types are the kinds listed in `kind.rs`. This exports
+//! `MPI_Comm_rank` and `PMPI_Comm_rank`, which take the gate, decode and check each argument, run the body, and raise
+//! its error on the first communicator among the parameters. If a kind is wider in the large-count interface, the
+//! `_c` twins are exported too.
+//!
+//! | In the attribute | Meaning |
+//! |---|---|
+//! | `A, B` | Several procedures with one signature and body. A name that ends in `_x` has only the wide form. |
+//! | `A(x), B(y)` | The same, with `x` or `y` passed as the body's first parameter, which C does not see. |
+//! | `narrow(A)` | `A` has no `_c` twin. |
+//! | `anytime` | The procedures may be called before `MPI_Init` and after `MPI_Finalize`. |
+//! | `pure` | As `anytime`, and the body runs without the gate, so it must not touch the library's state. |
+//! | `mpich_only` | The standard ABI leaves the procedures out. |
+//!
+//! Two parameter types are not C parameters. `Width` tells the body whether it was called through the `_c` twin. A
+//! last parameter of type `Form` makes the three names `A, Ia, A_init` the blocking, nonblocking and persistent forms
+//! of a collective, and stands for the `info` and `request` parameters that these add.
+
+mod constants;
+mod export;
+mod header;
+mod kind;
+mod procedure;
+
+pub use constants::{Constant, Value, constants, rust_constants};
+pub use export::exports;
+pub use header::header;
+
+/// A binary interface: a set of constants, handle types and struct layouts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abi {
+    /// That of `libmpi.so.12`, which MPICH and its derivatives share.
+    Mpich,
+    /// That of `libmpi_abi.so.1`, which MPI 5.0 defines.
+    Standard,
+}

@@ -1,0 +1,136 @@
+//! Reads a declaration into the procedures that it stands for.
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{Error, Expr, FnArg, Ident, Pat, Result, ReturnType, Signature, Token, Type, parse_quote};
+
+use crate::kind::{self, Declarator};
+
+/// When a procedure may be called, and whether it takes the gate.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Running,
+    Anytime,
+    Pure,
+}
+
+/// A parameter of the C procedure.
+pub struct Parameter {
+    pub name: Ident,
+    pub kind: Type,
+    pub c: Declarator,
+}
+
+/// One C procedure, with one width.
+pub struct Procedure {
+    /// With `MPI_` or `MPIX_`, and `_c` if it is a twin.
+    pub name: String,
+    pub access: Access,
+    pub mpich_only: bool,
+    pub parameters: Vec<Parameter>,
+    /// What it returns, if not an error code.
+    pub returns: Option<Declarator>,
+    /// The arguments of the body, in terms of the decoded parameters.
+    pub arguments: Vec<Expr>,
+}
+
+/// A name in the attribute.
+struct Variant {
+    name: String,
+    leading: Vec<Expr>,
+    narrow: bool,
+}
+
+impl Variant {
+    fn parse(item: Expr) -> Result<Self> {
+        match item {
+            Expr::Path(name) => {
+                Ok(Self { name: name.path.require_ident()?.to_string(), leading: vec![], narrow: false })
+            }
+            Expr::Call(call) => match call.func.to_token_stream().to_string() {
+                name if name == "narrow" => Ok(Self { narrow: true, ..Self::parse(call.args[0].clone())? }),
+                name => Ok(Self { name, leading: call.args.into_iter().collect(), narrow: false }),
+            },
+            other => Err(Error::new_spanned(other, "expected the name of a procedure")),
+        }
+    }
+}
+
+/// The procedures that `#[mpi(attribute)]` declares on a function with this signature.
+pub fn declared(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedure>> {
+    let (mut access, mut mpich_only, mut variants) = (Access::Running, false, Vec::new());
+    for item in Punctuated::<Expr, Token![,]>::parse_terminated.parse2(attribute)? {
+        let variant = Variant::parse(item)?;
+        match variant.name.as_str() {
+            "anytime" => access = Access::Anytime,
+            "pure" => access = Access::Pure,
+            "mpich_only" => mpich_only = true,
+            _ => variants.push(variant),
+        }
+    }
+
+    let mut procedures = Vec::new();
+    for (position, variant) in variants.iter().enumerate() {
+        let prefix = if variant.name.starts_with("MPIX_") { "" } else { "MPI_" };
+        let procedure = |suffix, wide| -> Result<Procedure> {
+            let (parameters, arguments) = parameters(signature, variant, position, wide)?;
+            let name = format!("{prefix}{}{suffix}", variant.name);
+            Ok(Procedure { name, access, mpich_only, parameters, returns: returns(signature)?, arguments })
+        };
+        let ordinary = procedure("", variant.name.ends_with("_x"))?;
+        let twin = procedure("_c", true)?;
+        let widens = ordinary.parameters.iter().zip(&twin.parameters).any(|(narrow, wide)| narrow.c != wide.c);
+        procedures.push(ordinary);
+        procedures.extend((widens && !variant.narrow).then_some(twin));
+    }
+    Ok(procedures)
+}
+
+fn returns(signature: &Signature) -> Result<Option<Declarator>> {
+    match &signature.output {
+        ReturnType::Type(_, kind) if kind::split(kind)?.0 == "Result" => Ok(None),
+        ReturnType::Type(_, kind) => Declarator::of(kind, false).map(Some),
+        ReturnType::Default => Err(Error::new_spanned(signature, "a procedure returns `Result<()>` or a value")),
+    }
+}
+
+/// The C parameters of the name at `position` in the attribute, and the arguments of the body.
+fn parameters(
+    signature: &Signature,
+    variant: &Variant,
+    position: usize,
+    wide: bool,
+) -> Result<(Vec<Parameter>, Vec<Expr>)> {
+    let mut parameters = Vec::new();
+    let mut add = |name: Ident, kind: Type| -> Result<Expr> {
+        let argument = parse_quote!(#name);
+        parameters.push(Parameter { name, c: Declarator::of(&kind, wide)?, kind });
+        Ok(argument)
+    };
+    let mut arguments = variant.leading.clone();
+    for input in signature.inputs.iter().skip(arguments.len()) {
+        let FnArg::Typed(input) = input else { return Err(Error::new_spanned(input, "a procedure has no `self`")) };
+        let Pat::Ident(pattern) = &*input.pat else { return Err(Error::new_spanned(input, "expected a name")) };
+        arguments.push(match (kind::split(&input.ty)?.0.as_str(), position) {
+            ("Width", _) if wide => parse_quote!(Width::Wide),
+            ("Width", _) => parse_quote!(Width::Narrow),
+            ("Form", 0) => parse_quote!(Form::Blocking),
+            ("Form", 1) => {
+                let request = add(parse_quote!(request), parse_quote!(Out<Request>))?;
+                parse_quote!(Form::Nonblocking(#request))
+            }
+            ("Form", _) => {
+                let info = add(parse_quote!(info), parse_quote!(Hints))?;
+                let request = add(parse_quote!(request), parse_quote!(Out<Request>))?;
+                parse_quote!(Form::Persistent(#info, #request))
+            }
+            _ => {
+                let name = pattern.ident.to_string();
+                add(Ident::new(name.trim_start_matches('_'), pattern.ident.span()), (*input.ty).clone())?
+            }
+        });
+    }
+    Ok((parameters, arguments))
+}
