@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use rustix::fs::{FileType, fstat};
+
 use crate::client::Client;
 use crate::detect::{Launcher, take_launcher};
 use crate::wire::KEY_MAX;
@@ -40,15 +42,17 @@ impl Job {
     /// This takes the launcher's connection, so a process joins once and keeps the result: a second call, like
     /// a call in any program that this process starts, gives a job of one.
     pub fn join() -> Result<Self> {
-        match take_launcher()? {
-            Launcher::Absent => Ok(Self::alone()),
-            Launcher::Inherited { socket, rank, size } => Self::through(Client::new(socket), rank, size),
+        let (client, (rank, size)) = match take_launcher()? {
+            Launcher::Absent => return Ok(Self::alone()),
+            Launcher::Inherited { socket, rank, size } => (Client::new(socket), (rank, size)),
             Launcher::Dialled { socket, id } => {
                 let mut client = Client::new(socket);
-                let (rank, size) = client.identify(id)?;
-                Self::through(client, rank, size)
+                let identity = client.identify(id)?;
+                (client, identity)
             }
-        }
+        };
+        flush_output_by_line();
+        Self::through(client, rank, size)
     }
 
     fn alone() -> Self {
@@ -174,6 +178,18 @@ impl Job {
 /// The exit status for the code given to `MPI_Abort`: its low byte, except that no failure becomes 0.
 pub fn abort_status(code: i32) -> u8 {
     (code as u8).max(u8::from(code != 0))
+}
+
+/// A launcher gives each rank a pipe, for which C would hold back 4 KiB of output: progress would not show, and
+/// the lines before a crash would be lost.
+fn flush_output_by_line() {
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+    }
+    if fstat(rustix::stdio::stdout()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo()) {
+        // SAFETY: `stdout` is libc's own stream. Given no buffer, `setvbuf` only changes its mode.
+        unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
+    }
 }
 
 fn check_key(key: &str) -> Result<()> {

@@ -1,0 +1,51 @@
+//! `mpiexec`: starts the ranks of a job, serves them PMI-1, carries their output and sees them end.
+//!
+//! [`options`] reads the command line and [`program`] prepares each program; [`group`] starts and signals the
+//! processes; [`job`] is the one loop that waits for everything. [`pmi`] and [`lines`] hold the rules for
+//! requests and for output, and touch no descriptor.
+
+mod bind;
+mod cause;
+mod group;
+mod job;
+mod lines;
+mod link;
+mod options;
+mod output;
+mod pmi;
+mod program;
+mod signals;
+mod terminal;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::options::Request;
+
+/// The status for a bad command line.
+const USAGE_ERROR: u8 = 2;
+
+fn main() -> ExitCode {
+    let outcome = match options::parse(std::env::args_os().skip(1)) {
+        Ok(Request::Run(options)) => job::run(&options),
+        Ok(Request::Print(text)) => print(&text),
+        Err(error) => return complain(&format!("{error:#} (see mpiexec --help)"), USAGE_ERROR),
+    };
+    match outcome {
+        Ok(status) => status.into(),
+        Err(error) => complain(&format!("{error:#}"), error.downcast_ref().map_or(1, program::CannotRun::status)),
+    }
+}
+
+fn print(text: &str) -> Result<u8> {
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(0)
+}
+
+fn complain(message: &str, status: u8) -> ExitCode {
+    // If standard error is gone too, the status is all that is left to say.
+    let _ = io::stderr().write_all(format!("mpiexec: {message}\n").as_bytes());
+    status.into()
+}

@@ -1,0 +1,259 @@
+//! The command line: the standard's `mpiexec` grammar with the everyday flags of MPICH and Open MPI.
+//!
+//! Those are long words after one dash or two, some with two values, in sections parted by `:`. No flag crate
+//! reads that, so a table does.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::bind::Unit;
+
+/// What the command line asks for.
+pub enum Request {
+    Run(Options),
+    Print(String),
+}
+
+/// A job as the user described it.
+#[derive(Default)]
+pub struct Options {
+    pub sections: Vec<Section>,
+    pub environment: Environment,
+    pub binding: Option<Unit>,
+    pub tag_output: bool,
+    pub timeout: Option<Duration>,
+    pub universe_size: Option<u32>,
+}
+
+/// One program of the job.
+#[derive(Default)]
+pub struct Section {
+    pub ranks: u32,
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    pub environment: Environment,
+    pub folder: Option<PathBuf>,
+    /// Folders to search for the program ahead of `PATH`.
+    pub search_path: Option<OsString>,
+}
+
+/// How the ranks' environment differs from the launcher's.
+#[derive(Default)]
+pub struct Environment {
+    /// Whether the launcher's own variables are left out.
+    pub isolated: bool,
+    pub variables: Vec<(OsString, OsString)>,
+}
+
+struct Flag {
+    names: &'static [&'static str],
+    /// What follows the flag, as the help shows it.
+    values: &'static str,
+    help: &'static str,
+    apply: fn(&mut Parser) -> Result<()>,
+}
+
+#[rustfmt::skip]
+const FLAGS: &[Flag] = &[
+    Flag { names: &["-n", "-np", "-c"], values: "N", help: "start N ranks of this program (default 1)",
+        apply: |p| p.count().map(|count| p.section.ranks = count) },
+    Flag { names: &["-wdir", "-wd"], values: "DIR", help: "run this program in DIR",
+        apply: |p| p.value().map(|folder| p.section.folder = Some(folder.into())) },
+    Flag { names: &["-path"], values: "DIRS", help: "look for this program in DIRS first",
+        apply: |p| p.value().map(|folders| p.section.search_path = Some(folders)) },
+    Flag { names: &["-env"], values: "NAME VALUE", help: "set a variable for this program",
+        apply: |p| p.assignment().map(|pair| p.section.environment.variables.push(pair)) },
+    Flag { names: &["-genv"], values: "NAME VALUE", help: "set a variable for every program",
+        apply: |p| p.assignment().map(|pair| p.options.environment.variables.push(pair)) },
+    Flag { names: &["-x"], values: "NAME[=VALUE]", help: "set or pass on a variable for every program",
+        apply: Parser::export },
+    Flag { names: &["-envlist"], values: "A,B", help: "pass on only these variables to this program",
+        apply: |p| p.value().map(|names| p.section.environment.inherit_only(&names)) },
+    Flag { names: &["-genvlist"], values: "A,B", help: "pass on only these variables to every program",
+        apply: |p| p.value().map(|names| p.options.environment.inherit_only(&names)) },
+    Flag { names: &["-envnone"], values: "", help: "pass on no variables to this program",
+        apply: |p| enable(&mut p.section.environment.isolated) },
+    Flag { names: &["-genvnone"], values: "", help: "pass on no variables to any program",
+        apply: |p| enable(&mut p.options.environment.isolated) },
+    Flag { names: &["-l", "-prepend-rank", "--tag-output"], values: "", help: "start each line with its rank",
+        apply: |p| enable(&mut p.options.tag_output) },
+    Flag { names: &["-bind-to"], values: "UNIT", help: "none, hwthread, core, socket or numa",
+        apply: |p| p.text()?.parse().map(|unit| p.options.binding = Some(unit)) },
+    Flag { names: &["--timeout"], values: "SECONDS", help: "end the job after this long (or MPIEXEC_TIMEOUT)",
+        apply: |p| seconds(&p.text()?).map(|limit| p.options.timeout = Some(limit)) },
+    Flag { names: &["-usize"], values: "N", help: "the value of MPI_UNIVERSE_SIZE",
+        apply: |p| p.count().map(|count| p.options.universe_size = Some(count)) },
+    Flag { names: &["-host", "-hosts", "-H"], values: "HOST[:N]", help: "this host, with N as the default for -n",
+        apply: Parser::hosts },
+    Flag { names: &["-ppn", "-N", "-npernode"], values: "N", help: "ranks on each host, the default for -n",
+        apply: |p| p.count().map(|count| p.default_ranks = Some(count)) },
+    Flag { names: &["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "-envall", "-genvall"],
+        values: "", help: "accepted: this is always so", apply: |_| Ok(()) },
+    Flag { names: &["--mca"], values: "NAME VALUE", help: "accepted and ignored: a setting of Open MPI",
+        apply: |p| p.value().and_then(|_| p.value()).map(drop) },
+    Flag { names: &["-h", "--help"], values: "", help: "print this text",
+        apply: |p| p.answer(help()) },
+    Flag { names: &["-V", "--version"], values: "", help: "print the version",
+        apply: |p| p.answer(format!("Tutti {} (mpiexec)\n", env!("CARGO_PKG_VERSION"))) },
+];
+
+#[derive(Default)]
+struct Parser {
+    /// The words still to read, the next one last.
+    words: Vec<OsString>,
+    options: Options,
+    section: Section,
+    default_ranks: Option<u32>,
+    answer: Option<String>,
+}
+
+/// Reads the words that follow the launcher's name.
+pub fn parse(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Request> {
+    let mut parser = Parser { words: words.rev().collect(), ..Parser::default() };
+    while let Some(word) = parser.words.pop() {
+        if word == ":" {
+            parser.end_section()?;
+        } else if !parser.section.command.is_empty() || !word.as_bytes().starts_with(b"-") {
+            parser.section.command.push(word);
+        } else if word == "--" {
+            parser.section.command.extend(parser.words.pop());
+        } else {
+            parser.flag(&word)?;
+        }
+        if let Some(text) = parser.answer {
+            return Ok(Request::Print(text));
+        }
+    }
+    parser.end_section()?;
+
+    let mut options = parser.options;
+    for section in options.sections.iter_mut().filter(|section| section.ranks == 0) {
+        section.ranks = parser.default_ranks.unwrap_or(1);
+    }
+    if let (None, Some(text)) = (options.timeout, env::var_os("MPIEXEC_TIMEOUT").filter(|text| !text.is_empty())) {
+        options.timeout = Some(seconds(&text.to_string_lossy()).context("MPIEXEC_TIMEOUT")?);
+    }
+    options.timeout.take_if(|limit| limit.is_zero());
+    Ok(Request::Run(options))
+}
+
+impl Parser {
+    fn flag(&mut self, word: &OsStr) -> Result<()> {
+        let (spelling, attached) = split_at_equals(word);
+        let spelling = spelling.to_string_lossy();
+        let matches = |name: &&str| name.trim_start_matches('-') == spelling.trim_start_matches('-');
+        let flag = FLAGS.iter().find(|flag| flag.names.iter().any(matches));
+        let flag = flag.with_context(|| format!("unknown flag '{spelling}'"))?;
+        ensure!(attached.is_none() || !flag.values.is_empty(), "{spelling} takes no value");
+        self.words.extend(attached);
+        (flag.apply)(self).with_context(|| format!("{spelling} {}", flag.values))
+    }
+
+    fn end_section(&mut self) -> Result<()> {
+        ensure!(!self.section.command.is_empty(), "no program to run");
+        self.options.sections.push(std::mem::take(&mut self.section));
+        Ok(())
+    }
+
+    fn answer(&mut self, text: String) -> Result<()> {
+        self.answer = Some(text);
+        Ok(())
+    }
+
+    fn value(&mut self) -> Result<OsString> {
+        self.words.pop().context("a value is missing")
+    }
+
+    fn text(&mut self) -> Result<String> {
+        Ok(self.value()?.to_string_lossy().into_owned())
+    }
+
+    fn count(&mut self) -> Result<u32> {
+        count(&self.text()?)
+    }
+
+    /// Reads `NAME`, or `NAME=VALUE`.
+    fn variable(&mut self) -> Result<(OsString, Option<OsString>)> {
+        let (name, value) = split_at_equals(&self.value()?);
+        ensure!(!name.is_empty(), "the name is empty");
+        Ok((name, value))
+    }
+
+    /// Reads `NAME VALUE`, or `NAME=VALUE`.
+    fn assignment(&mut self) -> Result<(OsString, OsString)> {
+        let (name, value) = self.variable()?;
+        Ok((name, value.map_or_else(|| self.value(), Ok)?))
+    }
+
+    fn export(&mut self) -> Result<()> {
+        let (name, value) = self.variable()?;
+        let value = value.or_else(|| env::var_os(&name));
+        self.options.environment.variables.extend(value.map(|value| (name, value)));
+        Ok(())
+    }
+
+    fn hosts(&mut self) -> Result<()> {
+        let system = rustix::system::uname();
+        let own = system.nodename().to_string_lossy();
+        let aliases = ["localhost", "127.0.0.1", &own, own.split('.').next().unwrap_or_default()];
+        let mut slots = 0u32;
+        for entry in self.text()?.split(',') {
+            let (host, ranks) = entry.split_once(':').unwrap_or((entry, "1"));
+            ensure!(aliases.contains(&host), "'{host}' is not this host, and jobs run on one host only");
+            slots = slots.saturating_add(count(ranks)?);
+        }
+        self.default_ranks.get_or_insert(slots);
+        Ok(())
+    }
+}
+
+impl Environment {
+    fn inherit_only(&mut self, names: &OsStr) {
+        self.isolated = true;
+        let names = names.as_bytes().split(|&byte| byte == b',').map(OsStr::from_bytes);
+        // They go first, so that a value given by a flag wins.
+        self.variables.splice(..0, names.filter_map(|name| Some((name.to_owned(), env::var_os(name)?))));
+    }
+}
+
+fn enable(switch: &mut bool) -> Result<()> {
+    *switch = true;
+    Ok(())
+}
+
+fn count(text: &str) -> Result<u32> {
+    match text.parse::<i32>() {
+        Ok(count @ 1..) => Ok(count.unsigned_abs()),
+        _ => bail!("'{text}' is not a number from 1 to {}", i32::MAX),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let limit = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    limit.with_context(|| format!("'{text}' is not a number of seconds"))
+}
+
+fn split_at_equals(word: &OsStr) -> (OsString, Option<OsString>) {
+    let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=').map(|part| OsStr::from_bytes(part).to_owned());
+    (parts.next().unwrap_or_default(), parts.next())
+}
+
+fn help() -> String {
+    const COLUMN: usize = 34;
+    let mut text = String::from(
+        "Usage: mpiexec [FLAGS] PROGRAM [ARGUMENTS] [: [FLAGS] PROGRAM [ARGUMENTS]]...\n\n\
+         Starts an MPI job on this host. Every flag takes one dash or two.\n\n",
+    );
+    for flag in FLAGS {
+        let usage = format!("{} {}", flag.names.join(", "), flag.values);
+        let gap = if usage.len() > COLUMN { format!("\n  {:COLUMN$}", "") } else { String::new() };
+        writeln!(text, "  {usage:COLUMN$}{gap} {}", flag.help).expect("a string takes any text");
+    }
+    text
+}

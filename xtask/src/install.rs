@@ -1,0 +1,98 @@
+//! Builds Tutti and lays out a tree that can be moved.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tutti_gen::Abi;
+
+/// How to build.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Profile {
+    /// Quick to build, with debug assertions.
+    Dev,
+    Release,
+}
+
+impl Profile {
+    /// The name of Cargo's folder for this profile.
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Dev => "debug",
+            Self::Release => "release",
+        }
+    }
+}
+
+/// Where a file of the tree comes from.
+enum Origin {
+    /// A file that Cargo builds.
+    Built(&'static str),
+    /// A symbolic link to a neighbour.
+    Link(&'static str),
+    Header(Abi),
+    /// A `pkg-config` file, for a folder of headers and a library.
+    PkgConfig(&'static str, &'static str),
+}
+
+const PACKAGES: [&str; 2] = ["tutti-capi", "tutti-launch"];
+
+const TREE: &[(&str, Origin)] = &[
+    ("bin/mpiexec", Origin::Built("mpiexec")),
+    ("bin/mpirun", Origin::Link("mpiexec")),
+    // Copies, since a wrapper goes by the name of its file, whatever link a user calls it through.
+    ("bin/mpicc", Origin::Built("mpicc")),
+    ("bin/mpicxx", Origin::Built("mpicc")),
+    ("bin/mpic++", Origin::Link("mpicxx")),
+    ("include/mpi.h", Origin::Header(Abi::Mpich)),
+    ("lib/libmpi.so.12", Origin::Built("libmpi.so")),
+    ("lib/libmpi.so", Origin::Link("libmpi.so.12")),
+    ("lib/libmpich.so.12", Origin::Link("libmpi.so.12")),
+    ("lib/pkgconfig/tutti.pc", Origin::PkgConfig("include", "mpi")),
+    ("lib/pkgconfig/mpi.pc", Origin::Link("tutti.pc")),
+    ("lib/pkgconfig/mpi-c.pc", Origin::Link("tutti.pc")),
+    ("lib/pkgconfig/mpi-cxx.pc", Origin::Link("tutti.pc")),
+];
+
+/// Builds what is out of date, and installs everything under `prefix`.
+pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
+    let target = crate::target();
+    let mut build = crate::cargo("build", &target);
+    build.args(PACKAGES.iter().flat_map(|package| ["--package", package]));
+    crate::run(build.args((profile == Profile::Release).then_some("--release")))?;
+    for (name, origin) in TREE {
+        let path = prefix.join(name);
+        let placed = place(&path, origin, &target.join(profile.folder()));
+        placed.with_context(|| format!("cannot install {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// Makes the file under another name and renames it, so that running jobs keep the one that they have mapped.
+fn place(path: &Path, origin: &Origin, built: &Path) -> io::Result<()> {
+    fs::create_dir_all(path.parent().expect("every file of the tree is in a folder"))?;
+    let draft = path.with_added_extension(format!("{}.new", std::process::id()));
+    let made = match *origin {
+        Origin::Built(name) => fs::copy(built.join(name), &draft).map(drop),
+        Origin::Link(neighbour) => symlink(neighbour, &draft),
+        Origin::Header(abi) => fs::write(&draft, tutti_gen::header(abi)),
+        Origin::PkgConfig(include, library) => fs::write(&draft, pkg_config(include, library)),
+    };
+    made.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+fn pkg_config(include: &str, library: &str) -> String {
+    format!(
+        "prefix=${{pcfiledir}}/../..\n\
+         includedir=${{prefix}}/{include}\n\
+         libdir=${{prefix}}/lib\n\n\
+         Name: Tutti\n\
+         Description: An implementation of the Message Passing Interface\n\
+         Version: {}\n\
+         Cflags: -I${{includedir}}\n\
+         Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} -l{library}\n",
+        env!("CARGO_PKG_VERSION")
+    )
+}

@@ -1,0 +1,76 @@
+//! `cargo xtask`: install Tutti, try a program on it, or run every test.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail, ensure};
+use lexopt::prelude::*;
+use xtask::{Profile, cargo, install, run, skips, target};
+
+const USAGE: &str = "\
+Usage: cargo xtask install --prefix DIR [--dev]        build, and install a tree that can be moved
+       cargo xtask run [-n N] [--dev] FILE [ARGUMENTS]  compile a C or C++ file and run it on N ranks
+       cargo xtask test [--no-skip]                     run every test
+
+--dev      build quickly and with debug assertions, not for speed
+--no-skip  fail if a test could not run for want of a tool";
+
+fn main() -> ExitCode {
+    let Err(error) = dispatch(lexopt::Parser::from_env()) else { return ExitCode::SUCCESS };
+    eprintln!("xtask: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
+    let task = parser.value().unwrap_or_default().string()?;
+    let (mut prefix, mut profile, mut ranks, mut may_skip) = (None, Profile::Release, OsString::from("1"), true);
+    while let Some(argument) = parser.next()? {
+        match (task.as_str(), argument) {
+            ("install", Long("prefix")) => prefix = Some(PathBuf::from(parser.value()?)),
+            ("install" | "run", Long("dev")) => profile = Profile::Dev,
+            ("run", Short('n')) => ranks = parser.value()?,
+            ("run", Value(source)) => return run_program(source.as_ref(), parser.raw_args()?, ranks, profile),
+            ("test", Long("no-skip")) => may_skip = false,
+            (_, argument) => bail!("{}\n\n{USAGE}", argument.unexpected()),
+        }
+    }
+    match task.as_str() {
+        "install" => install(&prefix.context("install needs --prefix DIR")?, profile),
+        "run" => bail!("run needs a source file"),
+        "test" => test(may_skip),
+        "help" | "--help" | "-h" => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("'{task}' is not a task\n\n{USAGE}"),
+    }
+}
+
+fn run_program(source: &Path, arguments: lexopt::RawArgs, ranks: OsString, profile: Profile) -> Result<()> {
+    let name = source.file_stem().filter(|_| source.is_file());
+    let name = name.with_context(|| format!("{} is not a file", source.display()))?;
+    let folder = target().join(profile.folder());
+    let (prefix, programs) = (folder.join("tutti"), folder.join("programs"));
+    install(&prefix, profile)?;
+    std::fs::create_dir_all(&programs)?;
+    let program = programs.join(name);
+    let wrapper = if source.extension() == Some("c".as_ref()) { "bin/mpicc" } else { "bin/mpicxx" };
+    run(Command::new(prefix.join(wrapper)).args(["-O2", "-o"]).args([&program, source]).arg("-lm"))?;
+    let error = Command::new(prefix.join("bin/mpiexec")).arg("-n").arg(ranks).arg(program).args(arguments).exec();
+    Err(error).context("cannot run mpiexec")
+}
+
+fn test(may_skip: bool) -> Result<()> {
+    skips::take()?;
+    let workspace = run(cargo("test", &target()).args(["--workspace", "--no-fail-fast"]));
+    // The flag changes every crate, so these builds are kept apart from the others.
+    let mut loom = cargo("test", &target().join("loom"));
+    let loom = run(loom.env("RUSTFLAGS", "--cfg loom").args(["--package", "tutti-transport", "--test", "loom"]));
+    let skipped = skips::take()?;
+    eprint!("{skipped}");
+    workspace.and(loom)?;
+    ensure!(may_skip || skipped.is_empty(), "tests were skipped, which --no-skip forbids");
+    Ok(())
+}
