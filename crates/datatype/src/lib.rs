@@ -1,1 +1,28 @@
-//! MPI datatypes and reduction kernels.
+//! MPI datatypes and reduction kernels. This crate knows nothing of handles, C or I/O.
+//!
+//! A [`Datatype`] stays symbolic. Its constructor keeps its arguments, for decoding, and reduces them to a
+//! layout of runs, strides and tables. One walk over that layout can start at any byte of the packed stream,
+//! and serves packing, unpacking and [`Datatype::runs`] alike.
+
+mod array;
+mod basic;
+mod construct;
+mod copy;
+mod datatype;
+mod error;
+mod fortran;
+mod layout;
+mod op;
+mod runs;
+mod signature;
+mod typemap;
+mod walk;
+
+pub use array::{Distribution, Order};
+pub use basic::Basic;
+pub use construct::Constructor;
+pub use datatype::Datatype;
+pub use error::{Error, ErrorKind};
+pub use fortran::TypeClass;
+pub use op::{Kernel, Op};
+pub use runs::Runs;
