@@ -10,6 +10,7 @@ mod construct;
 mod copy;
 mod datatype;
 mod error;
+mod external;
 mod fortran;
 mod layout;
 mod op;
@@ -17,6 +18,7 @@ mod runs;
 mod signature;
 mod typemap;
 mod walk;
+mod wire;
 
 pub use array::{Distribution, Order};
 pub use basic::Basic;

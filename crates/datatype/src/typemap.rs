@@ -211,6 +211,15 @@ impl TypeMap {
         Some(self)
     }
 
+    /// Takes a map of bytes to hold whole elements of one type, or of several if `element` is `None`.
+    pub fn retype(mut self, element: Option<Basic>) -> Option<TypeMap> {
+        let unit = Shape::basic(element.unwrap_or(Basic::Byte));
+        let count = self.shape.size.checked_div(unit.size).filter(|count| count * unit.size == self.shape.size)?;
+        self.shape.element = element.filter(|_| count > 0);
+        (self.shape.elements, self.shape.external_size) = (count * unit.elements, count * unit.external_size);
+        Some(self)
+    }
+
     /// Rounds the extent up as a C compiler rounds the size of a struct.
     pub fn pad(mut self) -> Option<TypeMap> {
         let shape = &mut self.shape;
