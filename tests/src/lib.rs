@@ -1,0 +1,115 @@
+//! The harness for tests that use Tutti as a user does: installed, through `mpicc` and `mpiexec`.
+//!
+//! Trouble in the harness itself is a panic, which fails the test.
+
+use std::ffi::OsStr;
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::{env, iter, thread};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
+use tempfile::TempDir;
+
+/// The most that one command may take. It is there to end a hang, and says nothing of speed.
+const TIME_LIMIT: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
+
+/// The installation under test, which is brought up to date on first use.
+pub fn prefix() -> &'static Path {
+    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
+        let prefix = xtask::target().join("debug/tutti");
+        xtask::install(&prefix, xtask::Profile::Dev).expect("Tutti installs");
+        prefix
+    });
+    &PREFIX
+}
+
+/// A command that finds Tutti's programs first on its `PATH`, and no other MPI library.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(iter::once(prefix().join("bin")).chain(env::split_paths(&path))).unwrap();
+    let mut command = Command::new(program);
+    command.env("PATH", path).env_remove("LD_LIBRARY_PATH");
+    command
+}
+
+/// Compiles a C file, which may include `check.h`, into a program of the same name under `target`.
+pub fn compile(source: &Path) -> PathBuf {
+    let program = xtask::target().join("debug/programs").join(source.strip_prefix(xtask::root()).unwrap());
+    let program = program.with_extension("");
+    std::fs::create_dir_all(program.parent().unwrap()).unwrap();
+    let mut mpicc = command("mpicc");
+    mpicc.args(["-Wall", "-Wextra", "-Werror", "-O1", "-g", "-pthread", "-I"]).arg(xtask::root().join("tests/c"));
+    run(mpicc.arg(source).arg("-o").arg(&program).arg("-lm")).succeeded();
+    program
+}
+
+/// Runs a command in an empty folder, within the time limit, and then kills what is left of its process group.
+pub fn run(command: &mut Command) -> Outcome {
+    let folder = TempDir::new().unwrap();
+    let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
+    command.current_dir(&folder).process_group(0).stdin(Stdio::null());
+    command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
+    let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+
+    // The child is reaped last, so that its number cannot pass to another group before the kill.
+    let pid = Pid::from_child(&child);
+    let ended = pidfd_open(pid, PidfdFlags::empty()).unwrap();
+    let wait = || poll(&mut [PollFd::new(&ended, PollFlags::IN)], Some(&TIME_LIMIT));
+    let in_time = rustix::io::retry_on_intr(wait).unwrap() == 1;
+    kill_process_group(pid, Signal::KILL).unwrap();
+    let status = child.wait().unwrap();
+
+    let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
+    let outcome = Outcome { status, stdout: contents(stdout), stderr: contents(stderr) };
+    assert!(in_time, "still running after {} s: {outcome}", TIME_LIMIT.tv_sec);
+    outcome
+}
+
+/// Whether a program is on the `PATH`. If not, the calling test is recorded as skipped, and should return.
+pub fn has_tool(tool: &str) -> bool {
+    let found = env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(tool).is_file());
+    if !found {
+        skip(tool);
+    }
+    found
+}
+
+/// Records that the calling test cannot run without `needed`.
+pub fn skip(needed: &str) {
+    xtask::skips::record(thread::current().name().unwrap_or("a test"), needed).unwrap();
+}
+
+fn contents(mut file: File) -> String {
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// How a command ended.
+pub struct Outcome {
+    /// As a shell reports it.
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// Fails the test unless the status is 0.
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert!(self.status == 0, "{self}");
+        self
+    }
+}
+
+impl Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "status {}\n[stdout]\n{}[stderr]\n{}", self.status, self.stdout, self.stderr)
+    }
+}

@@ -1,0 +1,41 @@
+//! Runs every `tests/c/*.c` once for each `// run: -n N [NAME=VALUE ...]` line at its top.
+
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+
+use libtest_mimic::{Arguments, Trial};
+use tutti_tests::{command, compile, run};
+
+fn main() -> ExitCode {
+    let files = fs::read_dir(xtask::root().join("tests/c")).unwrap().map(|entry| entry.unwrap().path());
+    let mut sources: Vec<_> = files.filter(|path| path.extension() == Some("c".as_ref())).collect();
+    sources.sort();
+    libtest_mimic::run(&Arguments::from_args(), sources.iter().flat_map(|source| trials(source)).collect()).exit_code()
+}
+
+fn trials(source: &Path) -> Vec<Trial> {
+    let name = source.file_stem().unwrap().display();
+    let text = fs::read_to_string(source).unwrap();
+    let runs: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("// run:")).collect();
+    if runs.is_empty() {
+        return vec![Trial::test(name.to_string(), || Err("the file has no '// run: -n N' line".into()))];
+    }
+    let program = Arc::new(OnceLock::new());
+    let trial = |line: &str| {
+        let (source, program, line) = (source.to_owned(), program.clone(), line.trim().to_owned());
+        Trial::test(format!("{name} {line}"), move || {
+            let mut mpiexec = command("mpiexec");
+            for word in line.split_whitespace() {
+                match word.split_once('=') {
+                    Some((name, value)) if !name.starts_with('-') => mpiexec.env(name, value),
+                    _ => mpiexec.arg(word),
+                };
+            }
+            run(mpiexec.arg(program.get_or_init(|| compile(&source)))).succeeded();
+            Ok(())
+        })
+    };
+    runs.into_iter().map(trial).collect()
+}

@@ -1,0 +1,37 @@
+//! The launcher and the compiler wrappers, driven from a shell. Ranks are shell commands or the `member` program.
+
+use tutti_tests::{command, has_tool, run};
+
+/// Shell functions for the scripts: one waits for a command to succeed, and one asks whether processes have ended.
+const PRELUDE: &str = r#"
+set -o pipefail
+await() { until "$@"; do sleep 0.02; done; }
+gone() { for pid; do grep -qs '^State:.[^Z]' /proc/$pid/status && return 1; done; return 0; }
+export -f await gone
+"#;
+
+/// Runs a bash script, which must end with `status` and print just `expected`, output first and errors after.
+fn check(tools: &[&str], script: &str, status: i32, expected: &str) {
+    if tools.iter().all(|tool| has_tool(tool)) {
+        let mut bash = command("bash");
+        bash.env("member", env!("CARGO_BIN_EXE_member")).env("prefix", tutti_tests::prefix()).env("LC_ALL", "C");
+        let outcome = run(bash.arg("-c").arg([PRELUDE, script].concat()));
+        assert_eq!((outcome.status, &*(outcome.stdout + &outcome.stderr)), (status, expected));
+    }
+}
+
+/// Makes a test of each row: `name [tools that it needs]: script => status, text;`.
+macro_rules! scripts {
+    ($($name:ident $([$($tool:literal),*])?: $script:literal => $status:literal, $expected:expr;)*) => {
+        $(#[test]
+        fn $name() {
+            crate::check(&[$($($tool),*)?], $script, $status, $expected);
+        })*
+    };
+}
+
+mod endings;
+mod flags;
+mod joining;
+mod streams;
+mod wrappers;

@@ -1,0 +1,25 @@
+//! The compiler wrappers and the installed tree.
+
+scripts! {
+    queries: r#"for query in -show '-show -c a.c' -compile-info -link_info -showme:compile --showme:link \
+            -showme:incdirs -showme:libdirs -showme:libs; do mpicc $query; done | sed "s|$prefix|P|g""# => 0, "\
+        cc -IP/include -LP/lib -Wl,-rpath,P/lib -lmpi\n\
+        cc -IP/include -c a.c\n\
+        cc -IP/include\n\
+        cc -IP/include -LP/lib -Wl,-rpath,P/lib -lmpi\n\
+        -IP/include\n\
+        -LP/lib -Wl,-rpath,P/lib -lmpi\n\
+        P/include\nP/lib\nmpi\n";
+    choice_of_compiler: r#"{ mpic++ -show; MPICH_CC=a mpicc -show; MPICH_CXX=a TUTTI_CXX='b c' mpicxx -show
+        TUTTI_CC=a mpicc -cc=d -show; } | sed 's/ -I.*//'"# => 0, "c++\na\nb c\nd\n";
+    missing_compiler: "TUTTI_CC=absent mpicc a.c"
+        => 1, "mpicc: cannot run 'absent' (TUTTI_CC names another): No such file or directory (os error 2)\n";
+    version_links_nothing: "mpicc -v 2>log && mpicc --version >log" => 0, "";
+    moved_tree_builds_and_runs ["c++"]: r#"cp -a "$prefix" 'new, home'; ln -s 'new, home/bin/mpicxx' compile
+        printf '#include <mpi.h>\nint main(void) { return MPI_SUCCESS; }\n' | tee a.c >b.cpp
+        'new, home/bin/mpicc' -Wl,--no-as-needed a.c -o a && ./compile -Wl,--no-as-needed b.cpp -o b &&
+        'new, home/bin/mpiexec' ./a : ./b && ldd a b | grep -c 'new, home/lib/libmpi.so.12'"# => 0, "2\n";
+    pkg_config ["pkg-config"]: r#"printf '#include <mpi.h>\nint main(void) { return MPI_SUCCESS; }\n' >a.c
+        cc -Wl,--no-as-needed a.c $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs mpi) && ./a.out"#
+        => 0, "";
+}
