@@ -19,6 +19,7 @@ enum Repr {
 struct Derived {
     map: TypeMap,
     constructor: Option<Constructor>,
+    large_counts: bool,
 }
 
 /// Constant, so that a query of a predefined type is one load.
@@ -40,7 +41,7 @@ impl Datatype {
     }
 
     pub(crate) fn derived(map: TypeMap, constructor: Option<Constructor>) -> Datatype {
-        Datatype(Repr::Derived(Arc::new(Derived { map, constructor })))
+        Datatype(Repr::Derived(Arc::new(Derived { map, constructor, large_counts: false })))
     }
 
     /// The predefined type that this is. A duplicate of one is a derived type.
@@ -58,6 +59,19 @@ impl Datatype {
             Repr::Basic(_) => None,
             Repr::Derived(derived) => derived.constructor.as_ref(),
         }
+    }
+
+    /// Records that a type which has just been made, and not yet cloned, came from a large-count constructor.
+    /// Decoding sorts the arguments of such a type differently.
+    pub fn with_large_counts(mut self) -> Datatype {
+        if let Repr::Derived(derived) = &mut self.0 {
+            Arc::get_mut(derived).expect("a new type has one owner").large_counts = true;
+        }
+        self
+    }
+
+    pub fn has_large_counts(&self) -> bool {
+        matches!(&self.0, Repr::Derived(derived) if derived.large_counts)
     }
 
     #[inline]
