@@ -58,13 +58,12 @@ const TREE: &[(&str, Origin)] = &[
 
 /// Builds what is out of date, and installs everything under `prefix`.
 pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
-    let target = crate::target();
-    let mut build = crate::cargo("build", &target);
+    let mut build = crate::cargo("build");
     build.args(PACKAGES.iter().flat_map(|package| ["--package", package]));
     crate::run(build.args((profile == Profile::Release).then_some("--release")))?;
     for (name, origin) in TREE {
         let path = prefix.join(name);
-        let placed = place(&path, origin, &target.join(profile.folder()));
+        let placed = place(&path, origin, &crate::target().join(profile.folder()));
         placed.with_context(|| format!("cannot install {}", path.display()))?;
     }
     Ok(())

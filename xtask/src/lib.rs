@@ -21,10 +21,10 @@ pub fn target() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
 
-/// A Cargo subcommand on this workspace that builds into `target`.
-pub fn cargo(subcommand: &str, target: &Path) -> Command {
+/// A Cargo subcommand on this workspace.
+pub fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
-    command.current_dir(root()).env("CARGO_TARGET_DIR", target).arg(subcommand);
+    command.current_dir(root()).env("CARGO_TARGET_DIR", target()).arg(subcommand);
     command
 }
 

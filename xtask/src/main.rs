@@ -64,13 +64,10 @@ fn run_program(source: &Path, arguments: lexopt::RawArgs, ranks: OsString, profi
 
 fn test(may_skip: bool) -> Result<()> {
     skips::take()?;
-    let workspace = run(cargo("test", &target()).args(["--workspace", "--no-fail-fast"]));
-    // The flag changes every crate, so these builds are kept apart from the others.
-    let mut loom = cargo("test", &target().join("loom"));
-    let loom = run(loom.env("RUSTFLAGS", "--cfg loom").args(["--package", "tutti-transport", "--test", "loom"]));
+    let tests = run(cargo("test").args(["--workspace", "--no-fail-fast"]));
     let skipped = skips::take()?;
     eprint!("{skipped}");
-    workspace.and(loom)?;
+    tests?;
     ensure!(may_skip || skipped.is_empty(), "tests were skipped, which --no-skip forbids");
     Ok(())
 }

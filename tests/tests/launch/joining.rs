@@ -18,9 +18,9 @@ scripts! {
     many_ranks: "ulimit -Sn 256; mpiexec -n 300 $member ring '7:sh=ulimit -n' finalize" => 0, "256\n";
     no_temporary_folder: "TMPDIR=/absent mpiexec -n 2 $member ring finalize" => 0, "";
 
-    hydra ["mpiexec.hydra"]: "mpiexec.hydra -hosts 127.0.0.1 -n 3 $member ring finalize" => 0, "";
-    hydra_by_port ["mpiexec.hydra"]: "mpiexec.hydra -hosts 127.0.0.1 -pmi-port -n 3 $member ring finalize" => 0, "";
-    hydra_hears_an_abort ["mpiexec.hydra"]: "mpiexec.hydra -hosts 127.0.0.1 -n 2 $member 1:abort=7 fence &>log" => 7, "";
+    hydra ["mpiexec.hydra"]: "mpiexec.hydra -iface lo -hosts 127.0.0.1 -n 3 $member ring finalize" => 0, "";
+    hydra_by_port ["mpiexec.hydra"]: "mpiexec.hydra -iface lo -hosts 127.0.0.1 -pmi-port -n 3 $member ring finalize" => 0, "";
+    hydra_hears_an_abort ["mpiexec.hydra"]: "mpiexec.hydra -iface lo -hosts 127.0.0.1 -n 2 $member 1:abort=7 fence &>log" => 7, "";
 
     foreign_launchers_are_refused: "for sign in OMPI_COMM_WORLD_SIZE=2 SLURM_STEP_NUM_TASKS=2 PMIX_RANK=0 PMI_SIZE=2; do
             env $sign $member report 2>&1 | sed 's/.*started by //; s/, which.*;/:/'

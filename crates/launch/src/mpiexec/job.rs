@@ -200,6 +200,7 @@ impl Job {
 
     fn on_exit(&mut self, rank: u32, status: WaitStatus, now: Instant) {
         // Its last request may say why it ended.
+        self.links[rank as usize].stop_listening();
         while self.serve(rank, now) {}
         self.server.leave(rank);
         let stage = self.server.stage(rank);

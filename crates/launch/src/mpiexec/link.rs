@@ -56,6 +56,12 @@ impl Link {
         requests
     }
 
+    /// Refuses further requests, so that `receive` comes to an end.
+    pub fn stop_listening(&self) {
+        // It fails only if the socket is closed already.
+        let _ = self.socket.as_ref().map(|socket| net::shutdown(socket, net::Shutdown::Read));
+    }
+
     /// Queues a reply for the next `flush`.
     pub fn queue(&mut self, reply: &Message) {
         self.unsent.extend(reply.to_line());
