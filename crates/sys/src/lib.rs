@@ -1,1 +1,17 @@
-//! The Linux calls that Tutti needs, made safe.
+//! The Linux calls that Tutti needs, made safe. Nothing here knows MPI.
+
+pub mod cpu;
+pub mod cross;
+pub mod futex;
+pub mod handover;
+mod mapping;
+pub mod thread;
+
+pub use mapping::{Mapping, memory_file};
+
+/// Eight bytes from the kernel's random source.
+pub fn random() -> std::io::Result<u64> {
+    let mut bytes = [0; 8];
+    rustix::io::retry_on_intr(|| rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty()))?;
+    Ok(u64::from_ne_bytes(bytes))
+}

@@ -1,0 +1,49 @@
+//! Copying straight between the memory of two processes.
+
+use std::io;
+
+use libc::{c_ulong, iovec, pid_t, ssize_t};
+use rustix::process::{PTracer, getppid, set_ptracer};
+
+type Call = unsafe extern "C" fn(pid_t, *const iovec, c_ulong, *const iovec, c_ulong, c_ulong) -> ssize_t;
+
+/// Lets the parent's other descendants copy to and from this process, which Yama otherwise forbids.
+pub fn admit_siblings() {
+    if let Some(parent) = getppid() {
+        // A kernel without Yama refuses the call, and needs none.
+        let _ = set_ptracer(PTracer::ProcessID(parent));
+    }
+}
+
+/// Copies `len` bytes from `remote` in process `pid` to `local`.
+///
+/// # Safety
+/// `local` must be valid for writing `len` bytes.
+pub unsafe fn read(pid: u32, remote: usize, local: *mut u8, len: usize) -> io::Result<()> {
+    // SAFETY: passed on to the caller.
+    unsafe { copy(libc::process_vm_readv, pid, remote, local, len) }
+}
+
+/// Copies `len` bytes from `local` to `remote` in process `pid`.
+///
+/// # Safety
+/// That process must have offered the range for writing.
+pub unsafe fn write(pid: u32, remote: usize, local: *const u8, len: usize) -> io::Result<()> {
+    // SAFETY: passed on to the caller; the local range is only read.
+    unsafe { copy(libc::process_vm_writev, pid, remote, local.cast_mut(), len) }
+}
+
+unsafe fn copy(call: Call, pid: u32, remote: usize, local: *mut u8, len: usize) -> io::Result<()> {
+    let mut done = 0;
+    // One call moves at most 2 GiB.
+    while done < len {
+        let here = iovec { iov_base: local.wrapping_add(done).cast(), iov_len: len - done };
+        let there = iovec { iov_base: (remote + done) as *mut _, iov_len: len - done };
+        // SAFETY: the kernel checks both ranges, and the caller vouches for the one that is written.
+        match unsafe { call(pid as pid_t, &here, 1, &there, 1, 0) } {
+            moved if moved > 0 => done += moved as usize,
+            _ => return Err(io::Error::last_os_error()),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! How a sleeping process is woken.
+//!
+//! A sender publishes and then looks at the bell with no fence between, because a fence would make
+//! every small send wait for its cache line. So a process that sets its bell may, for the moment that
+//! a store takes to arrive, neither see the frame nor be rung. It must therefore make its first sleep
+//! a short one and look again; from then on every sender sees the bell.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
+
+use tutti_sys::futex;
+
+const AWAKE: u32 = 0;
+const WANTS_FRAMES: u32 = 1;
+const WANTS_ROOM_TOO: u32 = 2;
+
+#[repr(transparent)]
+pub struct Bell(AtomicU32);
+
+/// What [`Bell::set`] wrote.
+#[derive(Clone, Copy)]
+pub struct Alarm(u32);
+
+impl Bell {
+    /// Asks to be rung for anything that arrives and, if `wants_room`, when a peer takes a frame.
+    /// Look for work once more before sleeping.
+    pub fn set(&self, wants_room: bool) -> Alarm {
+        let state = if wants_room { WANTS_ROOM_TOO } else { WANTS_FRAMES };
+        // Another thread may have asked for more.
+        Alarm(self.0.fetch_max(state, SeqCst).max(state))
+    }
+
+    /// Takes back [`Self::set`]. No thread may be asleep.
+    pub fn clear(&self) {
+        self.0.store(AWAKE, Relaxed);
+    }
+
+    /// Sleeps unless the bell has rung since it was set. Returns false if `limit` passed in silence.
+    pub fn sleep(&self, alarm: Alarm, limit: Duration) -> bool {
+        futex::wait(&self.0, alarm.0, limit)
+    }
+
+    #[inline(always)]
+    pub fn ring(&self) {
+        if self.0.load(Relaxed) != AWAKE {
+            self.wake();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn ring_for_room(&self) {
+        if self.0.load(Relaxed) == WANTS_ROOM_TOO {
+            self.wake();
+        }
+    }
+
+    #[cold]
+    fn wake(&self) {
+        if self.0.swap(AWAKE, SeqCst) != AWAKE {
+            futex::wake(&self.0);
+        }
+    }
+}

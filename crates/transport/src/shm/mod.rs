@@ -1,0 +1,282 @@
+//! Frames between the processes of one node, through shared memory.
+//!
+//! Each pair has a ring. A payload of up to 32 bytes rides in the slot, and a longer one in a block of
+//! the sender's pool. Neither way takes a lock, an atomic read-modify-write or a system call.
+
+mod arena;
+mod bell;
+mod direct;
+mod pool;
+mod ring;
+mod sync;
+
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+pub use arena::{Arena, Geometry};
+pub use bell::{Alarm, Bell};
+
+use crate::{Header, MIN_GRANT, Peeked};
+use arena::Mailbox;
+use direct::Direct;
+use pool::{BLOCK_BYTES, Loans, Pool};
+use ring::{Body, Consumer, Producer};
+
+/// Frames taken from one ring before the next gets its turn.
+const BURST: usize = 64;
+/// Polls between two reviews of which rings are worth polling.
+const REVIEW_POLLS: u32 = 4096;
+
+/// Both directions between this member and another. The references last as long as [`Shm::arena`].
+struct Pair {
+    producer: Producer<'static>,
+    consumer: Consumer<'static>,
+    mailbox: &'static Mailbox,
+    pool: *const u8,
+    loans: Loans,
+    process: u32,
+    /// The consumer's position at the last review.
+    reviewed: u32,
+}
+
+impl Pair {
+    #[inline(always)]
+    fn peek<T>(&self, read: impl FnOnce(&Header, &[u8]) -> T) -> Option<T> {
+        self.consumer.peek(|body, len| {
+            let payload = body.inline.get(..len).unwrap_or_else(|| {
+                let offset = u32::from_ne_bytes(*body.inline.first_chunk().expect("four of 32 bytes"));
+                // SAFETY: the sender filled this block of its pool, and leaves it alone until the slot is popped.
+                unsafe { std::slice::from_raw_parts(self.pool.add(offset as usize), len) }
+            });
+            read(&body.header, payload)
+        })
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) {
+        self.consumer.pop();
+        self.mailbox.bell.ring_for_room();
+    }
+}
+
+/// One member's end of the node's shared memory.
+pub struct Shm {
+    me: u32,
+    pairs: Vec<Pair>,
+    mailbox: &'static Mailbox,
+    pool: Pool,
+    pool_base: *mut u8,
+    /// The members that hold blocks of the pool.
+    debtors: Vec<u32>,
+    /// The members whose rings have been polled and no longer are.
+    retired: Vec<u32>,
+    polls: u32,
+    direct: Direct,
+    is_crowded: Cell<Option<bool>>,
+    arena: Rc<Arena>,
+}
+
+impl Shm {
+    /// Joins `arena` as process `me`. `processes` lists the node's members in ascending order.
+    ///
+    /// # Safety
+    /// No other `Shm` may join this arena's memory as the same member.
+    pub unsafe fn attach(arena: Rc<Arena>, processes: &[u32], me: u32, direct_copy: bool) -> io::Result<Self> {
+        assert_eq!(processes.len(), arena.geometry().members);
+        let me = processes.binary_search(&me).expect("a process is on its own node") as u32;
+        // SAFETY: `self.arena` keeps the memory mapped, and no reference leaves `self` with this lifetime.
+        let memory: &'static Arena = unsafe { &*Rc::as_ptr(&arena) };
+        let pair = |(member, &process)| Pair {
+            // SAFETY: the caller makes this the only producer.
+            producer: unsafe { Producer::new(memory.ring(me, member)) },
+            // SAFETY: and the only consumer.
+            consumer: unsafe { Consumer::new(memory.ring(member, me)) },
+            mailbox: memory.mailbox(member),
+            pool: memory.pool(member),
+            loans: Loans::default(),
+            process,
+            reviewed: 0,
+        };
+        let direct = Direct::new(memory.mailbox(me), processes.len(), direct_copy)?;
+        let roster = memory.roster();
+        for cpu in tutti_sys::cpu::allowed() {
+            roster.cpus[cpu / 64].fetch_or(1 << (cpu % 64), Relaxed);
+        }
+        // Pairs with the acquire in `is_crowded`.
+        roster.attached.fetch_add(1, Release);
+        Ok(Self {
+            me,
+            pairs: (0..).zip(processes).map(pair).collect(),
+            mailbox: memory.mailbox(me),
+            pool: Pool::new(arena.geometry().blocks),
+            pool_base: memory.pool(me),
+            debtors: Vec::new(),
+            retired: Vec::new(),
+            polls: 0,
+            direct,
+            is_crowded: Cell::new(None),
+            arena,
+        })
+    }
+
+    /// This process's number among the node's members.
+    pub fn me(&self) -> u32 {
+        self.me
+    }
+
+    pub fn member_of(&self, process: u32) -> Option<u32> {
+        self.pairs.binary_search_by_key(&process, |pair| pair.process).ok().map(|member| member as u32)
+    }
+
+    pub fn arena(&self) -> &Rc<Arena> {
+        &self.arena
+    }
+
+    /// Whether the members outnumber their processors. It counts as so while some are still starting.
+    #[inline]
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded.get().unwrap_or_else(|| self.count_processors())
+    }
+
+    #[cold]
+    fn count_processors(&self) -> bool {
+        let roster = self.arena.roster();
+        if (roster.attached.load(Acquire) as usize) < self.pairs.len() {
+            return true;
+        }
+        let cpus: u32 = roster.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum();
+        let is_crowded = self.pairs.len() > cpus as usize || tutti_sys::cpu::quota().is_some_and(|quota| self.pairs.len() > quota);
+        self.is_crowded.set(Some(is_crowded));
+        is_crowded
+    }
+
+    #[inline(always)]
+    pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8, usize)) -> Option<usize> {
+        if !self.pairs[to as usize].producer.has_room() {
+            return None;
+        }
+        let block = if len > MIN_GRANT { self.borrow_block(to, len)? } else { None };
+        let pair = &mut self.pairs[to as usize];
+        let granted = len.min(block.map_or(MIN_GRANT, |(_, room)| room as usize));
+        if let Some((offset, _)) = block {
+            fill(self.pool_base.wrapping_add(offset as usize), granted);
+            pair.producer.push(granted as u16, |body: &mut Body| {
+                body.header = header;
+                body.inline[..4].copy_from_slice(&offset.to_ne_bytes());
+            });
+        } else {
+            pair.producer.push(granted as u16, |body: &mut Body| {
+                fill(body.inline.as_mut_ptr(), granted);
+                body.header = header;
+            });
+        }
+        let (active, bit) = (&pair.mailbox.active[self.me as usize / 64], 1 << (self.me % 64));
+        if active.load(Relaxed) & bit == 0 {
+            active.fetch_or(bit, Release);
+        }
+        pair.mailbox.bell.ring();
+        Some(granted)
+    }
+
+    /// The offset and size of a block for the next frame to `to`; `None` to wait for that receiver.
+    /// If others hold every block, the answer is to use none: one slow receiver must not stop the rest.
+    #[inline]
+    fn borrow_block(&mut self, to: u32, len: usize) -> Option<Option<(u32, u32)>> {
+        let best = pool::class_for(len);
+        if self.pool.runs_low(best, &self.pairs[to as usize].loans) {
+            self.reclaim();
+        }
+        let pair = &mut self.pairs[to as usize];
+        let owes_nothing = pair.loans.is_empty();
+        for class in (0..=best).rev() {
+            if let Some(offset) = self.pool.lend(class, &mut pair.loans, pair.producer.position()) {
+                if owes_nothing {
+                    self.debtors.push(to);
+                }
+                return Some(Some((offset, BLOCK_BYTES[class] as u32)));
+            }
+            if !owes_nothing {
+                return None;
+            }
+        }
+        Some(None)
+    }
+
+    #[inline(never)]
+    fn reclaim(&mut self) {
+        self.debtors.retain(|&member| {
+            let pair = &mut self.pairs[member as usize];
+            self.pool.reclaim(&mut pair.loans, pair.producer.consumed());
+            !pair.loans.is_empty()
+        });
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, receive: &mut impl FnMut(u32, &Header, &[u8])) -> bool {
+        self.polls += 1;
+        if self.polls == REVIEW_POLLS {
+            self.review();
+        }
+        let mut found = false;
+        for word in 0..self.pairs.len().div_ceil(64) {
+            let mut active = self.mailbox.active[word].load(Acquire);
+            while active != 0 {
+                let pair = &mut self.pairs[word * 64 + active.trailing_zeros() as usize];
+                active &= active - 1;
+                for _ in 0..BURST {
+                    if pair.peek(|header, payload| receive(pair.process, header, payload)).is_none() {
+                        break;
+                    }
+                    pair.pop();
+                    found = true;
+                }
+            }
+        }
+        found
+    }
+
+    #[inline(always)]
+    pub(crate) fn peek<T>(&mut self, from: u32, receive: impl FnOnce(&Header, &[u8]) -> Option<T>) -> Peeked<T> {
+        let pair = &mut self.pairs[from as usize];
+        match pair.peek(receive) {
+            None => Peeked::Empty,
+            Some(None) => Peeked::Declined,
+            Some(Some(taken)) => {
+                pair.pop();
+                Peeked::Taken(taken)
+            }
+        }
+    }
+
+    /// Stops polling the rings that have been quiet since the last review.
+    #[cold]
+    fn review(&mut self) {
+        self.polls = 0;
+        self.check_retired();
+        for (member, pair) in self.pairs.iter_mut().enumerate() {
+            let (active, bit) = (&self.mailbox.active[member / 64], 1 << (member % 64));
+            let position = pair.consumer.position();
+            if active.load(Relaxed) & bit != 0 && std::mem::replace(&mut pair.reviewed, position) == position {
+                active.fetch_and(!bit, Relaxed);
+                if !self.retired.contains(&(member as u32)) {
+                    self.retired.push(member as u32);
+                }
+            }
+        }
+        self.check_retired();
+    }
+
+    /// A sender may have seen its bit just before a review cleared it, so retired rings still get a
+    /// look now and then. Call this before every sleep.
+    pub fn check_retired(&mut self) {
+        self.retired.retain(|&member| {
+            let is_empty = self.pairs[member as usize].peek(|_, _| ()).is_none();
+            if !is_empty {
+                self.mailbox.active[member as usize / 64].fetch_or(1 << (member % 64), Relaxed);
+            }
+            is_empty
+        });
+    }
+}

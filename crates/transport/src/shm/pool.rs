@@ -1,0 +1,96 @@
+//! A sender's blocks for payloads that do not fit in a slot.
+//!
+//! The books are private to the sender: a block is free again once the receiver's position in the ring
+//! has passed the frame that named it.
+
+use std::collections::VecDeque;
+
+/// The sizes of blocks, by class.
+pub const BLOCK_BYTES: [usize; 3] = [512, 4096, 16384];
+/// Up to this length a payload is cut into middle blocks, so that the receiver starts copying sooner.
+const FINE_CUT_BYTES: usize = 64 << 10;
+/// Reading a receiver's position costs a cache miss; this many blocks of a class share one.
+const WARM_BLOCKS: u32 = 16;
+
+/// The class that suits the first block of `len` bytes.
+#[inline]
+pub fn class_for(len: usize) -> usize {
+    usize::from(len > BLOCK_BYTES[0]) + usize::from(len > FINE_CUT_BYTES)
+}
+
+struct Class {
+    start: u32,
+    count: u32,
+    /// Blocks from this one on have never been used, and take no memory.
+    touched: u32,
+    free: Vec<u32>,
+}
+
+pub struct Pool {
+    classes: [Class; BLOCK_BYTES.len()],
+}
+
+/// The blocks that one receiver has not given back.
+#[derive(Default)]
+pub struct Loans {
+    /// Ring position, class and offset, oldest first.
+    blocks: VecDeque<(u32, u8, u32)>,
+    counts: [u32; BLOCK_BYTES.len()],
+}
+
+impl Loans {
+    pub fn is_empty(&self) -> bool {
+        self.blocks.is_empty()
+    }
+}
+
+impl Pool {
+    pub fn new(counts: [u32; BLOCK_BYTES.len()]) -> Self {
+        let mut end = 0;
+        let classes = std::array::from_fn(|class| {
+            let start = end;
+            end += counts[class] * BLOCK_BYTES[class] as u32;
+            Class { start, count: counts[class], touched: 0, free: Vec::new() }
+        });
+        Self { classes }
+    }
+
+    /// A receiver gets a block only while more are left than it holds, so none can hold them all.
+    #[inline]
+    fn may_lend(&self, class: usize, loans: &Loans) -> bool {
+        let Class { count, touched, free, .. } = &self.classes[class];
+        count - touched + free.len() as u32 > loans.counts[class]
+    }
+
+    /// Whether to take back what receivers have finished with before lending.
+    #[inline]
+    pub fn runs_low(&self, class: usize, loans: &Loans) -> bool {
+        let Class { touched, free, .. } = &self.classes[class];
+        free.is_empty() && *touched >= WARM_BLOCKS || !self.may_lend(class, loans)
+    }
+
+    /// The offset of a block for the frame at `position`.
+    #[inline]
+    pub fn lend(&mut self, class: usize, loans: &mut Loans, position: u32) -> Option<u32> {
+        if !self.may_lend(class, loans) {
+            return None;
+        }
+        let blocks = &mut self.classes[class];
+        let offset = blocks.free.pop().unwrap_or_else(|| {
+            blocks.touched += 1;
+            blocks.start + (blocks.touched - 1) * BLOCK_BYTES[class] as u32
+        });
+        loans.blocks.push_back((position, class as u8, offset));
+        loans.counts[class] += 1;
+        Some(offset)
+    }
+
+    /// Takes back the blocks of the frames before position `consumed`.
+    pub fn reclaim(&mut self, loans: &mut Loans, consumed: u32) {
+        let is_done = |&mut (position, ..): &mut (u32, u8, u32)| consumed.wrapping_sub(position) as i32 > 0;
+        while let Some((_, class, offset)) = loans.blocks.pop_front_if(is_done) {
+            loans.counts[usize::from(class)] -= 1;
+            self.classes[usize::from(class)].free.push(offset);
+        }
+    }
+}
