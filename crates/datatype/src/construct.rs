@@ -229,12 +229,14 @@ impl Datatype {
         check_blocklengths(blocklengths, displacements.len())?;
         check_length("array_of_types", types.len(), blocklengths.len())?;
         let map = blocks(blocklengths.iter().zip(types.iter().zip(displacements.iter().copied().map(Some))));
+        // As in MPICH, a struct of one member has that member's bounds.
+        let map = if types.len() > 1 { map.and_then(TypeMap::pad) } else { map };
         Constructor::Struct {
             blocklengths: blocklengths.into(),
             displacements: displacements.into(),
             types: types.into(),
         }
-        .build(map.and_then(TypeMap::pad))
+        .build(map)
     }
 
     pub fn resized(lb: isize, extent: isize, old: &Datatype) -> Result<Datatype, Error> {

@@ -14,15 +14,14 @@ impl Datatype {
     /// The elements must be readable, and `count * external32_size()` bytes at `out` writable.
     pub unsafe fn pack_external32(&self, base: *const u8, count: usize, mut out: *mut u8) {
         let (mut native, mut external) = ([0; CHUNK], [0; CHUNK]);
-        self.for_each_chunk(count, |basic, offset, elements| {
-            let native = &mut native[..elements * basic.size()];
-            let external = &mut external[..elements * basic.external_size()];
-            // SAFETY: the chunks add up to the elements and the bytes that the caller vouches for.
+        self.for_each_chunk(count, |offset, len, stretches| {
+            // SAFETY: the chunks add up to the elements that the caller vouches for.
+            unsafe { self.pack(base, offset, native.as_mut_ptr(), len) };
+            let written = convert_all::<true>(stretches, &native, &mut external);
+            // SAFETY: the converted chunks add up to the bytes that the caller vouches for.
             unsafe {
-                self.pack(base, offset, native.as_mut_ptr(), native.len());
-                convert::<true>(basic, native, external);
-                out.copy_from_nonoverlapping(external.as_ptr(), external.len());
-                out = out.add(external.len());
+                out.copy_from_nonoverlapping(external.as_ptr(), written);
+                out = out.add(written);
             }
         });
     }
@@ -33,46 +32,69 @@ impl Datatype {
     /// The elements must be writable, and `count * external32_size()` bytes at `from` readable.
     pub unsafe fn unpack_external32(&self, base: *mut u8, count: usize, mut from: *const u8) {
         let mut native = [0; CHUNK];
-        self.for_each_chunk(count, |basic, offset, elements| {
-            let (native, len) = (&mut native[..elements * basic.size()], elements * basic.external_size());
+        self.for_each_chunk(count, |offset, len, stretches| {
+            let external = stretches.iter().map(|&(basic, count)| count * basic.external_size()).sum();
             // SAFETY: the chunks add up to the elements and the bytes that the caller vouches for.
             unsafe {
-                convert::<false>(basic, std::slice::from_raw_parts(from, len), native);
-                self.unpack(base, offset, native.as_ptr(), native.len());
-                from = from.add(len);
+                convert_all::<false>(stretches, std::slice::from_raw_parts(from, external), &mut native);
+                self.unpack(base, offset, native.as_ptr(), len);
+                from = from.add(external);
             }
         });
     }
 
-    /// Cuts `count` elements into chunks of one predefined type: its type, packed offset and element count.
-    fn for_each_chunk(&self, count: usize, mut visit: impl FnMut(Basic, usize, usize)) {
-        let (mut pending, mut offset) = (vec![(count, self.clone())], 0);
+    /// Cuts `count` elements into chunks, and gives each one's packed offset, length and signature.
+    fn for_each_chunk(&self, count: usize, mut visit: impl FnMut(usize, usize, &[Stretch])) {
+        let (mut pending, mut stretches) = (vec![(count, self.clone())], Vec::new());
+        let (mut offset, mut len) = (0, 0);
         while let Some((count, datatype)) = pending.pop() {
             if count == 0 || datatype.size() == 0 {
                 continue;
             }
-            if let Some(basic) = datatype.element() {
-                let end = offset + count * datatype.size();
-                while offset < end {
-                    let elements = (end - offset).min(CHUNK) / basic.size();
-                    visit(basic, offset, elements);
-                    offset += elements * basic.size();
-                }
-            } else {
+            let Some(basic) = datatype.element() else {
                 pending.push((count - 1, datatype.clone()));
                 pending.extend(datatype.members().rev());
+                continue;
+            };
+            let elements = count * datatype.size() / basic.size();
+            let fit = elements.min((CHUNK - len) / basic.size());
+            stretches.push((basic, fit));
+            len += fit * basic.size();
+            if fit < elements {
+                visit(offset, len, &stretches);
+                (offset, len) = (offset + len, 0);
+                stretches.clear();
+                pending.push((elements - fit, basic.into()));
             }
         }
+        visit(offset, len, &stretches);
     }
+}
+
+/// A count of elements of one predefined type.
+type Stretch = (Basic, usize);
+
+/// Converts one stretch after another, and gives the bytes written.
+fn convert_all<const OUT: bool>(stretches: &[Stretch], from: &[u8], to: &mut [u8]) -> usize {
+    let (mut read, mut written) = (0, 0);
+    for &(basic, count) in stretches {
+        let (old, new) = sizes::<OUT>(basic);
+        convert::<OUT>(basic, &from[read..][..count * old], &mut to[written..][..count * new]);
+        (read, written) = (read + count * old, written + count * new);
+    }
+    written
+}
+
+/// An element's size before and after conversion.
+fn sizes<const OUT: bool>(basic: Basic) -> (usize, usize) {
+    if OUT { (basic.size(), basic.external_size()) } else { (basic.external_size(), basic.size()) }
 }
 
 /// Converts packed elements to external32 if `OUT`, and otherwise from it.
 fn convert<const OUT: bool>(basic: Basic, from: &[u8], to: &mut [u8]) {
-    let oriented = |native, external| if OUT { (native, external) } else { (external, native) };
     match basic.class() {
         Class::Pair(value, index) => {
-            let whole = oriented(basic.size(), basic.external_size());
-            let first = oriented(value.size(), value.external_size());
+            let (whole, first) = (sizes::<OUT>(basic), sizes::<OUT>(value));
             for (from, to) in from.chunks_exact(whole.0).zip(to.chunks_exact_mut(whole.1)) {
                 convert::<OUT>(value, &from[..first.0], &mut to[..first.1]);
                 convert::<OUT>(index, &from[first.0..], &mut to[first.1..]);

@@ -26,7 +26,7 @@ impl Datatype {
     /// The displacement and length of each run of the packed bytes `offset..offset + len` of an endless array
     /// of this type, in packed order. Runs that touch are merged. A type of size zero has none.
     pub fn runs(&self, offset: usize, len: usize) -> Runs<'_> {
-        let len = if self.size() == 0 { 0 } else { len };
+        let len = if self.size() == 0 { 0 } else { len.min(usize::MAX - offset) };
         Runs { datatype: self, offset, len, batch: SmallVec::new(), yielded: 0 }
     }
 }

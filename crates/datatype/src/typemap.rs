@@ -41,9 +41,11 @@ pub(crate) struct Shape {
     /// Where the data starts, if it is a single run.
     pub run_at: Option<isize>,
     alignment: usize,
-    /// Whether each bound comes from a marker or from resizing, and not from the data.
-    explicit_lb: bool,
-    explicit_ub: bool,
+    /// Whether the bounds were set, by a marker or by resizing, so that they count even with no data.
+    bounded: bool,
+    /// Whether each bound comes from an `MPI_LB` or `MPI_UB` marker.
+    sticky_lb: bool,
+    sticky_ub: bool,
 }
 
 impl Shape {
@@ -56,8 +58,9 @@ impl Shape {
         true_bounds: Span::ZERO,
         run_at: Some(0),
         alignment: 1,
-        explicit_lb: false,
-        explicit_ub: false,
+        bounded: false,
+        sticky_lb: false,
+        sticky_ub: false,
     };
 
     pub const fn basic(basic: Basic) -> Shape {
@@ -75,8 +78,9 @@ impl Shape {
             true_bounds: Span { low: 0, high: end as isize },
             run_at: if end == basic.size() { Some(0) } else { None },
             alignment: basic.alignment(),
-            explicit_lb: matches!(basic, Basic::Lb),
-            explicit_ub: matches!(basic, Basic::Ub),
+            bounded: elements == 0,
+            sticky_lb: matches!(basic, Basic::Lb),
+            sticky_ub: matches!(basic, Basic::Ub),
         }
     }
 
@@ -87,7 +91,7 @@ impl Shape {
 
     /// Whether the type map has no entry at all, not even a bound.
     fn is_void(&self) -> bool {
-        self.size == 0 && !self.explicit_lb && !self.explicit_ub
+        self.size == 0 && !self.bounded
     }
 
     fn copies(&self, count: usize, origins: Span) -> Option<Shape> {
@@ -113,14 +117,14 @@ impl Shape {
             (_, 0) => (self.element, self.true_bounds),
             _ => (self.element.filter(|_| self.element == next.element), self.true_bounds.union(next.true_bounds)?),
         };
-        // An explicit bound wins over one that comes from data, wherever the data lies.
+        // A marker wins over the data, wherever that lies.
         let (low, high) = (self.bounds.low.min(next.bounds.low), self.bounds.high.max(next.bounds.high));
-        let low = match (self.explicit_lb, next.explicit_lb) {
+        let low = match (self.sticky_lb, next.sticky_lb) {
             (true, false) => self.bounds.low,
             (false, true) => next.bounds.low,
             _ => low,
         };
-        let high = match (self.explicit_ub, next.explicit_ub) {
+        let high = match (self.sticky_ub, next.sticky_ub) {
             (true, false) => self.bounds.high,
             (false, true) => next.bounds.high,
             _ => high,
@@ -134,8 +138,9 @@ impl Shape {
             true_bounds,
             run_at: None,
             alignment: self.alignment.max(next.alignment),
-            explicit_lb: self.explicit_lb || next.explicit_lb,
-            explicit_ub: self.explicit_ub || next.explicit_ub,
+            bounded: self.bounded || next.bounded,
+            sticky_lb: self.sticky_lb || next.sticky_lb,
+            sticky_ub: self.sticky_ub || next.sticky_ub,
         })
     }
 }
@@ -205,9 +210,11 @@ impl TypeMap {
         Some(TypeMap::new(shape, sequence.finish()))
     }
 
+    /// The new bounds do not stick: in a struct they count like those of any other member. The standard has them
+    /// hide the other members' bounds, but MPICH does not, and programs built for it rely on that.
     pub fn resize(mut self, lb: isize, extent: isize) -> Option<TypeMap> {
         self.shape.bounds = Span::new(lb, lb.checked_add(extent)?)?;
-        (self.shape.explicit_lb, self.shape.explicit_ub) = (true, true);
+        (self.shape.bounded, self.shape.sticky_lb, self.shape.sticky_ub) = (true, false, false);
         Some(self)
     }
 
@@ -223,7 +230,7 @@ impl TypeMap {
     /// Rounds the extent up as a C compiler rounds the size of a struct.
     pub fn pad(mut self) -> Option<TypeMap> {
         let shape = &mut self.shape;
-        if !shape.explicit_lb && !shape.explicit_ub {
+        if !shape.sticky_lb && !shape.sticky_ub {
             let padding = shape.extent().wrapping_neg().rem_euclid(shape.alignment as isize);
             shape.bounds = Span::new(shape.bounds.low, shape.bounds.high.checked_add(padding)?)?;
         }

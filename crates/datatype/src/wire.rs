@@ -43,7 +43,8 @@ enum Piece {
 #[derive(Default)]
 struct Writer {
     steps: Vec<Step>,
-    indices: FxHashMap<*const Node, usize>,
+    /// A strided node may serve layouts of different sizes, so the size is part of the key.
+    indices: FxHashMap<(*const Node, usize), usize>,
 }
 
 impl Writer {
@@ -51,7 +52,7 @@ impl Writer {
     fn piece(&self, layout: &Layout) -> Option<Piece> {
         Some(match &layout.node {
             None => Piece::Run { at: layout.at, len: layout.size },
-            Some(node) => Piece::Step { at: layout.at, index: *self.indices.get(&Arc::as_ptr(node))? },
+            Some(node) => Piece::Step { at: layout.at, index: *self.indices.get(&(Arc::as_ptr(node), layout.size))? },
         })
     }
 
@@ -79,7 +80,7 @@ impl Writer {
         while let Some(layout) = pending.pop() {
             let (Some(node), None) = (&layout.node, self.piece(layout)) else { continue };
             if let Some(step) = self.step(node, layout.size) {
-                self.indices.insert(Arc::as_ptr(node), self.steps.len());
+                self.indices.insert((Arc::as_ptr(node), layout.size), self.steps.len());
                 self.steps.push(step);
                 continue;
             }

@@ -116,6 +116,18 @@ macro_rules! float {
 
 type Real<T> = T;
 
+/// The kernel of a logical rule for the floating-point types of C.
+macro_rules! truth {
+    ($basic:expr, $rule:ident) => {
+        match $basic {
+            Basic::Float => scalar::<f32, rule::$rule>,
+            Basic::Double => scalar::<f64, rule::$rule>,
+            Basic::LongDouble => scalar::<number::LongDouble, rule::$rule>,
+            _ => return None,
+        }
+    };
+}
+
 macro_rules! located {
     ($pair:expr, $rule:ident) => {
         match $pair {
@@ -132,7 +144,8 @@ macro_rules! located {
     };
 }
 
-/// Beyond the standard's table, characters count as integers and every integer as a truth value, as in MPICH.
+/// Beyond the standard's table, characters count as integers, and integers and C's floating-point numbers as
+/// truth values. Programs written for MPICH use both.
 const fn choose(op: Op, basic: Basic) -> Option<Kernel> {
     use Class::{Bits, Integer, Logical};
     Some(match (op, basic.class()) {
@@ -155,6 +168,9 @@ const fn choose(op: Op, basic: Basic) -> Option<Kernel> {
         (Sum, Class::Real(number) | Class::Complex(number)) => float!(number, Sum, Real),
         (Prod, Class::Real(number)) => float!(number, Prod, Real),
         (Prod, Class::Complex(number)) => float!(number, Prod, Complex),
+        (Land, _) => truth!(basic, Land),
+        (Lor, _) => truth!(basic, Lor),
+        (Lxor, _) => truth!(basic, Lxor),
         (MinLoc, _) => located!(basic, MinLoc),
         (MaxLoc, _) => located!(basic, MaxLoc),
         _ => return None,

@@ -55,12 +55,18 @@ pub struct Complex<T> {
     pub im: T,
 }
 
-/// Orders the bits of a format that Rust has no type for.
-macro_rules! compare_as {
+/// Gives order and truth values to the bits of a format that Rust has no type for.
+macro_rules! interpret_as {
     ($type:ty, $format:ty) => {
         impl PartialOrd for $type {
             fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
                 <$format>::from_bits(self.0).partial_cmp(&<$format>::from_bits(other.0))
+            }
+        }
+
+        impl From<bool> for $type {
+            fn from(truth: bool) -> Self {
+                Self(<$format>::from_u128(truth.into()).value.to_bits())
             }
         }
 
@@ -83,7 +89,7 @@ macro_rules! software {
     };
 }
 arithmetic!(software: Quad);
-compare_as!(Quad, ieee::Quad);
+interpret_as!(Quad, ieee::Quad);
 
 #[cfg(not(target_arch = "x86_64"))]
 pub use Quad as LongDouble;
@@ -116,5 +122,5 @@ mod x87 {
         }};
     }
     arithmetic!(hardware: X87);
-    compare_as!(X87, ieee::X87DoubleExtended);
+    interpret_as!(X87, ieee::X87DoubleExtended);
 }
