@@ -1,1 +1,34 @@
 //! The chapters of the MPI standard, free of any language binding.
+//!
+//! Nothing here is static, and but for [`Gate`] nothing is `Sync`: a binding holds the gate while it
+//! calls in, and the wait loop lets go of it while a call blocks.
+
+mod buffer;
+pub mod coll;
+mod comm;
+mod engine;
+mod error;
+mod gate;
+mod group;
+mod info;
+mod p2p;
+mod process;
+mod rank;
+mod request;
+pub mod settings;
+pub mod sim;
+mod status;
+mod task;
+mod wait;
+
+pub use buffer::Buffer;
+pub use comm::Comm;
+pub use error::{Class, Error, Result};
+pub use gate::{Gate, Held};
+pub use group::{Address, Group, Likeness};
+pub use info::Info;
+pub use p2p::{Message, Mode, SendBuffer};
+pub use rank::Rank;
+pub use request::Request;
+pub use settings::Settings;
+pub use status::{Peer, Status};

@@ -46,7 +46,9 @@ impl Shm {
             let [expected, address] = mailbox.proof.each_ref().map(|word| word.load(Relaxed));
             let mut found = !expected;
             // SAFETY: `found` has room for the word.
-            let read = unsafe { cross::read(pid, address as usize, (&raw mut found).cast(), size_of_val(&*self.direct.proof)) };
+            let read = unsafe {
+                cross::read(pid, address as usize, (&raw mut found).cast(), size_of_val(&*self.direct.proof))
+            };
             works.set(Some(read.is_ok() && found == expected));
         }
         works.get() == Some(true)
@@ -76,7 +78,8 @@ impl Shm {
         }
         let result = copy(self.arena.mailbox(member).pid.load(Relaxed));
         // Other failures are about one range, such as device memory.
-        let is_ban = |error: &io::Error| matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported);
+        let is_ban =
+            |error: &io::Error| matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported);
         if result.as_ref().is_err_and(is_ban) {
             self.direct.works[member as usize].set(Some(false));
         }

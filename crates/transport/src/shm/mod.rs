@@ -147,13 +147,20 @@ impl Shm {
             return true;
         }
         let cpus: u32 = roster.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum();
-        let is_crowded = self.pairs.len() > cpus as usize || tutti_sys::cpu::quota().is_some_and(|quota| self.pairs.len() > quota);
+        let is_crowded =
+            self.pairs.len() > cpus as usize || tutti_sys::cpu::quota().is_some_and(|quota| self.pairs.len() > quota);
         self.is_crowded.set(Some(is_crowded));
         is_crowded
     }
 
     #[inline(always)]
-    pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8, usize)) -> Option<usize> {
+    pub(crate) fn send(
+        &mut self,
+        to: u32,
+        header: Header,
+        len: usize,
+        fill: impl FnOnce(*mut u8, usize),
+    ) -> Option<usize> {
         if !self.pairs[to as usize].producer.has_room() {
             return None;
         }

@@ -1,0 +1,183 @@
+//! Memory that an operation reads or writes, seen as a string of packed bytes.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use tutti_datatype::Datatype;
+
+use crate::{Result, fail};
+
+/// It does not own its memory: whoever makes one vouches for that.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// The first byte if the bytes are contiguous; otherwise the origin of the datatype.
+    base: *mut u8,
+    len: usize,
+    /// The datatype, and the packed offset at which this buffer starts.
+    scattered: Option<(Datatype, usize)>,
+}
+
+impl Buffer {
+    pub const EMPTY: Self = Self { base: ptr::dangling_mut(), len: 0, scattered: None };
+
+    /// `count` elements of `datatype` at `base`.
+    ///
+    /// # Safety
+    /// The memory must stay valid, and be left alone as the standard demands, for as long as an operation
+    /// uses this buffer or one made from it. It must be writable if an operation receives into it.
+    #[inline]
+    pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
+        let Some(len) = count.checked_mul(datatype.size()).filter(|&len| len <= isize::MAX as usize) else {
+            fail!(Count, "count {count} of a datatype of {} bytes is more than memory can hold", { datatype.size() });
+        };
+        let base = base.cast_mut();
+        Ok(match datatype.contiguous_at(count) {
+            Some(offset) => Self { base: base.wrapping_offset(offset), len, scattered: None },
+            None => Self { base, len, scattered: Some((datatype.clone(), 0)) },
+        })
+    }
+
+    /// `len` contiguous bytes at `base`.
+    ///
+    /// # Safety
+    /// As for [`Self::new`].
+    #[inline(always)]
+    pub unsafe fn bytes(base: *const u8, len: usize) -> Self {
+        Self { base: base.cast_mut(), len, scattered: None }
+    }
+
+    /// The packed length in bytes.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The first byte, if the rest follow it.
+    #[inline(always)]
+    pub fn contiguous(&self) -> Option<*mut u8> {
+        self.scattered.is_none().then_some(self.base)
+    }
+
+    /// The `len` packed bytes from `offset` on.
+    #[inline]
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        self.check(offset, len);
+        match &self.scattered {
+            None => Self { base: self.base.wrapping_add(offset), len, scattered: None },
+            Some((datatype, skip)) => Self { base: self.base, len, scattered: Some((datatype.clone(), skip + offset)) },
+        }
+    }
+
+    #[inline(always)]
+    fn check(&self, offset: usize, len: usize) {
+        assert!(offset <= self.len && len <= self.len - offset, "a range lies outside its buffer");
+    }
+
+    /// Packs `len` bytes from `offset` on into `out`.
+    ///
+    /// # Safety
+    /// `out` must be valid for writing `len` bytes.
+    #[inline(always)]
+    pub unsafe fn read(&self, offset: usize, out: *mut u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the range lies in this buffer, and the caller vouches for `out`.
+        unsafe {
+            match &self.scattered {
+                None => copy(self.base.wrapping_add(offset), out, len),
+                Some((datatype, skip)) => datatype.pack(self.base, skip + offset, out, len),
+            }
+        }
+    }
+
+    /// Unpacks `from` to the bytes from `offset` on.
+    #[inline(always)]
+    pub fn write(&self, offset: usize, from: &[u8]) {
+        // SAFETY: a slice is valid for its length.
+        unsafe { self.write_raw(offset, from.as_ptr(), from.len()) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_raw(&self, offset: usize, from: *const u8, len: usize) {
+        self.check(offset, len);
+        // SAFETY: the range lies in this buffer, and the caller vouches for `from`.
+        unsafe {
+            match &self.scattered {
+                None => copy(from, self.base.wrapping_add(offset), len),
+                Some((datatype, skip)) => datatype.unpack(self.base, skip + offset, from, len),
+            }
+        }
+    }
+
+    /// Copies all of `source` to the start of this buffer.
+    #[inline]
+    pub fn copy_from(&self, source: &Self) {
+        self.check(0, source.len);
+        // SAFETY: each contiguous side is valid for `source.len` bytes.
+        unsafe {
+            match (source.contiguous(), self.contiguous()) {
+                (Some(from), _) => self.write_raw(0, from, source.len),
+                (None, Some(to)) => source.read(0, to, source.len),
+                (None, None) => self.copy_in_stages(source),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn copy_in_stages(&self, source: &Self) {
+        const STAGE_BYTES: usize = 8192;
+        let mut stage = MaybeUninit::<[u8; STAGE_BYTES]>::uninit();
+        for offset in (0..source.len).step_by(STAGE_BYTES) {
+            let len = STAGE_BYTES.min(source.len - offset);
+            // SAFETY: the stage has room for `len` bytes, and they are written before they are read.
+            unsafe {
+                source.read(offset, stage.as_mut_ptr().cast(), len);
+                self.write_raw(offset, stage.as_ptr().cast(), len);
+            }
+        }
+    }
+
+    /// A packed copy.
+    pub fn to_vec(&self) -> Result<Vec<u8>> {
+        let mut packed = Vec::new();
+        if packed.try_reserve_exact(self.len).is_err() {
+            fail!(NoMem, "no memory for a copy of {} bytes", self.len);
+        }
+        // SAFETY: the vector has room for the bytes, and `read` writes them all.
+        unsafe {
+            self.read(0, packed.as_mut_ptr(), self.len);
+            packed.set_len(self.len);
+        }
+        Ok(packed)
+    }
+}
+
+/// `memmove`, without the call for the lengths at which the call is most of the cost.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    /// Copies the first and last `T` of the range, which may overlap.
+    #[inline(always)]
+    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
+        let last = len - size_of::<T>();
+        // SAFETY: both lie in the range.
+        unsafe {
+            let read = |at| from.add(at).cast::<MaybeUninit<T>>().read_unaligned();
+            let (head, tail) = (read(0), read(last));
+            to.cast::<MaybeUninit<T>>().write_unaligned(head);
+            to.add(last).cast::<MaybeUninit<T>>().write_unaligned(tail);
+        }
+    }
+    // SAFETY: the caller vouches for `len` bytes on both sides.
+    unsafe {
+        match len {
+            8..=16 => ends::<u64>(from, to, len),
+            4..8 => ends::<u32>(from, to, len),
+            0 => {}
+            _ => ptr::copy(from, to, len),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! One rank's part in one collective call: its tag, its messages and its scratch memory.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use crate::comm::Channel;
+use crate::engine::Key;
+use crate::task::poll_once;
+use crate::{Buffer, Comm, Error, Peer, Request, Result, Status, fail};
+
+/// Tags count up to here and start again. The tags above are for persistent operations.
+const TAGS: i32 = 1 << 30;
+
+/// What a communicator keeps for its collectives.
+#[derive(Default)]
+pub(crate) struct State {
+    calls: Cell<i32>,
+    persistent: Cell<i32>,
+}
+
+impl State {
+    pub fn persistent_tag(&self) -> i32 {
+        TAGS + self.persistent.replace((self.persistent.get() + 1) % TAGS)
+    }
+}
+
+pub struct Call {
+    comm: Comm,
+    tag: i32,
+    /// Kept here because it must outlive a body that returns early.
+    scratch: RefCell<Vec<Vec<u8>>>,
+    /// The transfers that such a body left behind.
+    unfinished: RefCell<Vec<Request>>,
+    local: OnceCell<Box<Call>>,
+}
+
+impl Call {
+    /// The next call on `comm`. Make it in the MPI call itself, since an `async` body starts late.
+    #[inline]
+    pub(crate) fn next(comm: &Comm) -> Self {
+        let calls = &comm.collectives().calls;
+        let tag = calls.replace((calls.get() + 1) % TAGS);
+        if tag % (TAGS / 4) == 1 {
+            let is_old = |old: i32| old < TAGS && old / (TAGS / 4) == (tag / (TAGS / 4) + 2) % 4;
+            comm.process().engine.borrow_mut().forget_abandoned(comm.context(Channel::Collective), is_old);
+        }
+        Self::with_tag(comm, tag)
+    }
+
+    #[inline]
+    pub(crate) fn with_tag(comm: &Comm, tag: i32) -> Self {
+        Self {
+            comm: comm.clone(),
+            tag,
+            scratch: RefCell::default(),
+            unfinished: RefCell::default(),
+            local: OnceCell::new(),
+        }
+    }
+
+    /// Runs `body`. If it fails, tells the other ranks, and waits until nothing uses its buffers any more.
+    #[inline]
+    pub(crate) async fn perform<T>(self, body: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
+        let result = body(&self).await;
+        if let Err(error) = &result {
+            self.abandon(error);
+            for request in self.sides().flat_map(|call| call.unfinished.take()) {
+                request.await;
+            }
+        }
+        result
+    }
+
+    /// This call, and on an intercommunicator its part within the local group.
+    fn sides(&self) -> impl Iterator<Item = &Self> {
+        [Some(self), self.comm.is_inter().then(|| self.local())].into_iter().flatten()
+    }
+
+    #[cold]
+    pub(super) fn abandon(&self, error: &Error) {
+        let (comm, process) = (&self.comm, self.comm.process());
+        let remote = comm.is_inter().then(|| comm.peers().addresses()).into_iter().flatten();
+        let members: Vec<_> = comm.group().addresses().chain(remote).map(|address| process.of(address)).collect();
+        // If another rank gave up first, it has told everyone. Both groups' local sides have the same context.
+        for call in self.sides().filter(|call| call.check().is_ok()) {
+            let envelope = call.comm.envelope(Channel::Collective, self.tag);
+            process.engine.borrow_mut().abandon(envelope, error.class(), members.iter().copied());
+        }
+        process.rouse();
+    }
+
+    /// Fails if some rank has given this call up.
+    #[inline]
+    pub(crate) fn check(&self) -> Result<()> {
+        let engine = self.comm.process().engine.borrow();
+        engine.abandonment(self.comm.context(Channel::Collective), self.tag).map_or(Ok(()), Err)
+    }
+
+    #[inline]
+    pub(crate) fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    /// The same call within the local group.
+    pub(crate) fn local(&self) -> &Self {
+        if !self.comm.is_inter() {
+            return self;
+        }
+        self.local.get_or_init(|| Box::new(Self::with_tag(self.comm.local_side(), self.tag)))
+    }
+
+    /// `len` bytes that last as long as the call.
+    pub(crate) fn scratch(&self, len: usize) -> Result<Buffer> {
+        let mut memory = Vec::new();
+        if memory.try_reserve_exact(len).is_err() {
+            fail!(NoMem, "no memory for {len} bytes of scratch space");
+        }
+        // SAFETY: the call keeps the memory until its transfers have ended.
+        let buffer = unsafe { Buffer::bytes(memory.as_mut_ptr(), len) };
+        self.scratch.borrow_mut().push(memory);
+        Ok(buffer)
+    }
+
+    /// Starts a send. Messages between two ranks match in order.
+    #[inline]
+    pub(crate) fn send(&self, buffer: &Buffer, to: u32) -> Pending<'_> {
+        self.pending(None, || self.comm.post_send(Channel::Collective, buffer, to, self.tag, false))
+    }
+
+    /// Starts a receive, of exactly the length of `buffer`.
+    #[inline]
+    pub(crate) fn recv(&self, buffer: &Buffer, from: u32) -> Pending<'_> {
+        self.pending(Some(buffer.len()), || {
+            self.comm.post_receive(Channel::Collective, buffer, Key::exact(from, self.tag))
+        })
+    }
+
+    #[inline(always)]
+    fn pending(&self, expected: Option<usize>, post: impl FnOnce() -> Request) -> Pending<'_> {
+        let request = self.check().map_or_else(|error| Request::done(Err(error).into()), |()| post());
+        Pending { call: self, request, expected }
+    }
+
+    /// Sends and receives at once.
+    pub(crate) async fn exchange(&self, outgoing: &Buffer, to: u32, incoming: &Buffer, from: u32) -> Result<()> {
+        let (send, receive) = (self.send(outgoing, to), self.recv(incoming, from));
+        receive.await?;
+        send.await
+    }
+}
+
+/// A message of a collective call that is under way.
+#[must_use]
+pub(crate) struct Pending<'a> {
+    call: &'a Call,
+    request: Request,
+    expected: Option<usize>,
+}
+
+impl Future for Pending<'_> {
+    type Output = Result<()>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Result<()>> {
+        let status = ready!(poll_once(Pin::new(&mut self.request))).into_result()?;
+        Poll::Ready(
+            self.expected
+                .filter(|&expected| expected != status.bytes)
+                .map_or(Ok(()), |expected| too_short(&status, expected)),
+        )
+    }
+}
+
+#[cold]
+fn too_short(status: &Status, expected: usize) -> Result<()> {
+    let Peer::Rank(source) = status.source else { unreachable!("a message has a source") };
+    fail!(Other, "rank {source} sent {} bytes, where this rank expects {expected}", status.bytes)
+}
+
+impl Drop for Pending<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.request.is_complete() {
+            self.call.unfinished.borrow_mut().push(std::mem::replace(&mut self.request, Request::SENT));
+        }
+    }
+}

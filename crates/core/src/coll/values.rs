@@ -1,0 +1,54 @@
+//! Collectives on plain values, with which the library's own calls come to agree.
+
+use bytemuck::Pod;
+
+use super::{Allgather, Bcast, Call, Collective};
+use crate::{Buffer, Result};
+
+/// The values in `buffer`.
+fn values<T: Pod>(buffer: &Buffer) -> Vec<T> {
+    let mut values = vec![T::zeroed(); buffer.len() / size_of::<T>()];
+    // SAFETY: the vector has room for these bytes, and any bytes make a `Pod`.
+    unsafe { buffer.read(0, values.as_mut_ptr().cast(), size_of_val(values.as_slice())) };
+    values
+}
+
+impl Call {
+    fn scratch_of<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
+        let buffer = self.scratch(size_of_val(values))?;
+        buffer.write(0, bytemuck::cast_slice(values));
+        Ok(buffer)
+    }
+
+    /// The `value` of each rank of the local group.
+    pub(crate) async fn allgather_value<T: Pod>(&self, value: T) -> Result<Vec<T>> {
+        let (send, recv) = (self.scratch_of(&[value])?, self.scratch(size_of::<T>() * self.comm().size() as usize)?);
+        Allgather { send, recv: recv.clone() }.run(self.local()).await?;
+        Ok(values(&recv))
+    }
+
+    /// The `value` of rank `root` of the local group.
+    pub(crate) async fn bcast_value<T: Pod>(&self, value: T, root: u32) -> Result<T> {
+        let buffer = self.scratch_of(&[value])?;
+        Bcast { buffer: buffer.clone(), root }.run(self.local()).await?;
+        Ok(values(&buffer)[0])
+    }
+
+    /// The `list` of rank `root` of the local group, whose length the others need not know.
+    pub(crate) async fn bcast_list<T: Pod>(&self, list: &[T], root: u32) -> Result<Vec<T>> {
+        let len = self.bcast_value(size_of_val(list), root).await?;
+        let buffer = if self.comm().rank() == root { self.scratch_of(list)? } else { self.scratch(len)? };
+        Bcast { buffer: buffer.clone(), root }.run(self.local()).await?;
+        Ok(values(&buffer))
+    }
+
+    /// On an intercommunicator: gives the other group rank 0's `list`, and returns the `count` values of its rank 0.
+    pub(crate) async fn swap_lists<T: Pod>(&self, list: &[T], count: usize) -> Result<Vec<T>> {
+        let theirs = self.scratch(count * size_of::<T>())?;
+        if self.comm().rank() == 0 {
+            self.exchange(&self.scratch_of(list)?, 0, &theirs, 0).await?;
+        }
+        Bcast { buffer: theirs.clone(), root: 0 }.run(self.local()).await?;
+        Ok(values(&theirs))
+    }
+}

@@ -1,0 +1,217 @@
+//! Communicators.
+
+mod create;
+mod inter;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use crate::engine::Envelope;
+use crate::process::Process;
+use crate::{Address, Group, Info, Likeness, Result, SendBuffer, coll, fail};
+
+/// The kinds of traffic on a communicator. Each has a context of its own, so they never match each other.
+#[derive(Clone, Copy, Debug, strum::VariantArray)]
+pub(crate) enum Channel {
+    PointToPoint,
+    Collective,
+    /// Calls that only some members make, told apart by the user's tag.
+    Subgroup,
+    /// The same, told apart by a string tag.
+    Named,
+    /// Between the leaders of two groups that make an intercommunicator.
+    Bridge,
+}
+
+/// A communicator's channels, and then those of the local side of an intercommunicator.
+pub(crate) const CONTEXTS_PER_COMM: u64 = 16;
+const LOCAL_SIDE: u64 = CONTEXTS_PER_COMM / 2;
+
+/// The standard's hints for communicators. They promise things that Tutti has no need of.
+const ASSERTIONS: [&str; 5] = [
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+    "mpi_assert_strict_persistent_collective_ordering",
+];
+
+#[derive(Clone)]
+pub struct Comm(Rc<Inner>);
+
+struct Inner {
+    process: Rc<Process>,
+    /// A nonblocking duplicate learns it after it has been handed out.
+    context: Cell<u64>,
+    group: Group,
+    /// The ranks that messages go to: the remote group, or else `group`.
+    peers: Group,
+    is_inter: bool,
+    rank: u32,
+    collectives: coll::State,
+    local_side: OnceCell<Comm>,
+    own_buffer: OnceCell<SendBuffer>,
+    outer_buffer: SendBuffer,
+    hints: RefCell<Info>,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        let channels = <Channel as strum::VariantArray>::VARIANTS;
+        self.process.engine.borrow_mut().close(channels.iter().map(|&channel| self.context.get() + channel as u64));
+    }
+}
+
+impl Comm {
+    /// A rank's first communicator, from which all its others derive.
+    pub(crate) fn first(process: Rc<Process>, context: u64, group: Group, me: Address) -> Self {
+        let outer_buffer = SendBuffer::new(&process);
+        Self::new(process, context, group, None, me, outer_buffer)
+    }
+
+    /// A communicator of this rank with another context and other members.
+    pub(crate) fn derive(&self, context: u64, group: Group, remote: Option<Group>) -> Self {
+        Self::new(self.0.process.clone(), context, group, remote, self.address(), self.0.outer_buffer.clone())
+    }
+
+    fn new(
+        process: Rc<Process>,
+        context: u64,
+        group: Group,
+        remote: Option<Group>,
+        me: Address,
+        outer_buffer: SendBuffer,
+    ) -> Self {
+        Self(Rc::new(Inner {
+            process,
+            context: Cell::new(context),
+            rank: group.rank_of(me).expect("a rank is in its own communicators"),
+            is_inter: remote.is_some(),
+            peers: remote.unwrap_or_else(|| group.clone()),
+            group,
+            collectives: coll::State::default(),
+            local_side: OnceCell::new(),
+            own_buffer: OnceCell::new(),
+            outer_buffer,
+            hints: RefCell::default(),
+        }))
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> u32 {
+        self.0.rank
+    }
+
+    /// The size of the local group.
+    #[inline(always)]
+    pub fn size(&self) -> u32 {
+        self.0.group.size()
+    }
+
+    #[inline(always)]
+    pub fn is_inter(&self) -> bool {
+        self.0.is_inter
+    }
+
+    pub fn group(&self) -> &Group {
+        &self.0.group
+    }
+
+    /// The ranks that messages go to: the remote group of an intercommunicator, or else the group.
+    #[inline(always)]
+    pub fn peers(&self) -> &Group {
+        &self.0.peers
+    }
+
+    pub fn remote_group(&self) -> Result<&Group> {
+        if !self.is_inter() {
+            fail!(Comm, "comm is not an intercommunicator");
+        }
+        Ok(self.peers())
+    }
+
+    pub(crate) fn require_intra(&self) -> Result<()> {
+        if self.is_inter() {
+            fail!(Comm, "comm is an intercommunicator, which this call does not take");
+        }
+        Ok(())
+    }
+
+    pub fn compare(&self, other: &Self) -> Likeness {
+        if Rc::ptr_eq(&self.0, &other.0) {
+            Likeness::Identical
+        } else if self.is_inter() != other.is_inter() {
+            Likeness::Unequal
+        } else {
+            self.group().compare(other.group()).max(self.peers().compare(other.peers())).max(Likeness::Congruent)
+        }
+    }
+
+    /// Takes the hints that it knows from `info`.
+    pub fn set_hints(&self, info: &Info) {
+        for key in ASSERTIONS {
+            if let Some(value) = info.flag(key) {
+                self.0.hints.borrow_mut().set(key, &value.to_string());
+            }
+        }
+    }
+
+    pub fn hints(&self) -> Info {
+        let mut hints = Info::new();
+        for key in ASSERTIONS {
+            hints.set(key, self.0.hints.borrow().get(key).unwrap_or("false"));
+        }
+        hints.set("mpi_memory_alloc_kinds", "mpi,system");
+        hints
+    }
+
+    /// This communicator's own buffer for buffered sends.
+    pub fn send_buffer(&self) -> &SendBuffer {
+        self.0.own_buffer.get_or_init(|| SendBuffer::new(&self.0.process))
+    }
+
+    pub(crate) fn outer_buffer(&self) -> &SendBuffer {
+        &self.0.outer_buffer
+    }
+
+    /// The buffer that a buffered send on this communicator uses.
+    pub(crate) fn buffer_in_use(&self) -> &SendBuffer {
+        self.0.own_buffer.get().filter(|own| own.is_attached()).unwrap_or(&self.0.outer_buffer)
+    }
+
+    /// The intracommunicator of the local group of an intercommunicator.
+    pub(crate) fn local_side(&self) -> &Self {
+        self.0.local_side.get_or_init(|| self.derive(self.0.context.get() + LOCAL_SIDE, self.group().clone(), None))
+    }
+
+    pub(crate) fn address(&self) -> Address {
+        self.group().address(self.rank())
+    }
+
+    #[inline(always)]
+    pub(crate) fn process(&self) -> &Rc<Process> {
+        &self.0.process
+    }
+
+    /// The process of one of the [`Self::peers`].
+    #[inline(always)]
+    pub(crate) fn process_of(&self, peer: u32) -> u32 {
+        self.0.process.of(self.peers().address(peer))
+    }
+
+    #[inline(always)]
+    pub(crate) fn collectives(&self) -> &coll::State {
+        &self.0.collectives
+    }
+
+    #[inline(always)]
+    pub(crate) fn context(&self, channel: Channel) -> u64 {
+        self.0.context.get() + channel as u64
+    }
+
+    /// The envelope of a message from this rank.
+    #[inline(always)]
+    pub(crate) fn envelope(&self, channel: Channel, tag: i32) -> Envelope {
+        Envelope { context: self.context(channel), source: self.rank(), tag }
+    }
+}

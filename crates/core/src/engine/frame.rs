@@ -1,0 +1,87 @@
+//! What processes say to each other.
+
+use bytemuck::{Pod, Zeroable};
+use tutti_transport::Header;
+
+/// `token` names a transfer of the sender of the message ("send") or of its receiver ("receive").
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u32)]
+pub enum Kind {
+    /// An envelope and the start of its `length` bytes.
+    Eager,
+    /// The same, with the token of a send that waits for `Done`.
+    EagerSync,
+    /// The next part of the latest eager message.
+    More,
+    /// An envelope and a send. Words: the length, its address or 0, and a claim counter or `NO_CLAIM`.
+    Offer,
+    /// Asks a send for `Data`. Words: the receive, and how many bytes it takes.
+    Accept,
+    /// The next part of the bytes for a receive.
+    Data,
+    /// Invites a send to copy chunks too. Words: the receive, how many bytes it takes, and its address.
+    Help,
+    /// Tells a receive that the sender's chunks are there. Words: whether the kernel refused one.
+    Helped,
+    /// Completes a send.
+    Done,
+    /// Asks to withdraw a send with this envelope, if nothing has matched it.
+    Cancel,
+    /// Says that a send was withdrawn.
+    Cancelled,
+    /// Lets the peer send more eager messages. Words: how many bytes.
+    Credit,
+    /// Rank `source` has given up the collective with this context and tag, with an error of class `token`.
+    Abandon,
+}
+
+pub const NO_CLAIM: u64 = u64::MAX;
+
+/// The payload of the kinds that carry no data.
+pub type Words = [u64; 3];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, packed(4))]
+pub struct Envelope {
+    pub context: u64,
+    /// The sender's rank in the communicator.
+    pub source: u32,
+    pub tag: i32,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Frame {
+    pub envelope: Envelope,
+    pub length: u32,
+    pub token: u32,
+    kind: u32,
+}
+
+impl Frame {
+    #[inline(always)]
+    pub fn new(kind: Kind, envelope: Envelope, length: u32, token: u32) -> Self {
+        Self { envelope, length, token, kind: kind as u32 }
+    }
+
+    /// A frame with no envelope.
+    #[inline(always)]
+    pub fn about(kind: Kind, token: u32) -> Self {
+        Self::new(kind, Envelope::zeroed(), 0, token)
+    }
+
+    #[inline(always)]
+    pub fn kind(&self) -> Option<Kind> {
+        Kind::from_repr(self.kind)
+    }
+
+    #[inline(always)]
+    pub fn from_header(header: &Header) -> &Self {
+        bytemuck::cast_ref(header)
+    }
+
+    #[inline(always)]
+    pub fn header(self) -> Header {
+        bytemuck::cast(self)
+    }
+}

@@ -1,0 +1,115 @@
+//! The message protocols: matching, eager and rendezvous transfers, and flow control.
+//!
+//! A short message goes at once if the receiver has granted the credit to hold it. Any other is offered,
+//! and moves when a receive has matched it: by a direct copy, or else as frames. Nothing here blocks,
+//! and a frame's handler only queues its answers, so receivers always drain their transports.
+
+mod abandon;
+mod direct;
+mod frame;
+mod peer;
+mod queue;
+mod receive;
+mod send;
+mod transfer;
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use tutti_transport::Transports;
+
+pub use frame::Envelope;
+pub use queue::Key;
+pub use receive::Unexpected;
+pub use transfer::{TransferId, Transfers};
+
+use crate::Settings;
+use abandon::Abandoned;
+use direct::Chore;
+use frame::Frame;
+use peer::Peers;
+use queue::Queue;
+
+/// The two sides of matching in one context.
+#[derive(Default)]
+struct Inbox {
+    posted: Queue<TransferId>,
+    unexpected: Queue<Unexpected>,
+    abandoned: Vec<Abandoned>,
+}
+
+/// All the state that an arriving frame can change.
+struct Protocol {
+    peers: Peers,
+    /// By context. A frame may come before its communicator exists here, so an inbox appears on first use.
+    inboxes: FxHashMap<u64, Inbox>,
+    transfers: Transfers,
+    chores: VecDeque<Chore>,
+    has_abandoned: bool,
+}
+
+pub struct Engine {
+    pub transports: Transports,
+    protocol: Protocol,
+    /// This process.
+    me: u32,
+    eager_limit: usize,
+    /// Closed contexts in which receives are still posted.
+    lingering: Vec<u64>,
+}
+
+impl Engine {
+    pub fn new(transports: Transports, me: u32, processes: u32, settings: &Settings) -> Self {
+        let protocol = Protocol {
+            peers: Peers::new(processes as usize, settings.unexpected_limit),
+            inboxes: FxHashMap::default(),
+            transfers: Transfers::default(),
+            chores: VecDeque::new(),
+            has_abandoned: false,
+        };
+        let eager_limit = settings.eager_limit.min(u32::MAX as usize);
+        Self { transports, protocol, me, eager_limit, lingering: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn transfers(&mut self) -> &mut Transfers {
+        &mut self.protocol.transfers
+    }
+
+    /// Takes in what has arrived and sends what can go. Returns whether anything moved.
+    #[inline]
+    pub fn progress(&mut self) -> bool {
+        let protocol = &mut self.protocol;
+        let arrived =
+            self.transports.poll(|from, header, payload| protocol.receive(from, Frame::from_header(header), payload));
+        self.answer() | arrived
+    }
+
+    /// Does the work that matching has queued. Returns whether anything moved.
+    #[inline(always)]
+    fn answer(&mut self) -> bool {
+        let copied = !self.protocol.chores.is_empty() && self.do_chores();
+        (self.has_backlog() && self.flush()) | copied
+    }
+
+    /// Whether something waits for room in a transport.
+    #[inline(always)]
+    pub fn has_backlog(&self) -> bool {
+        !self.protocol.peers.busy.is_empty()
+    }
+
+    /// Forgets the contexts of a communicator that is gone, once their receives have been matched.
+    pub fn close(&mut self, contexts: impl Iterator<Item = u64>) {
+        let inboxes = &mut self.protocol.inboxes;
+        self.lingering.extend(contexts);
+        self.lingering.retain(|context| match inboxes.get(context) {
+            Some(inbox) if !inbox.posted.is_empty() => true,
+            // A sender may yet cancel what is there, or need its message to be turned away.
+            Some(inbox) if !inbox.unexpected.is_empty() || !inbox.abandoned.is_empty() => false,
+            _ => {
+                inboxes.remove(context);
+                false
+            }
+        });
+    }
+}

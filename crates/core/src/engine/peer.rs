@@ -1,0 +1,108 @@
+//! What this process remembers about each process that it has talked to.
+
+use std::collections::VecDeque;
+
+use tutti_transport::{Route, Transports};
+
+use super::frame::{Frame, Kind, Words};
+use super::receive::Unexpected;
+use super::transfer::TransferId;
+
+/// What an eager message costs in credit: its bytes, and its place in a queue.
+#[inline(always)]
+pub fn charge(length: usize) -> usize {
+    length + size_of::<Unexpected>() + 8
+}
+
+/// Something that waits for room in the transport.
+#[derive(Clone, Copy)]
+pub enum Outgoing {
+    Control(Frame, Words),
+    Eager(TransferId, Kind),
+}
+
+/// Where the rest of a peer's latest eager message goes.
+pub enum Arriving {
+    Matched { receive: TransferId, is_sync: bool },
+    Unexpected(Unexpected),
+}
+
+pub struct Peer {
+    route: Option<Route>,
+    /// How much more eager data it will hold for this process.
+    pub credit: usize,
+    /// How much credit it has earned back and not been told of.
+    owed: usize,
+    /// Envelopes and control frames, in order.
+    pub backlog: VecDeque<Outgoing>,
+    /// Accepted sends. They go after the backlog, so that a long one holds nothing up.
+    pub streams: VecDeque<TransferId>,
+    pub arriving: Option<Arriving>,
+    is_listed: bool,
+}
+
+impl Peer {
+    #[inline(always)]
+    pub fn route(&mut self, process: u32, transports: &Transports) -> Route {
+        *self.route.get_or_insert_with(|| transports.route(process))
+    }
+}
+
+pub struct Peers {
+    /// By process. The zeros of those never heard of take no memory.
+    table: Vec<Option<Box<Peer>>>,
+    /// The processes for which something waits to be sent.
+    pub busy: Vec<u32>,
+    /// The credit that each starts with.
+    window: usize,
+}
+
+impl Peers {
+    pub fn new(processes: usize, unexpected_limit: usize) -> Self {
+        let table = bytemuck::zeroed_vec(processes);
+        Self { table, busy: Vec::new(), window: unexpected_limit / processes.min(256) }
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, process: u32) -> &mut Peer {
+        let window = self.window;
+        self.table[process as usize].get_or_insert_with(|| first_contact(window))
+    }
+
+    /// The peer, marked as having something to send.
+    pub fn wake(&mut self, process: u32) -> &mut Peer {
+        if !std::mem::replace(&mut self.get(process).is_listed, true) {
+            self.busy.push(process);
+        }
+        self.get(process)
+    }
+
+    /// Takes the peer at `index` off the busy list.
+    pub fn rest(&mut self, index: usize) {
+        let process = self.busy.swap_remove(index);
+        self.get(process).is_listed = false;
+    }
+
+    /// Queues a control frame.
+    pub fn tell(&mut self, process: u32, frame: Frame, words: Words) {
+        self.wake(process).backlog.push_back(Outgoing::Control(frame, words));
+    }
+
+    /// Notes that an eager message of `length` bytes from `process` takes no room here any more.
+    #[inline(always)]
+    pub fn repay(&mut self, process: u32, length: usize) {
+        let batch = self.window / 4;
+        let peer = self.get(process);
+        peer.owed += charge(length);
+        if peer.owed > batch {
+            let owed = std::mem::take(&mut peer.owed);
+            self.tell(process, Frame::about(Kind::Credit, 0), [owed as u64, 0, 0]);
+        }
+    }
+}
+
+#[cold]
+fn first_contact(credit: usize) -> Box<Peer> {
+    let (backlog, streams) = Default::default();
+    Box::new(Peer { route: None, credit, owed: 0, backlog, streams, arriving: None, is_listed: false })
+}

@@ -1,0 +1,232 @@
+//! The queue that matching searches, of posted receives or of unexpected messages.
+//!
+//! Entries stay in order of arrival. Nearly always the one wanted is at or near the head, so a search
+//! looks there first; only a search that has to go deep builds a hash index, and pays for it once.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+/// How many entries a search looks at before it uses an index.
+const SHALLOW: usize = 8;
+const END: u32 = u32::MAX;
+
+/// A source and a tag, either of which is all ones for "any".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key(u64);
+
+const ANY_TAG: u64 = u32::MAX as u64;
+const ANY_SOURCE: u64 = ANY_TAG << 32;
+/// The sets of wildcards that have an index each.
+const INDEXED: [u64; 3] = [0, ANY_TAG, ANY_SOURCE];
+
+impl Key {
+    /// No rank is `u32::MAX` and no tag is -1.
+    #[inline(always)]
+    pub fn new(source: Option<u32>, tag: Option<i32>) -> Self {
+        Self(u64::from(source.unwrap_or(u32::MAX)) << 32 | u64::from(tag.unwrap_or(-1) as u32))
+    }
+
+    #[inline(always)]
+    pub fn exact(source: u32, tag: i32) -> Self {
+        Self::new(Some(source), Some(tag))
+    }
+
+    #[inline(always)]
+    fn wildcards(self) -> u64 {
+        let part = |mask| if self.0 & mask == mask { mask } else { 0 };
+        part(ANY_TAG) | part(ANY_SOURCE)
+    }
+
+    /// Whether this pattern matches the key of a message.
+    #[inline(always)]
+    pub fn matches(self, message: Self) -> bool {
+        self == message || self.0 == message.0 | self.wildcards()
+    }
+
+    pub fn tag(self) -> i32 {
+        self.0 as i32
+    }
+}
+
+/// Chains the entries that have the same key once some wildcards are applied.
+#[derive(Default)]
+struct Index {
+    /// The first and last position of each chain.
+    chains: FxHashMap<u64, (u32, u32)>,
+    /// By position, for the entries that have been indexed.
+    next: Vec<u32>,
+}
+
+pub struct Queue<T> {
+    /// A removed entry leaves `None`, so that positions hold until the queue is compacted.
+    entries: Vec<(Key, Option<T>)>,
+    /// The position of the first entry that is still there.
+    head: usize,
+    len: usize,
+    has_patterns: bool,
+    indexes: Option<Box<[Index; INDEXED.len()]>>,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), head: 0, len: 0, has_patterns: false, indexes: None }
+    }
+}
+
+impl<T> Queue<T> {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, key: Key, item: T) {
+        if self.entries.len() > 2 * self.len + SHALLOW / 2 {
+            self.compact();
+        }
+        self.has_patterns |= key.wildcards() != 0;
+        self.entries.push((key, Some(item)));
+        self.len += 1;
+    }
+
+    #[inline(never)]
+    fn compact(&mut self) {
+        self.entries.retain(|(_, item)| item.is_some());
+        self.head = 0;
+        self.forget_indexes();
+    }
+
+    #[inline(always)]
+    fn forget_indexes(&mut self) {
+        for index in self.indexes.iter_mut().flat_map(|indexes| indexes.iter_mut()) {
+            if !index.next.is_empty() {
+                index.next.clear();
+                index.chains.clear();
+            }
+        }
+    }
+
+    pub fn get(&self, position: usize) -> &T {
+        self.entries[position].1.as_ref().expect("a search gives a live position")
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, position: usize) -> T {
+        let item = self.entries[position].1.take().expect("a search gives a live position");
+        self.len -= 1;
+        if self.len == 0 {
+            self.entries.clear();
+            (self.head, self.has_patterns) = (0, false);
+            self.forget_indexes();
+        } else {
+            while self.entries[self.head].1.is_none() {
+                self.head += 1;
+            }
+        }
+        item
+    }
+
+    /// The first entry that `wanted` picks, by a plain scan.
+    pub fn position(&self, mut wanted: impl FnMut(Key, &T) -> bool) -> Option<usize> {
+        (self.head..self.entries.len()).find(|&at| {
+            let (key, item) = &self.entries[at];
+            item.as_ref().is_some_and(|item| wanted(*key, item))
+        })
+    }
+
+    /// In a queue of messages, the first that `pattern` matches.
+    #[inline(always)]
+    pub fn find_message(&mut self, pattern: Key) -> Option<usize> {
+        self.search(|key| pattern.matches(key), |queue| queue.look_up(pattern.wildcards(), pattern.0))
+    }
+
+    /// In a queue of patterns, the first that matches `message`.
+    #[inline(always)]
+    pub fn find_pattern(&mut self, message: Key) -> Option<usize> {
+        self.search(
+            |key| key.matches(message),
+            |queue| {
+                let sets: &[u64] = if queue.has_patterns { &[0, ANY_TAG, ANY_SOURCE, u64::MAX] } else { &[0] };
+                sets.iter().filter_map(|wildcards| queue.look_up(0, message.0 | wildcards)).min()
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn search(
+        &mut self,
+        matches: impl Fn(Key) -> bool,
+        deep: impl FnOnce(&mut Self) -> Option<usize>,
+    ) -> Option<usize> {
+        let rest = &self.entries[self.head..];
+        if matches(rest.first()?.0) {
+            Some(self.head)
+        } else if rest.len() <= SHALLOW {
+            rest.iter().position(|(key, item)| item.is_some() && matches(*key)).map(|at| self.head + at)
+        } else {
+            deep(self)
+        }
+    }
+
+    /// The first entry whose key is `wanted` once `wildcards` are applied to it.
+    #[inline(never)]
+    fn look_up(&mut self, wildcards: u64, wanted: u64) -> Option<usize> {
+        let which = INDEXED.iter().position(|&set| set == wildcards).expect("two wildcards match the head");
+        let Index { chains, next } = &mut self.indexes.get_or_insert_default()[which];
+        for (position, (key, item)) in (0..).zip(&self.entries).skip(next.len()) {
+            next.push(END);
+            match chains.entry(key.0 | wildcards) {
+                _ if item.is_none() => {}
+                Entry::Vacant(chain) => _ = chain.insert((position, position)),
+                Entry::Occupied(mut chain) => {
+                    next[std::mem::replace(&mut chain.get_mut().1, position) as usize] = position
+                }
+            }
+        }
+        let (first, _) = chains.get_mut(&wanted)?;
+        while self.entries[*first as usize].1.is_none() {
+            // The last of a chain stays, removed or not, for later entries to hang on.
+            *first = Some(next[*first as usize]).filter(|&later| later != END)?;
+        }
+        Some(*first as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Pushes and searches at random beside a plain list, with the patterns either in the queue or in the searches.
+    fn agrees_with_a_list(holds_patterns: bool) {
+        for seed in 0..200 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (mut queue, mut list) = (Queue::default(), Vec::new());
+            let (range, wild, pushes) = (rng.u32(1..12), rng.u8(..100), rng.u8(100..160));
+            for item in 0..1000 {
+                let is_push = rng.u8(..) < pushes;
+                let mut part = || (is_push != holds_patterns || rng.u8(..) >= wild).then(|| rng.u32(..range));
+                let key = Key::new(part(), part().map(|tag| tag as i32));
+                if is_push {
+                    queue.push(key, item);
+                    list.push((key, item));
+                    continue;
+                }
+                let found = if holds_patterns { queue.find_pattern(key) } else { queue.find_message(key) };
+                let expected =
+                    list.iter().position(|&(k, _)| if holds_patterns { k.matches(key) } else { key.matches(k) });
+                assert_eq!(found.map(|at| queue.remove(at)), expected.map(|at| list.remove(at).1), "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_message_finds_the_first_receive() {
+        agrees_with_a_list(true);
+    }
+
+    #[test]
+    fn a_receive_finds_the_first_message() {
+        agrees_with_a_list(false);
+    }
+}

@@ -1,0 +1,267 @@
+//! The receiving side, and the handlers of all frames.
+
+use smallvec::SmallVec;
+use tutti_transport::Peeked;
+
+use super::direct::{Chore, Offer};
+use super::frame::{Envelope, Frame, Kind, Words};
+use super::peer::Arriving;
+use super::queue::Key;
+use super::transfer::{Stage, Transfer, TransferId};
+use super::{Engine, Protocol};
+use crate::{Buffer, Status};
+
+/// A message that came before its receive.
+pub struct Unexpected {
+    pub(super) envelope: Envelope,
+    /// The sending process.
+    from: u32,
+    /// The send, if it waits for an answer.
+    token: Option<TransferId>,
+    length: usize,
+    body: Body,
+}
+
+enum Body {
+    Eager(SmallVec<[u8; 24]>),
+    Offer(Offer),
+}
+
+impl Unexpected {
+    pub fn status(&self) -> Status {
+        Status::of(self.envelope.source, self.envelope.tag, self.length)
+    }
+}
+
+impl Envelope {
+    #[inline(always)]
+    fn key(&self) -> Key {
+        Key::exact(self.source, self.tag)
+    }
+}
+
+impl Engine {
+    /// Starts a receive of the first message in `context` that `pattern` matches.
+    #[inline(always)]
+    pub fn receive(&mut self, context: u64, pattern: Key, buffer: &Buffer) -> TransferId {
+        let inbox = self.protocol.inboxes.entry(context).or_default();
+        if let Some(position) = inbox.unexpected.find_message(pattern) {
+            let message = inbox.unexpected.remove(position);
+            return self.receive_matched(message, buffer);
+        }
+        let envelope = Envelope { context, source: 0, tag: 0 };
+        let id = self.protocol.transfers.insert(Transfer::new(buffer.clone(), Stage::Posted, envelope, 0));
+        inbox.posted.push(pattern, id);
+        id
+    }
+
+    /// Starts the receive of a message that has been taken out of its inbox.
+    #[inline(never)]
+    pub fn receive_matched(&mut self, message: Unexpected, buffer: &Buffer) -> TransferId {
+        let id = self.protocol.transfers.insert(Transfer::new(buffer.clone(), Stage::Moving, message.envelope, 0));
+        self.protocol.deliver(message, id);
+        self.answer();
+        id
+    }
+
+    /// Whether nothing is queued in `context`, so that [`Self::receive_next`] cannot break the order of matching.
+    #[inline(always)]
+    pub fn is_clear(&self, context: u64) -> bool {
+        self.protocol.inboxes.get(&context).is_none_or(|inbox| inbox.posted.is_empty() && inbox.unexpected.is_empty())
+    }
+
+    /// Receives the next frame from process `from` with no transfer, if it is a whole message that matches.
+    #[inline(always)]
+    pub fn receive_next(&mut self, from: u32, context: u64, pattern: Key, buffer: &Buffer) -> Peeked<Status> {
+        let route = self.protocol.peers.get(from).route(from, &self.transports);
+        let peeked = self.transports.peek(route, |header, payload| {
+            let frame = Frame::from_header(header);
+            let is_whole = frame.kind() == Some(Kind::Eager) && frame.length as usize == payload.len();
+            let envelope = frame.envelope;
+            (is_whole
+                && { envelope.context } == context
+                && pattern.matches(envelope.key())
+                && payload.len() <= buffer.len())
+            .then(|| {
+                buffer.write(0, payload);
+                Status::of(envelope.source, envelope.tag, payload.len())
+            })
+        });
+        if let Peeked::Taken(status) = &peeked {
+            self.protocol.peers.repay(from, status.bytes);
+            self.answer();
+        }
+        peeked
+    }
+
+    pub fn probe(&mut self, context: u64, pattern: Key) -> Option<Status> {
+        let unexpected = &mut self.protocol.inboxes.get_mut(&context)?.unexpected;
+        unexpected.find_message(pattern).map(|position| unexpected.get(position).status())
+    }
+
+    /// Takes a message out of matching, for [`Self::receive_matched`].
+    pub fn take_message(&mut self, context: u64, pattern: Key) -> Option<Unexpected> {
+        let unexpected = &mut self.protocol.inboxes.get_mut(&context)?.unexpected;
+        unexpected.find_message(pattern).map(|position| unexpected.remove(position))
+    }
+}
+
+impl Protocol {
+    #[inline(always)]
+    pub(super) fn receive(&mut self, from: u32, frame: &Frame, payload: &[u8]) {
+        match frame.kind() {
+            Some(Kind::Eager) => self.eager(from, frame, payload, false),
+            _ => self.receive_rare(from, frame, payload),
+        }
+    }
+
+    #[inline(never)]
+    fn receive_rare(&mut self, from: u32, frame: &Frame, payload: &[u8]) {
+        let Frame { envelope, token, .. } = *frame;
+        let words = || bytemuck::pod_read_unaligned::<Words>(payload);
+        match frame.kind().expect("a peer sends only known kinds") {
+            Kind::Eager | Kind::EagerSync => self.eager(from, frame, payload, frame.kind() == Some(Kind::EagerSync)),
+            Kind::More => self.more(from, payload),
+            Kind::Offer => {
+                let [length, address, claim] = words();
+                let body = Body::Offer(Offer { address: address as usize, claim: claim.try_into().ok() });
+                self.match_message(Unexpected { envelope, from, token: Some(token), length: length as usize, body });
+            }
+            Kind::Accept => {
+                let [receive, length, _] = words();
+                self.accepted(token, receive as TransferId, length as usize);
+            }
+            Kind::Data => {
+                let receive = &mut self.transfers[token];
+                receive.append(payload);
+                if receive.moved == receive.wanted() {
+                    self.transfers.complete(token, Stage::Received);
+                }
+            }
+            Kind::Help => self.chores.push_back(Chore::Help(token, words())),
+            Kind::Helped => self.copy_ended(token, words()[0] == 0),
+            Kind::Done => self.end_send(token, Stage::Sent),
+            Kind::Cancel => self.withdraw(from, envelope.context, token),
+            Kind::Cancelled => self.end_send(token, Stage::Cancelled),
+            Kind::Credit => self.peers.get(from).credit += words()[0] as usize,
+            Kind::Abandon => self.abandoned_by_peer(envelope, token),
+        }
+    }
+
+    #[inline(always)]
+    fn eager(&mut self, from: u32, frame: &Frame, payload: &[u8], is_sync: bool) {
+        let (envelope, length) = (frame.envelope, frame.length as usize);
+        let posted = &mut self.inboxes.entry(envelope.context).or_default().posted;
+        let Some(position) = posted.find_pattern(envelope.key()) else {
+            return self.keep_eager(from, frame, payload, is_sync);
+        };
+        let id = posted.remove(position);
+        let receive = &mut self.transfers[id];
+        (receive.envelope, receive.peer, receive.token, receive.length) = (envelope, from, frame.token, length);
+        receive.append(payload);
+        if payload.len() == length {
+            self.eager_ended(id, is_sync);
+        } else {
+            receive.stage = Stage::Moving;
+            self.peers.get(from).arriving = Some(Arriving::Matched { receive: id, is_sync });
+        }
+    }
+
+    #[inline(never)]
+    fn keep_eager(&mut self, from: u32, frame: &Frame, payload: &[u8], is_sync: bool) {
+        let (envelope, length) = (frame.envelope, frame.length as usize);
+        let mut data = SmallVec::with_capacity(length);
+        data.extend_from_slice(payload);
+        let message =
+            Unexpected { envelope, from, token: is_sync.then_some(frame.token), length, body: Body::Eager(data) };
+        if payload.len() == length {
+            self.keep(message);
+        } else {
+            // It is matched again when it is whole. No other message of this peer can come between.
+            self.peers.get(from).arriving = Some(Arriving::Unexpected(message));
+        }
+    }
+
+    fn more(&mut self, from: u32, payload: &[u8]) {
+        let arriving = &mut self.peers.get(from).arriving;
+        let is_whole = match arriving {
+            Some(Arriving::Matched { receive, .. }) => {
+                let receive = &mut self.transfers[*receive];
+                receive.append(payload);
+                receive.moved == receive.length
+            }
+            Some(Arriving::Unexpected(Unexpected { length, body: Body::Eager(data), .. })) => {
+                data.extend_from_slice(payload);
+                data.len() == *length
+            }
+            _ => unreachable!("a part follows the start of its message"),
+        };
+        match arriving.take_if(|_| is_whole) {
+            Some(Arriving::Matched { receive, is_sync }) => self.eager_ended(receive, is_sync),
+            Some(Arriving::Unexpected(message)) => self.match_message(message),
+            None => {}
+        }
+    }
+
+    #[inline(always)]
+    fn eager_ended(&mut self, id: TransferId, is_sync: bool) {
+        let Transfer { peer, token, length, .. } = self.transfers[id];
+        self.peers.repay(peer, length);
+        if is_sync {
+            self.peers.tell(peer, Frame::about(Kind::Done, token), Words::default());
+        }
+        self.transfers.complete(id, Stage::Received);
+    }
+
+    fn match_message(&mut self, message: Unexpected) {
+        let posted = &mut self.inboxes.entry(message.envelope.context).or_default().posted;
+        match posted.find_pattern(message.envelope.key()).map(|position| posted.remove(position)) {
+            Some(id) => self.deliver(message, id),
+            None => self.keep(message),
+        }
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, message: Unexpected) {
+        let inbox = self.inboxes.entry(message.envelope.context).or_default();
+        if inbox.abandoned.iter().any(|abandoned| abandoned.tag == message.envelope.tag) {
+            self.discard(message);
+        } else {
+            inbox.unexpected.push(message.envelope.key(), message);
+        }
+    }
+
+    /// Receives a message into nothing, which frees its sender.
+    #[cold]
+    pub(super) fn discard(&mut self, message: Unexpected) {
+        let id = self.transfers.insert(Transfer::new(Buffer::EMPTY, Stage::Moving, message.envelope, 0));
+        self.transfers.release(id);
+        self.deliver(message, id);
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, message: Unexpected, id: TransferId) {
+        let Unexpected { envelope, from, token, length, body } = message;
+        let receive = &mut self.transfers[id];
+        (receive.stage, receive.envelope, receive.peer) = (Stage::Moving, envelope, from);
+        (receive.token, receive.length) = (token.unwrap_or_default(), length);
+        match body {
+            Body::Eager(data) => {
+                receive.append(&data);
+                self.eager_ended(id, token.is_some());
+            }
+            Body::Offer(offer) => self.chores.push_back(Chore::Fetch(id, offer)),
+        }
+    }
+
+    /// Drops the message of a cancelled send, unless a receive has taken it.
+    fn withdraw(&mut self, from: u32, context: u64, send: TransferId) {
+        let unexpected = &mut self.inboxes.entry(context).or_default().unexpected;
+        if let Some(position) = unexpected.position(|_, message| message.from == from && message.token == Some(send)) {
+            if let Unexpected { length, body: Body::Eager(_), .. } = unexpected.remove(position) {
+                self.peers.repay(from, length);
+            }
+            self.peers.tell(from, Frame::about(Kind::Cancelled, send), Words::default());
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The sending side.
+
+use tutti_transport::{Route, Transports};
+
+use super::frame::{Envelope, Frame, Kind, NO_CLAIM, Words};
+use super::peer::{Outgoing, charge};
+use super::transfer::{Stage, Transfer, TransferId};
+use super::{Engine, Protocol};
+use crate::Buffer;
+
+/// Frames of one long message to send before looking at what has arrived.
+const STREAM_BURST: usize = 8;
+
+/// Sends one frame with the next bytes of `buffer`, from `offset` up to `end`. Returns how many it took.
+#[inline(always)]
+fn push(
+    transports: &mut Transports,
+    to: Route,
+    frame: Frame,
+    buffer: &Buffer,
+    offset: usize,
+    end: usize,
+) -> Option<usize> {
+    // SAFETY: the transport gives room for `len` bytes.
+    transports.send(to, frame.header(), end - offset, |out, len| unsafe { buffer.read(offset, out, len) })
+}
+
+pub(super) fn push_words(transports: &mut Transports, to: Route, frame: Frame, words: &Words) -> bool {
+    // SAFETY: the words outlive the call, which only reads them.
+    let buffer = unsafe { Buffer::bytes(words.as_ptr().cast(), size_of::<Words>()) };
+    push(transports, to, frame, &buffer, 0, buffer.len()).is_some()
+}
+
+impl Engine {
+    /// Starts a send to process `to`. Returns `None` if it is complete already.
+    #[inline(always)]
+    pub fn send(&mut self, to: u32, envelope: Envelope, buffer: &Buffer, is_sync: bool) -> Option<TransferId> {
+        let (peer, length) = (self.protocol.peers.get(to), buffer.len());
+        if length > self.eager_limit || charge(length) > peer.credit {
+            return Some(self.offer(to, envelope, buffer));
+        }
+        peer.credit -= charge(length);
+        let mut moved = None;
+        if !is_sync && peer.backlog.is_empty() {
+            let (route, frame) =
+                (peer.route(to, &self.transports), Frame::new(Kind::Eager, envelope, length as u32, 0));
+            moved = push(&mut self.transports, route, frame, buffer, 0, length);
+            if moved == Some(length) {
+                return None;
+            }
+        }
+        self.queue_eager(to, envelope, buffer, moved, if is_sync { Kind::EagerSync } else { Kind::Eager })
+    }
+
+    #[inline(never)]
+    fn queue_eager(
+        &mut self,
+        to: u32,
+        envelope: Envelope,
+        buffer: &Buffer,
+        moved: Option<usize>,
+        kind: Kind,
+    ) -> Option<TransferId> {
+        let mut transfer = Transfer::new(buffer.clone(), Stage::Queued, envelope, to);
+        if let Some(moved) = moved {
+            (transfer.stage, transfer.moved) = (Stage::Moving, moved);
+        }
+        let id = self.protocol.transfers.insert(transfer);
+        self.protocol.peers.wake(to).backlog.push_back(Outgoing::Eager(id, kind));
+        self.flush_to(to);
+        if self.protocol.transfers[id].is_complete() {
+            self.protocol.transfers.release(id);
+            return None;
+        }
+        Some(id)
+    }
+
+    #[inline(never)]
+    fn offer(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> TransferId {
+        let mut transfer = Transfer::new(buffer.clone(), Stage::Queued, envelope, to);
+        let is_near = matches!(self.protocol.peers.get(to).route(to, &self.transports), Route::Shm(_));
+        // A short message is offered only for want of credit, and is cheaper as frames.
+        let address = buffer.contiguous().filter(|_| is_near && buffer.len() > self.eager_limit);
+        transfer.claim = address.and_then(|_| self.transports.shm.open_claim());
+        let words =
+            [buffer.len() as u64, address.map_or(0, |at| at as u64), transfer.claim.map_or(NO_CLAIM, u64::from)];
+        let id = self.protocol.transfers.insert(transfer);
+        self.protocol.peers.tell(to, Frame::new(Kind::Offer, envelope, 0, id), words);
+        self.flush_to(to);
+        id
+    }
+
+    /// Sends what waits for any peer, as far as there is room. Returns whether anything went.
+    #[inline(never)]
+    pub(super) fn flush(&mut self) -> bool {
+        let mut moved = false;
+        for index in (0..self.protocol.peers.busy.len()).rev() {
+            let to = self.protocol.peers.busy[index];
+            moved |= self.flush_to(to);
+            let peer = self.protocol.peers.get(to);
+            if peer.backlog.is_empty() && peer.streams.is_empty() {
+                self.protocol.peers.rest(index);
+            }
+        }
+        moved
+    }
+
+    pub(super) fn flush_to(&mut self, to: u32) -> bool {
+        let Self { transports, protocol: Protocol { peers, transfers, .. }, .. } = self;
+        let peer = peers.get(to);
+        let route = peer.route(to, transports);
+        let mut moved = false;
+        while let Some(&next) = peer.backlog.front() {
+            match next {
+                Outgoing::Control(frame, words) => {
+                    if !push_words(transports, route, frame, &words) {
+                        return moved;
+                    }
+                    if frame.kind() == Some(Kind::Offer) {
+                        transfers[frame.token].stage = Stage::Announced;
+                    }
+                    peer.backlog.pop_front();
+                }
+                Outgoing::Eager(id, kind) => {
+                    let send = &mut transfers[id];
+                    let this_kind = if send.stage == Stage::Queued { kind } else { Kind::More };
+                    let frame = Frame::new(this_kind, send.envelope, send.length as u32, id);
+                    let Some(len) = push(transports, route, frame, &send.buffer, send.moved, send.length) else {
+                        return moved;
+                    };
+                    send.moved += len;
+                    send.stage = if kind == Kind::EagerSync { Stage::Announced } else { Stage::Moving };
+                    if send.moved == send.length {
+                        peer.backlog.pop_front();
+                        if kind == Kind::Eager {
+                            transfers.complete(id, Stage::Sent);
+                        }
+                    }
+                }
+            }
+            moved = true;
+        }
+        for _ in 0..STREAM_BURST {
+            let Some(&id) = peer.streams.front() else { break };
+            let send = &mut transfers[id];
+            let frame = Frame::about(Kind::Data, send.token);
+            let Some(len) = push(transports, route, frame, &send.buffer, send.moved, send.length) else { break };
+            send.moved += len;
+            if send.moved == send.length {
+                peer.streams.pop_front();
+                transfers.complete(id, Stage::Sent);
+            }
+            moved = true;
+        }
+        moved
+    }
+
+    /// Withdraws a send or a receive if nothing has matched it. It completes either way.
+    pub fn cancel(&mut self, id: TransferId) {
+        let Protocol { peers, transfers, inboxes, .. } = &mut self.protocol;
+        let Transfer { stage, envelope, peer: to, length, .. } = transfers[id];
+        match stage {
+            Stage::Posted => {
+                let posted = &mut inboxes.entry(envelope.context).or_default().posted;
+                posted.remove(posted.position(|_, &receive| receive == id).expect("a posted receive is in its inbox"));
+                transfers.complete(id, Stage::Cancelled);
+            }
+            Stage::Queued => {
+                let peer = peers.get(to);
+                peer.backlog.retain(|next| match *next {
+                    Outgoing::Control(frame, _) => frame.kind() != Some(Kind::Offer) || frame.token != id,
+                    Outgoing::Eager(send, _) if send == id => {
+                        peer.credit += charge(length);
+                        false
+                    }
+                    Outgoing::Eager(..) => true,
+                });
+                self.protocol.end_send(id, Stage::Cancelled);
+            }
+            Stage::Announced => peers.tell(to, Frame::new(Kind::Cancel, envelope, 0, id), Words::default()),
+            _ => {}
+        }
+        self.answer();
+    }
+}
+
+impl Protocol {
+    /// Completes a send that may hold a claim counter.
+    pub(super) fn end_send(&mut self, id: TransferId, stage: Stage) {
+        self.give_up_claim(id);
+        self.transfers.complete(id, stage);
+    }
+
+    /// The receiver wants the first `length` bytes of send `id` as frames.
+    pub(super) fn accepted(&mut self, id: TransferId, receive: TransferId, length: usize) {
+        self.give_up_claim(id);
+        let send = &mut self.transfers[id];
+        (send.stage, send.token, send.length) = (Stage::Moving, receive, length);
+        self.peers.wake(send.peer).streams.push_back(id);
+    }
+}

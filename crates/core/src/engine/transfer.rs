@@ -1,0 +1,177 @@
+//! The sends and receives that are under way.
+
+use std::any::Any;
+use std::ops::{Index, IndexMut};
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::frame::Envelope;
+use crate::{Buffer, Class, Error, Status};
+
+pub type TransferId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// A receive that nothing has matched.
+    Posted,
+    /// A send of which nothing has left.
+    Queued,
+    /// A send that has left and may not have been matched.
+    Announced,
+    Moving,
+    Sent,
+    Received,
+    Cancelled,
+    /// A receive of a collective that rank `envelope.source` gave up.
+    Abandoned(Class),
+}
+
+pub struct Transfer {
+    pub buffer: Buffer,
+    pub stage: Stage,
+    /// A receive learns the source and the tag when it matches.
+    pub envelope: Envelope,
+    /// The process at the other end.
+    pub peer: u32,
+    /// The transfer at the other end.
+    pub token: TransferId,
+    /// The length of the message; for an accepted send, of the part that the receiver takes.
+    pub length: usize,
+    pub moved: usize,
+    /// The counter from which both sides claim the chunks of a send.
+    pub claim: Option<u8>,
+    /// The kernel refused a part of the direct copy of a receive.
+    pub is_spoilt: bool,
+    /// Nobody will ask how it ended.
+    is_detached: bool,
+}
+
+impl Transfer {
+    #[inline(always)]
+    pub fn new(buffer: Buffer, stage: Stage, envelope: Envelope, peer: u32) -> Self {
+        Self {
+            length: buffer.len(),
+            buffer,
+            stage,
+            envelope,
+            peer,
+            token: 0,
+            moved: 0,
+            claim: None,
+            is_spoilt: false,
+            is_detached: false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_complete(&self) -> bool {
+        !matches!(self.stage, Stage::Posted | Stage::Queued | Stage::Announced | Stage::Moving)
+    }
+
+    /// How much of the message fits in the buffer.
+    #[inline(always)]
+    pub fn wanted(&self) -> usize {
+        self.length.min(self.buffer.len())
+    }
+
+    /// Stores the next part of the message, or as much as fits.
+    #[inline(always)]
+    pub fn append(&mut self, part: &[u8]) {
+        if let Some(room) = self.buffer.len().checked_sub(self.moved) {
+            self.buffer.write(self.moved, &part[..part.len().min(room)]);
+        }
+        self.moved += part.len();
+    }
+
+    #[inline(always)]
+    pub fn status(&self) -> Status {
+        match self.stage {
+            Stage::Received if self.length <= self.buffer.len() => {
+                Status::of(self.envelope.source, self.envelope.tag, self.length)
+            }
+            Stage::Sent => Status::EMPTY,
+            _ => self.unusual_status(),
+        }
+    }
+
+    #[cold]
+    fn unusual_status(&self) -> Status {
+        let (Envelope { source, tag, .. }, length, room) = (self.envelope, self.length, self.buffer.len());
+        match self.stage {
+            Stage::Received => {
+                let message =
+                    format_args!("a message of {length} bytes from rank {source} does not fit a buffer of {room}");
+                Status { error: Some(Error::new(Class::Truncate, message)), ..Status::of(source, tag, room) }
+            }
+            Stage::Abandoned(class) => Err(super::abandon::error(source, class)).into(),
+            stage => Status { cancelled: stage == Stage::Cancelled, ..Status::EMPTY },
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Transfers {
+    slab: Slab<Transfer>,
+    /// What detached transfers keep alive.
+    kept: FxHashMap<TransferId, Box<dyn Any>>,
+}
+
+impl Transfers {
+    #[inline(always)]
+    pub fn insert(&mut self, transfer: Transfer) -> TransferId {
+        self.slab.insert(transfer) as TransferId
+    }
+
+    pub fn get(&self, id: TransferId) -> Option<&Transfer> {
+        self.slab.get(id as usize)
+    }
+
+    #[inline(always)]
+    pub fn complete(&mut self, id: TransferId, stage: Stage) {
+        let transfer = &mut self[id];
+        transfer.stage = stage;
+        if transfer.is_detached {
+            self.forget(id);
+        }
+    }
+
+    #[cold]
+    fn forget(&mut self, id: TransferId) {
+        self.slab.remove(id as usize);
+        self.kept.remove(&id);
+    }
+
+    /// Lets go of a transfer, which carries on by itself if it is not complete.
+    #[inline(always)]
+    pub fn release(&mut self, id: TransferId) {
+        if self[id].is_complete() {
+            self.slab.remove(id as usize);
+        } else {
+            self[id].is_detached = true;
+        }
+    }
+
+    /// Keeps `owner` of a transfer's buffer until the transfer, which is about to be released, is complete.
+    pub fn keep(&mut self, id: TransferId, owner: Box<dyn Any>) {
+        if !self[id].is_complete() {
+            self.kept.insert(id, owner);
+        }
+    }
+}
+
+impl Index<TransferId> for Transfers {
+    type Output = Transfer;
+
+    #[inline(always)]
+    fn index(&self, id: TransferId) -> &Transfer {
+        &self.slab[id as usize]
+    }
+}
+
+impl IndexMut<TransferId> for Transfers {
+    #[inline(always)]
+    fn index_mut(&mut self, id: TransferId) -> &mut Transfer {
+        &mut self.slab[id as usize]
+    }
+}

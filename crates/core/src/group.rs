@@ -1,0 +1,217 @@
+//! Ordered sets of ranks, stored as strided runs so that regular ones cost the same at any size.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use crate::{Result, fail};
+
+/// Names a rank whatever the communicator. The ranks of this job have their world ranks as addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Address(pub(crate) u32);
+
+/// The answer of `MPI_Group_compare` and `MPI_Comm_compare`, from most to least alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Identical,
+    Congruent,
+    Similar,
+    Unequal,
+}
+
+/// With more runs than this, a table finds an address faster than a scan.
+const SCAN_RUNS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Run {
+    rank: u32,
+    len: u32,
+    first: u32,
+    stride: i32,
+}
+
+impl Run {
+    #[inline(always)]
+    fn address(&self, step: u32) -> Address {
+        Address(self.first.wrapping_add(step.wrapping_mul(self.stride as u32)))
+    }
+
+    fn rank_of(&self, address: Address) -> Option<u32> {
+        let (distance, stride) = (i64::from(address.0) - i64::from(self.first), i64::from(self.stride));
+        let step = u32::try_from(distance / stride).ok()?;
+        (distance % stride == 0 && step < self.len).then(|| self.rank + step)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Group(Rc<Members>);
+
+#[derive(Debug, Default)]
+struct Members {
+    /// Built greedily, so equal groups have equal runs.
+    runs: SmallVec<[Run; 1]>,
+    size: u32,
+    ranks: OnceCell<FxHashMap<Address, u32>>,
+}
+
+impl FromIterator<Address> for Group {
+    /// The addresses must be distinct.
+    fn from_iter<I: IntoIterator<Item = Address>>(addresses: I) -> Self {
+        let mut members = Members::default();
+        for address in addresses {
+            match members.runs.last_mut() {
+                Some(run) if run.len == 1 => (run.stride, run.len) = (address.0.wrapping_sub(run.first) as i32, 2),
+                Some(run) if run.address(run.len) == address => run.len += 1,
+                _ => members.runs.push(Run { rank: members.size, len: 1, first: address.0, stride: 1 }),
+            }
+            members.size += 1;
+        }
+        Self(Rc::new(members))
+    }
+}
+
+impl Group {
+    pub fn empty() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn consecutive(first: Address, size: u32) -> Self {
+        let runs = SmallVec::from_buf([Run { rank: 0, len: size, first: first.0, stride: 1 }]);
+        Self(Rc::new(Members { runs, size, ranks: OnceCell::new() }))
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> u32 {
+        self.0.size
+    }
+
+    /// The address of `rank`, which is below the size.
+    #[inline(always)]
+    pub fn address(&self, rank: u32) -> Address {
+        debug_assert!(rank < self.size());
+        match self.0.runs.as_slice() {
+            [only] => only.address(rank),
+            runs => {
+                let run = &runs[runs.partition_point(|run| run.rank <= rank) - 1];
+                run.address(rank - run.rank)
+            }
+        }
+    }
+
+    pub fn rank_of(&self, address: Address) -> Option<u32> {
+        if self.0.runs.len() <= SCAN_RUNS {
+            return self.0.runs.iter().find_map(|run| run.rank_of(address));
+        }
+        self.0.ranks.get_or_init(|| self.addresses().zip(0..).collect()).get(&address).copied()
+    }
+
+    pub fn contains(&self, address: Address) -> bool {
+        self.rank_of(address).is_some()
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = Address> + '_ {
+        self.0.runs.iter().flat_map(|run| (0..run.len).map(|step| run.address(step)))
+    }
+
+    /// Never [`Likeness::Congruent`].
+    pub fn compare(&self, other: &Self) -> Likeness {
+        if self.0.runs == other.0.runs {
+            Likeness::Identical
+        } else if self.size() == other.size() && self.addresses().all(|address| other.contains(address)) {
+            Likeness::Similar
+        } else {
+            Likeness::Unequal
+        }
+    }
+
+    /// The rank in `other` of this group's `rank`.
+    pub fn translate(&self, rank: i32, other: &Self) -> Result<Option<u32>> {
+        Ok(other.rank_of(self.address(self.checked(rank.into())?)))
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        self.addresses().chain(other.addresses().filter(|&address| !self.contains(address))).collect()
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
+        self.addresses().filter(|&address| other.contains(address)).collect()
+    }
+
+    pub fn difference(&self, other: &Self) -> Self {
+        self.addresses().filter(|&address| !other.contains(address)).collect()
+    }
+
+    pub fn include(&self, ranks: &[i32]) -> Result<Self> {
+        self.select(ranks.iter().map(|&rank| rank.into()))
+    }
+
+    pub fn exclude(&self, ranks: &[i32]) -> Result<Self> {
+        Ok(self.difference(&self.include(ranks)?))
+    }
+
+    /// Each range is first rank, last rank and stride.
+    pub fn include_ranges(&self, ranges: &[[i32; 3]]) -> Result<Self> {
+        for &[first, last, stride] in ranges {
+            if stride == 0 || first != last && (first < last) != (stride > 0) {
+                fail!(Arg, "a stride of {stride} does not lead from rank {first} to rank {last}");
+            }
+        }
+        let ranges = ranges.iter().map(|range| range.map(i64::from));
+        self.select(
+            ranges.flat_map(|[first, last, stride]| (0..=(last - first) / stride).map(move |n| first + n * stride)),
+        )
+    }
+
+    pub fn exclude_ranges(&self, ranges: &[[i32; 3]]) -> Result<Self> {
+        Ok(self.difference(&self.include_ranges(ranges)?))
+    }
+
+    fn select(&self, ranks: impl Iterator<Item = i64>) -> Result<Self> {
+        let mut seen = FxHashSet::default();
+        let address = |rank| match self.checked(rank)? {
+            rank if seen.insert(rank) => Ok(self.address(rank)),
+            rank => fail!(Rank, "rank {rank} is named twice"),
+        };
+        ranks.map(address).collect()
+    }
+
+    fn checked(&self, rank: i64) -> Result<u32> {
+        match u32::try_from(rank) {
+            Ok(rank) if rank < self.size() => Ok(rank),
+            _ => fail!(Rank, "rank {rank} is not in this group of {}", self.size()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_agree_with_a_plain_list() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let mut list: Vec<_> = (0..60).map(Address).filter(|_| rng.u8(..4) > 0).collect();
+            let cut = rng.usize(..=list.len());
+            if rng.bool() {
+                list[..cut].reverse()
+            } else {
+                rng.shuffle(&mut list[..cut])
+            }
+            let group: Group = list.iter().copied().collect();
+            assert_eq!(group.addresses().collect::<Vec<_>>(), list);
+            assert!((0..).zip(&list).all(|(rank, &address)| group.address(rank) == address));
+            for address in (0..64).map(Address) {
+                assert_eq!(group.rank_of(address), list.iter().position(|&a| a == address).map(|rank| rank as u32));
+            }
+        }
+    }
+
+    #[test]
+    fn a_strided_subset_is_one_run() {
+        let odd = Group::consecutive(Address(0), 100_000).include_ranges(&[[99_999, 0, -2]]).unwrap();
+        assert_eq!((odd.size(), odd.0.runs.len(), odd.address(49_999)), (50_000, 1, Address(1)));
+    }
+}

@@ -1,0 +1,218 @@
+//! Point-to-point communication: sends and receives in all their forms.
+
+mod buffered;
+mod probe;
+
+use tutti_transport::Peeked;
+
+pub use buffered::SendBuffer;
+pub use probe::Message;
+
+use crate::comm::Channel;
+use crate::engine::{Key, TransferId};
+use crate::{Buffer, Class, Comm, Error, Peer, Request, Result, Status};
+
+/// How often a blocking receive looks at its sender's ring before it posts itself: a few microseconds.
+const PEEKS: u32 = 200;
+/// One in this many blocking receives takes the long way, so that other traffic moves however lucky they are.
+const SHORTCUTS_PER_PROGRESS: u32 = 256;
+
+/// A ready send is a standard one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Standard,
+    Synchronous,
+    Buffered,
+}
+
+#[cold]
+fn bad_peer(argument: &str, peer: Peer, size: u32) -> Error {
+    match peer {
+        Peer::Rank(rank) => Error::new(
+            Class::Rank,
+            format_args!("{argument} is {}, but the communicator has {size} ranks", rank as i32),
+        ),
+        _ => Error::new(Class::Rank, format_args!("{argument} cannot be MPI_ANY_SOURCE")),
+    }
+}
+
+#[inline(always)]
+fn check_tag(tag: i32) -> Result<()> {
+    #[cold]
+    fn bad_tag(tag: i32) -> Error {
+        Error::new(Class::Tag, format_args!("tag is {tag}, but cannot be negative"))
+    }
+    if tag < 0 { Err(bad_tag(tag)) } else { Ok(()) }
+}
+
+impl Comm {
+    /// The rank to send to, or `None` for `MPI_PROC_NULL`.
+    #[inline(always)]
+    fn check_send(&self, dest: Peer, tag: i32) -> Result<Option<u32>> {
+        check_tag(tag)?;
+        match dest {
+            Peer::Rank(rank) if rank < self.peers().size() => Ok(Some(rank)),
+            Peer::Null => Ok(None),
+            _ => Err(bad_peer("dest", dest, self.peers().size())),
+        }
+    }
+
+    /// The pattern to match, or `None` for `MPI_PROC_NULL`.
+    #[inline(always)]
+    fn check_receive(&self, source: Peer, tag: Option<i32>) -> Result<Option<Key>> {
+        check_tag(tag.unwrap_or(0))?;
+        match source {
+            Peer::Rank(rank) if rank < self.peers().size() => Ok(Some(Key::new(Some(rank), tag))),
+            Peer::Any => Ok(Some(Key::new(None, tag))),
+            Peer::Null => Ok(None),
+            Peer::Rank(_) => Err(bad_peer("source", source, self.peers().size())),
+        }
+    }
+
+    /// Starts a send on any channel, with no checks.
+    #[inline(always)]
+    pub(crate) fn post_send(&self, channel: Channel, buffer: &Buffer, dest: u32, tag: i32, is_sync: bool) -> Request {
+        let (to, envelope) = (self.process_of(dest), self.envelope(channel, tag));
+        let pending = self.process().engine.borrow_mut().send(to, envelope, buffer, is_sync);
+        pending.map_or(Request::SENT, |id| Request::transfer(self.process(), id))
+    }
+
+    /// Starts a receive on any channel, with no checks.
+    #[inline(always)]
+    pub(crate) fn post_receive(&self, channel: Channel, buffer: &Buffer, pattern: Key) -> Request {
+        let id: TransferId = self.process().engine.borrow_mut().receive(self.context(channel), pattern, buffer);
+        Request::transfer(self.process(), id)
+    }
+
+    #[inline(always)]
+    pub fn isend(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<Request> {
+        match self.check_send(dest, tag)? {
+            None => Ok(Request::SENT),
+            Some(dest) if mode == Mode::Buffered => self.send_buffered(buffer, dest, tag).map(|()| Request::SENT),
+            Some(dest) => Ok(self.post_send(Channel::PointToPoint, buffer, dest, tag, mode == Mode::Synchronous)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn irecv(&self, buffer: &Buffer, source: Peer, tag: Option<i32>) -> Result<Request> {
+        Ok(match self.check_receive(source, tag)? {
+            Some(pattern) => self.post_receive(Channel::PointToPoint, buffer, pattern),
+            None => Request::done(Status::NULL),
+        })
+    }
+
+    #[inline(always)]
+    pub fn send(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<()> {
+        let request = self.isend(buffer, dest, tag, mode)?;
+        if request.is_sent() { Ok(()) } else { self.wait(request).into_result().map(drop) }
+    }
+
+    /// A bad argument is an `Err`; a message that is too long is an error in the status.
+    #[inline(always)]
+    pub fn recv(&self, buffer: &Buffer, source: Peer, tag: Option<i32>) -> Result<Status> {
+        let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Status::NULL) };
+        if let Peer::Rank(source) = source
+            && let Some(status) = self.receive_at_once(buffer, source, pattern)
+        {
+            return Ok(status);
+        }
+        Ok(self.receive_and_wait(buffer, pattern))
+    }
+
+    /// Takes a small message straight from its sender's ring, when nothing else needs attention.
+    #[inline(always)]
+    fn receive_at_once(&self, buffer: &Buffer, source: u32, pattern: Key) -> Option<Status> {
+        let (process, context) = (self.process(), self.context(Channel::PointToPoint));
+        process.shortcuts.update(|count| count.wrapping_add(1));
+        let peeks = if process.may_spin() && process.tasks.is_empty() { PEEKS } else { 1 };
+        let mut engine = process.engine.borrow_mut();
+        if process.shortcuts.get().is_multiple_of(SHORTCUTS_PER_PROGRESS)
+            || engine.has_backlog()
+            || !engine.is_clear(context)
+        {
+            return None;
+        }
+        let from = self.process_of(source);
+        for _ in 0..peeks {
+            match engine.receive_next(from, context, pattern, buffer) {
+                Peeked::Taken(status) => return Some(status),
+                Peeked::Empty => std::hint::spin_loop(),
+                Peeked::Declined => break,
+            }
+        }
+        None
+    }
+
+    #[inline(never)]
+    fn receive_and_wait(&self, buffer: &Buffer, pattern: Key) -> Status {
+        let request = self.post_receive(Channel::PointToPoint, buffer, pattern);
+        // A message that was waiting does not excuse this call from its share of progress.
+        if request.is_complete() && self.process().shortcuts.get().is_multiple_of(SHORTCUTS_PER_PROGRESS) {
+            self.process().progress();
+        }
+        self.wait(request)
+    }
+
+    #[inline(never)]
+    fn wait(&self, request: Request) -> Status {
+        // Another thread may free the communicator meanwhile.
+        self.process().clone().wait_until(|| request.is_complete());
+        request.status()
+    }
+
+    pub fn send_init(&self, buffer: Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<Request> {
+        self.check_send(dest, tag)?;
+        let comm = self.clone();
+        Ok(Request::persistent(move || comm.isend(&buffer, dest, tag, mode)))
+    }
+
+    pub fn recv_init(&self, buffer: Buffer, source: Peer, tag: Option<i32>) -> Result<Request> {
+        self.check_receive(source, tag)?;
+        let comm = self.clone();
+        Ok(Request::persistent(move || comm.irecv(&buffer, source, tag)))
+    }
+
+    /// Sends `outgoing` (buffer, dest, tag) and receives `incoming` (buffer, source, tag).
+    pub fn sendrecv(&self, outgoing: (&Buffer, Peer, i32), incoming: (&Buffer, Peer, Option<i32>)) -> Result<Status> {
+        let (buffer, source, tag) = incoming;
+        self.check_receive(source, tag)?;
+        let send = self.isend(outgoing.0, outgoing.1, outgoing.2, Mode::Standard)?;
+        let comm = self.clone();
+        let status = comm.recv(buffer, source, tag)?;
+        if !send.is_sent() {
+            comm.wait(send);
+        }
+        Ok(status)
+    }
+
+    pub fn isendrecv(&self, outgoing: (&Buffer, Peer, i32), incoming: (&Buffer, Peer, Option<i32>)) -> Result<Request> {
+        self.exchange(outgoing, incoming, None)
+    }
+
+    /// Sends `buffer` to (dest, tag), and receives into it from (source, tag). Wait for it to get the blocking form.
+    pub fn isendrecv_replace(&self, buffer: &Buffer, to: (Peer, i32), from: (Peer, Option<i32>)) -> Result<Request> {
+        let copy = buffer.to_vec()?;
+        // SAFETY: the exchange keeps the copy until the send is complete.
+        let outgoing = unsafe { Buffer::bytes(copy.as_ptr(), copy.len()) };
+        self.exchange((&outgoing, to.0, to.1), (buffer, from.0, from.1), Some(copy))
+    }
+
+    fn exchange(
+        &self,
+        outgoing: (&Buffer, Peer, i32),
+        incoming: (&Buffer, Peer, Option<i32>),
+        copy: Option<Vec<u8>>,
+    ) -> Result<Request> {
+        self.check_receive(incoming.1, incoming.2)?;
+        let send = self.isend(outgoing.0, outgoing.1, outgoing.2, Mode::Standard)?;
+        let receive = self.irecv(incoming.0, incoming.1, incoming.2)?;
+        if send.is_sent() {
+            return Ok(receive);
+        }
+        Ok(Request::task(self.process(), async move {
+            send.await;
+            drop(copy);
+            receive.await
+        }))
+    }
+}

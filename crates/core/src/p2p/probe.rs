@@ -1,0 +1,63 @@
+//! Looking at a message before receiving it.
+
+use std::rc::Rc;
+
+use crate::comm::Channel;
+use crate::engine::{Engine, Key, Unexpected};
+use crate::process::Process;
+use crate::{Buffer, Comm, Peer, Request, Result, Status};
+
+/// A message that a matched probe has taken out of matching.
+#[must_use]
+pub struct Message(Option<(Rc<Process>, Unexpected)>);
+
+impl Message {
+    /// What a probe of `MPI_PROC_NULL` finds.
+    pub const NO_PROC: Self = Self(None);
+
+    pub fn is_no_proc(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn status(&self) -> Status {
+        self.0.as_ref().map_or(Status::NULL, |(_, message)| message.status())
+    }
+
+    pub fn irecv(self, buffer: &Buffer) -> Request {
+        let Some((process, message)) = self.0 else { return Request::done(Status::NULL) };
+        let id = process.engine.borrow_mut().receive_matched(message, buffer);
+        Request::transfer(&process, id)
+    }
+}
+
+impl Comm {
+    /// The status of the first message that matches. It is `None` only if there is none and `blocks` is false.
+    pub fn probe(&self, source: Peer, tag: Option<i32>, blocks: bool) -> Result<Option<Status>> {
+        let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Some(Status::NULL)) };
+        Ok(self.search(pattern, blocks, Engine::probe))
+    }
+
+    /// Takes the first message that matches. It is `None` only if there is none and `blocks` is false.
+    pub fn mprobe(&self, source: Peer, tag: Option<i32>, blocks: bool) -> Result<Option<Message>> {
+        let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Some(Message::NO_PROC)) };
+        let process = self.process().clone();
+        Ok(self.search(pattern, blocks, Engine::take_message).map(|message| Message(Some((process, message)))))
+    }
+
+    fn search<T>(&self, pattern: Key, blocks: bool, find: fn(&mut Engine, u64, Key) -> Option<T>) -> Option<T> {
+        let (process, context) = (self.process().clone(), self.context(Channel::PointToPoint));
+        let look = || find(&mut process.engine.borrow_mut(), context, pattern);
+        let mut found = None;
+        if blocks {
+            process.wait_until(|| {
+                found = look();
+                found.is_some()
+            });
+            return found;
+        }
+        look().or_else(|| {
+            process.poll();
+            look()
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! One rank of a job, from its start to its end.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use tutti_boot::Job;
+
+use crate::coll::Barrier;
+use crate::process::Process;
+use crate::{Address, Comm, Gate, Group, Result, SendBuffer, Settings};
+
+#[derive(Clone)]
+pub struct Rank {
+    pub(crate) process: Rc<Process>,
+    /// The simulator has no launcher.
+    job: Option<Rc<RefCell<Job>>>,
+    world: Comm,
+    alone: Comm,
+}
+
+impl Rank {
+    /// Joins the job that the launcher describes, or makes a job of one. The caller is inside `gate`.
+    pub fn start(gate: &'static Gate) -> Result<Self> {
+        Self::start_with(gate, Settings::from_env()?)
+    }
+
+    pub fn start_with(gate: &'static Gate, settings: Settings) -> Result<Self> {
+        let mut job = Job::join()?;
+        let process = Process::join(&mut job, gate, settings)?;
+        Ok(Self::new(process, Some(job)))
+    }
+
+    pub(crate) fn new(process: Process, job: Option<Job>) -> Self {
+        let process = Rc::new(process);
+        let (me, everyone) = (Address(process.place.me), Group::consecutive(Address(0), process.place.size));
+        let world = Comm::first(process.clone(), process.world_context(), everyone, me);
+        let alone = world.derive(process.mint_context(), Group::consecutive(me, 1), None);
+        Self { process, job: job.map(|job| Rc::new(RefCell::new(job))), world, alone }
+    }
+
+    pub fn world(&self) -> &Comm {
+        &self.world
+    }
+
+    /// `MPI_COMM_SELF`.
+    pub fn alone(&self) -> &Comm {
+        &self.alone
+    }
+
+    pub fn address(&self) -> Address {
+        self.world.address()
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.process.settings
+    }
+
+    /// Which of the launcher's programs this rank runs.
+    pub fn appnum(&self) -> Option<u32> {
+        self.job.as_ref()?.borrow().appnum()
+    }
+
+    pub fn universe_size(&self) -> Option<u32> {
+        self.job.as_ref()?.borrow().universe_size()
+    }
+
+    /// The buffer for buffered sends on communicators that have none of their own.
+    pub fn send_buffer(&self) -> &SendBuffer {
+        self.world.outer_buffer()
+    }
+
+    /// Makes progress until `is_done`. Other threads may enter the gate meanwhile.
+    #[inline(always)]
+    pub fn wait_until(&self, is_done: impl FnMut() -> bool) {
+        self.process.wait_until(is_done);
+    }
+
+    /// Makes progress until `future` is complete. Other threads may enter the gate meanwhile.
+    #[inline(always)]
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.process.block_on(future)
+    }
+
+    /// Makes progress once, for a call that does not block. Other threads may enter the gate meanwhile.
+    #[inline(always)]
+    pub fn poll(&self) {
+        self.process.poll();
+    }
+
+    /// Makes blocked threads look again, after a change that the core does not see, such as to a generalized request.
+    pub fn rouse(&self) {
+        self.process.rouse();
+    }
+
+    /// Waits for all the ranks to get here, serving them meanwhile, and then leaves the job.
+    pub fn finish(&self) -> Result<()> {
+        self.world.run(Barrier)?;
+        self.job.iter().try_for_each(|job| Ok(job.borrow_mut().finalize()?))
+    }
+
+    /// Ends the whole job.
+    pub fn abort(&self, code: i32) -> ! {
+        self.job.as_ref().expect("a simulated rank does not abort").borrow_mut().abort(code)
+    }
+}

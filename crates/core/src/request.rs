@@ -1,0 +1,168 @@
+//! Operations that complete later.
+
+use std::any::Any;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use crate::engine::TransferId;
+use crate::process::Process;
+use crate::task::{Task, poll_once};
+use crate::{Result, Status, fail};
+
+/// Its methods make no progress: pair them with [`Rank::wait_until`](crate::Rank::wait_until) or
+/// [`Rank::poll`](crate::Rank::poll). If it is dropped, the operation carries on by itself.
+#[must_use]
+pub struct Request(State);
+
+enum State {
+    /// Complete from the start.
+    Sent,
+    Done(Box<Status>),
+    Transfer(Transfer),
+    Task(Rc<Task>),
+    Persistent(Box<Persistent>),
+}
+
+struct Transfer {
+    process: Rc<Process>,
+    id: TransferId,
+}
+
+impl Drop for Transfer {
+    #[inline]
+    fn drop(&mut self) {
+        self.process.engine.borrow_mut().transfers().release(self.id);
+    }
+}
+
+struct Persistent {
+    start: Rc<dyn Fn() -> Result<Request>>,
+    active: Option<Request>,
+}
+
+impl Request {
+    /// An operation that is complete, with an empty status.
+    pub const SENT: Self = Self(State::Sent);
+
+    pub fn done(status: Status) -> Self {
+        Self(if status == Status::EMPTY { State::Sent } else { State::Done(Box::new(status)) })
+    }
+
+    #[inline(always)]
+    pub(crate) fn transfer(process: &Rc<Process>, id: TransferId) -> Self {
+        // A thread that sleeps must learn if there is now a backlog to watch.
+        process.rouse();
+        Self(State::Transfer(Transfer { process: process.clone(), id }))
+    }
+
+    /// Runs `future` as far as it can go now, and leaves the rest to progress.
+    pub(crate) fn task(process: &Process, future: impl Future<Output = Status> + 'static) -> Self {
+        let mut future = Box::pin(future);
+        let polled = poll_once(future.as_mut());
+        process.rouse();
+        match polled {
+            Poll::Ready(status) => Self::done(status),
+            Poll::Pending => Self(State::Task(process.tasks.add(future))),
+        }
+    }
+
+    /// An inactive request that calls `start` each time that it is started.
+    pub fn persistent(start: impl Fn() -> Result<Self> + 'static) -> Self {
+        Self(State::Persistent(Box::new(Persistent { start: Rc::new(start), active: None })))
+    }
+
+    /// Whether this is [`Self::SENT`], for which a binding needs no handle of its own.
+    #[inline(always)]
+    pub fn is_sent(&self) -> bool {
+        matches!(self.0, State::Sent)
+    }
+
+    #[inline(always)]
+    pub fn is_persistent(&self) -> bool {
+        matches!(self.0, State::Persistent(_))
+    }
+
+    /// False for a persistent request that has not been started since it last finished.
+    #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        !matches!(&self.0, State::Persistent(persistent) if persistent.active.is_none())
+    }
+
+    /// An inactive request counts as complete.
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        match &self.0 {
+            State::Sent | State::Done(_) => true,
+            State::Transfer(Transfer { process, id }) => process.engine.borrow_mut().transfers()[*id].is_complete(),
+            State::Task(task) => task.status.get().is_some(),
+            State::Persistent(persistent) => persistent.active.as_ref().is_none_or(Self::is_complete),
+        }
+    }
+
+    /// The status of a complete request.
+    #[inline]
+    pub fn status(&self) -> Status {
+        match &self.0 {
+            State::Sent => Status::EMPTY,
+            State::Done(status) => Status::clone(status),
+            State::Transfer(Transfer { process, id }) => process.engine.borrow_mut().transfers()[*id].status(),
+            State::Task(task) => task.status.get().cloned().unwrap_or(Status::EMPTY),
+            State::Persistent(persistent) => persistent.active.as_ref().map_or(Status::EMPTY, Self::status),
+        }
+    }
+
+    /// The status of a complete request. A persistent one becomes inactive; any other has no more use.
+    #[inline]
+    pub fn finish(&mut self) -> Status {
+        let status = self.status();
+        if let State::Persistent(persistent) = &mut self.0 {
+            persistent.active = None;
+        }
+        status
+    }
+
+    /// What starts an inactive persistent request; give its result to [`Self::activate`].
+    /// These are two steps because starting may run a user's callback, during which the request must not be borrowed.
+    pub fn starter(&self) -> Result<Rc<dyn Fn() -> Result<Self>>> {
+        match &self.0 {
+            State::Persistent(persistent) if persistent.active.is_none() => Ok(persistent.start.clone()),
+            State::Persistent(_) => fail!(Request, "the request is active: wait for it before starting it again"),
+            _ => fail!(Request, "the request is not persistent"),
+        }
+    }
+
+    pub fn activate(&mut self, started: Self) {
+        if let State::Persistent(persistent) = &mut self.0 {
+            persistent.active = Some(started);
+        }
+    }
+
+    /// Withdraws a send or a receive that nothing has matched. It must still be completed.
+    pub fn cancel(&self) {
+        match &self.0 {
+            State::Transfer(Transfer { process, id }) => {
+                process.engine.borrow_mut().cancel(*id);
+                process.rouse();
+            }
+            State::Persistent(persistent) => persistent.active.iter().for_each(Self::cancel),
+            State::Sent | State::Done(_) | State::Task(_) => {}
+        }
+    }
+
+    /// Lets a send or receive carry on by itself, and drops `owner` of its buffer when it is complete.
+    pub(crate) fn detach_with(self, owner: impl Any) {
+        if let State::Transfer(Transfer { process, id }) = &self.0 {
+            process.engine.borrow_mut().transfers().keep(*id, Box::new(owner));
+        }
+    }
+}
+
+impl Future for Request {
+    type Output = Status;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, _: &mut Context) -> Poll<Status> {
+        if self.is_complete() { Poll::Ready(self.get_mut().finish()) } else { Poll::Pending }
+    }
+}

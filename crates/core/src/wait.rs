@@ -1,0 +1,136 @@
+//! The one loop in which every call blocks: make progress, spin, yield, then sleep.
+
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use tutti_transport::shm::Alarm;
+
+use crate::process::Process;
+use crate::task::poll_once;
+
+/// Polls before the first yield, when the rank has a core to itself: some tens of microseconds.
+const SPINS: u32 = 2000;
+/// The first sleep is short, because a frame sent just as the bell was set does not ring it.
+const NAP: Duration = Duration::from_millis(1);
+const SLEEP: Duration = Duration::from_millis(500);
+
+/// How far a wait has come since something last moved.
+enum Patience {
+    Spinning(u32),
+    Yielding(Instant),
+    Sleeping(Alarm, Duration),
+}
+
+impl Process {
+    /// Moves whatever can move. Returns whether anything did.
+    #[inline(never)]
+    pub fn progress(&self) -> bool {
+        let mut moved = self.engine.borrow_mut().progress();
+        if !self.tasks.is_empty() {
+            moved |= self.tasks.poll();
+        }
+        moved |= self.has_moved.take();
+        if moved {
+            self.rouse();
+        }
+        moved
+    }
+
+    /// Wakes this process's sleeping threads, to look at what the calling thread has changed.
+    #[inline(always)]
+    pub fn rouse(&self) {
+        if self.sleepers.get() > 0 {
+            self.arena.bell(self.member).ring();
+        }
+    }
+
+    /// Whether a rank that waits should keep its core for a while.
+    #[inline(always)]
+    pub fn may_spin(&self) -> bool {
+        !self.gate.is_shared() && !self.engine.borrow().transports.shm.is_crowded()
+    }
+
+    /// Makes progress for a call that does not block, and gives way if there was none to make.
+    #[inline]
+    pub fn poll(&self) {
+        if !self.progress() && !self.may_spin() {
+            self.gate.outside(std::thread::yield_now);
+        }
+    }
+
+    #[inline(always)]
+    pub fn wait_until(&self, mut is_done: impl FnMut() -> bool) {
+        let mut patience = Patience::Spinning(0);
+        while !is_done() {
+            if self.progress() {
+                self.get_up(&patience);
+                patience = Patience::Spinning(0);
+            } else {
+                self.idle(&mut patience);
+            }
+        }
+        self.get_up(&patience);
+    }
+
+    /// Polls `future` on this stack until it is complete.
+    #[inline(always)]
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        let (mut future, mut output) = (pin!(future), Poll::Pending);
+        self.wait_until(|| {
+            output = poll_once(future.as_mut());
+            output.is_ready()
+        });
+        let Poll::Ready(output) = output else { unreachable!("the wait ends when the future is ready") };
+        output
+    }
+
+    #[inline(always)]
+    fn get_up(&self, patience: &Patience) {
+        if let Patience::Sleeping(..) = patience {
+            self.sleepers.update(|sleepers| sleepers - 1);
+            if self.sleepers.get() == 0 {
+                self.arena.bell(self.member).clear();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn idle(&self, patience: &mut Patience) {
+        match patience {
+            Patience::Spinning(spins) if *spins < SPINS && self.may_spin() => {
+                *spins += 1;
+                std::hint::spin_loop();
+            }
+            _ => self.give_way(patience),
+        }
+    }
+
+    /// The caller looks for work between any two of these steps.
+    #[inline(never)]
+    fn give_way(&self, patience: &mut Patience) {
+        let bell = self.arena.bell(self.member);
+        match *patience {
+            Patience::Spinning(_) => {
+                *patience = Patience::Yielding(Instant::now());
+                self.gate.outside(std::thread::yield_now);
+            }
+            Patience::Yielding(since) if since.elapsed().as_micros() < self.settings.sleep_after_us as u128 => {
+                self.gate.outside(std::thread::yield_now);
+            }
+            Patience::Yielding(_) => {
+                self.sleepers.update(|sleepers| sleepers + 1);
+                *patience = Patience::Sleeping(bell.set(self.engine.borrow().has_backlog()), NAP);
+            }
+            Patience::Sleeping(alarm, limit) => {
+                if self.gate.outside(|| bell.sleep(alarm, limit)) {
+                    self.get_up(patience);
+                    *patience = Patience::Yielding(Instant::now());
+                } else {
+                    *patience = Patience::Sleeping(alarm, SLEEP);
+                }
+            }
+        }
+        self.engine.borrow_mut().transports.shm.check_retired();
+    }
+}
