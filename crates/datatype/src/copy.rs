@@ -80,22 +80,24 @@ impl<const PACK: bool> Sink for Copier<PACK> {
         Continue(())
     }
 
+    #[inline]
     fn elements(&mut self, places: Places, count: usize, shift: isize, table: &[Run]) -> ControlFlow<()> {
         let size = table[table.len() - 1].end;
-        let group = if table.len() == 1 { count } else { GROUP };
-        let mut done = 0;
-        while done < count {
-            let (places, count) = (places.skip(done), group.min(count - done));
-            let mut packed = self.packed;
-            for (at, len) in rows(table) {
-                let field = Field { user: self.user(shift.wrapping_add(at)), places, packed, step: size, count };
-                // SAFETY: these blocks are part of the vouched range.
-                unsafe { field.copy::<PACK>(len) };
-                packed = packed.wrapping_add(len);
+        let (user, start) = (self.user(shift), self.packed);
+        let copy_field = |first: usize, count: usize, at: isize, offset: usize, len: usize| {
+            let (user, packed) = (user.wrapping_offset(at), start.wrapping_add(first * size + offset));
+            // SAFETY: these blocks are part of the vouched range.
+            unsafe { Field { user, places: places.skip(first), packed, step: size, count }.copy::<PACK>(len) };
+            offset + len
+        };
+        if let [only] = table {
+            copy_field(0, count, only.at, 0, size);
+        } else {
+            for first in (0..count).step_by(GROUP) {
+                rows(table).fold(0, |offset, (at, len)| copy_field(first, GROUP.min(count - first), at, offset, len));
             }
-            self.packed = self.packed.wrapping_add(count * size);
-            done += count;
         }
+        self.packed = start.wrapping_add(count * size);
         Continue(())
     }
 }
@@ -140,7 +142,7 @@ impl Field<'_> {
         match places {
             Places::Strided { .. } => (0..count).for_each(|i| block(i, places.at(i))),
             Places::Listed { base, list } => {
-                list[..count].iter().enumerate().for_each(|(i, &at)| block(i, base.wrapping_add(at)));
+                (0..).zip(&list[..count]).for_each(|(i, &at)| block(i, base.wrapping_add(at as isize)));
             }
         }
     }

@@ -5,8 +5,6 @@
 
 use std::sync::Arc;
 
-use crate::walk::Places;
-
 /// A layout of at most this many runs is written out as a table, which an array of it copies field by field.
 pub(crate) const FEW_RUNS: usize = 16;
 
@@ -24,8 +22,9 @@ pub(crate) enum Node {
         stride: isize,
         child: Layout,
     },
+    /// The places are narrow because they share the cache with the data. Wider ones go in a table.
     Indexed {
-        places: Box<[isize]>,
+        places: Box<[i32]>,
         child: Layout,
     },
     Table(Box<[Run]>),
@@ -75,13 +74,15 @@ impl Layout {
         }
     }
 
-    /// Writes `count` copies out as a table, if that is short.
-    fn unroll(&self, places: Places, count: usize) -> Option<Layout> {
-        (self.few_runs()?.saturating_mul(count) <= FEW_RUNS).then(|| {
-            let mut sequence = Sequence::default();
-            (0..count).for_each(|i| sequence.push(self.clone().shift(places.at(i))));
-            sequence.finish()
-        })
+    /// Writes copies out as a table, if that is short.
+    fn unroll(&self, places: impl ExactSizeIterator<Item = isize>) -> Option<Layout> {
+        (self.few_runs()?.saturating_mul(places.len()) <= FEW_RUNS).then(|| self.spell_out(places))
+    }
+
+    fn spell_out(&self, places: impl Iterator<Item = isize>) -> Layout {
+        let mut sequence = Sequence::default();
+        places.for_each(|place| sequence.push(self.clone().shift(place)));
+        sequence.finish()
     }
 
     pub fn repeat(&self, count: usize, stride: isize) -> Layout {
@@ -97,7 +98,7 @@ impl Layout {
                 Layout { size, ..self.clone() }
             }
             _ => self
-                .unroll(Places::Strided { first: 0, stride }, count)
+                .unroll((0..count).map(|i| stride.wrapping_mul(i as isize)))
                 .unwrap_or_else(|| Layout::of(size, Node::Strided { stride, child: self.clone() })),
         }
     }
@@ -111,15 +112,19 @@ impl Layout {
         }
         // Lists of mostly consecutive indices copy faster as a few long runs.
         let breaks = places.windows(2).filter(|pair| step(pair) != self.size as isize).count();
-        if self.node.is_none() && breaks < places.len() / 8 {
-            let mut sequence = Sequence::default();
-            places.iter().for_each(|&place| sequence.push(self.clone().shift(place)));
-            return sequence.finish();
+        let mostly_touching = self.node.is_none() && breaks < places.len() / 8;
+        if mostly_touching || !places.iter().all(|&place| is_near(places[0], place)) {
+            return self.spell_out(places.into_iter());
         }
-        self.unroll(Places::Listed { base: 0, list: &places }, places.len()).unwrap_or_else(|| {
-            Layout::of(self.size * places.len(), Node::Indexed { places: places.into(), child: self.clone() })
+        self.unroll(places.iter().copied()).unwrap_or_else(|| {
+            let narrow = places.iter().map(|place| place.wrapping_sub(places[0]) as i32).collect();
+            Layout::of(self.size * places.len(), Node::Indexed { places: narrow, child: self.clone() }).shift(places[0])
         })
     }
+}
+
+fn is_near(first: isize, place: isize) -> bool {
+    i32::try_from(place.wrapping_sub(first)).is_ok()
 }
 
 /// Builds the layout of parts that follow one another in packed order.
@@ -166,7 +171,9 @@ impl Sequence {
         let layout = match runs[..] {
             [] => return,
             [only] => Layout::run(only.at, only.end),
-            [first, ..] if runs.len() > FEW_RUNS && rows(&runs).all(|(_, len)| len == first.end) => {
+            [first, ..]
+                if runs.len() > FEW_RUNS && rows(&runs).all(|(at, len)| len == first.end && is_near(first.at, at)) =>
+            {
                 Layout::run(0, first.end).place(runs.iter().map(|run| run.at).collect())
             }
             [.., last] => Layout::of(last.end, Node::Table(runs.into())),

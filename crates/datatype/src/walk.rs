@@ -11,7 +11,7 @@ use crate::layout::{Layout, Node, Part, Run};
 #[derive(Clone, Copy)]
 pub(crate) enum Places<'a> {
     Strided { first: isize, stride: isize },
-    Listed { base: isize, list: &'a [isize] },
+    Listed { base: isize, list: &'a [i32] },
 }
 
 impl Places<'_> {
@@ -19,7 +19,7 @@ impl Places<'_> {
     pub fn at(self, index: usize) -> isize {
         match self {
             Places::Strided { first, stride } => first.wrapping_add(stride.wrapping_mul(index as isize)),
-            Places::Listed { base, list } => base.wrapping_add(list[index]),
+            Places::Listed { base, list } => base.wrapping_add(list[index] as isize),
         }
     }
 
@@ -69,12 +69,9 @@ pub(crate) fn walk(layout: &Layout, extent: isize, offset: usize, len: usize, si
     let mut next = Some(Task::copies(Places::Strided { first: 0, stride: extent }, layout, offset, len));
     while let Some(Task { members, skip, len }) = next.take().or_else(|| later.pop()) {
         let (origin, member, rest) = match members {
-            Members::Copies(places, child) if skip == 0 && len >= child.size && child.few_runs().is_some() => {
+            Members::Copies(places, child) if skip == 0 && len >= child.size && is_shallow(child) => {
                 let (count, tail) = (len / child.size, len % child.size);
-                match child.node.as_deref() {
-                    Some(Node::Table(table)) => sink.elements(places, count, child.at, table)?,
-                    _ => sink.elements(places, count, child.at, &[Run { at: 0, end: child.size }])?,
-                }
+                whole_copies(places, count, child, sink)?;
                 next = (tail > 0).then(|| Task::copies(places.skip(count), child, 0, tail));
                 continue;
             }
@@ -88,6 +85,29 @@ pub(crate) fn walk(layout: &Layout, extent: isize, offset: usize, len: usize, si
         next = enter(member, origin, skip, take, sink)?;
     }
     Continue(())
+}
+
+/// Whether a layout is a small element, or one strided row of them.
+fn is_shallow(layout: &Layout) -> bool {
+    match layout.node.as_deref() {
+        Some(Node::Strided { child, .. }) => child.few_runs().is_some(),
+        _ => layout.few_runs().is_some(),
+    }
+}
+
+/// Walks `count` copies of a shallow layout, with no task for each.
+#[inline]
+fn whole_copies(places: Places, count: usize, layout: &Layout, sink: &mut impl Sink) -> ControlFlow<()> {
+    let mut elements = |places, count, element: &Layout| match element.node.as_deref() {
+        Some(Node::Table(table)) => sink.elements(places, count, element.at, table),
+        _ => sink.elements(places, count, element.at, &[Run { at: 0, end: element.size }]),
+    };
+    let Some(&Node::Strided { stride, ref child }) = layout.node.as_deref() else {
+        return elements(places, count, layout);
+    };
+    let row = layout.size / child.size;
+    (0..count)
+        .try_for_each(|i| elements(Places::Strided { first: places.at(i).wrapping_add(layout.at), stride }, row, child))
 }
 
 /// Walks a range within one layout if that has no members, and otherwise gives the task that will.

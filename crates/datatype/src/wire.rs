@@ -63,8 +63,10 @@ impl Writer {
                 Step::Repeat { count: size / child.size, stride: *stride, child: self.piece(child)? }
             }
             Node::Indexed { places, child } => {
-                let gaps =
-                    places.iter().scan(0, |last, &place| Some(place.wrapping_sub(std::mem::replace(last, place))));
+                let gaps = places
+                    .iter()
+                    .map(|&place| place as isize)
+                    .scan(0, |last, place| Some(place.wrapping_sub(std::mem::replace(last, place))));
                 Step::Place { child: self.piece(child)?, gaps: gaps.collect() }
             }
             Node::Table(table) => Step::Join(rows(table).map(|(at, len)| Piece::Run { at, len }).collect()),

@@ -177,3 +177,12 @@ fn bad_arguments_are_named() {
     }
     assert_eq!(Datatype::contiguous(-1, INT).unwrap_err().kind(), ErrorKind::Count);
 }
+
+#[test]
+fn indices_may_lie_far_apart() {
+    let places: Vec<_> = (0..40).map(|i| (i * i - 700) << 28).collect();
+    let (equal, listed) = (Datatype::hindexed(&[1; 40], &places, INT), Datatype::hindexed_block(1, &places, INT));
+    for datatype in [equal.unwrap(), listed.unwrap()] {
+        assert!(datatype.runs(0, 160).eq(places.iter().map(|&at| (at, 4))));
+    }
+}

@@ -81,3 +81,38 @@ pub unsafe fn keep<const FIRST: bool>(a: *const u8, b: *const u8, out: *mut u8, 
         unsafe { out.copy_from_nonoverlapping(kept, bytes) };
     }
 }
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::super::number::Complex;
+    use super::super::rule::{Land, Max, Prod, Sum};
+    use super::*;
+
+    /// The public kernels reach only the widest loop that the processor has.
+    fn check<T: Copy, R: Rule<T>, const LANES: usize>() {
+        const BYTES: usize = 1 << 16;
+        // Bytes of all ones make NaNs with many payloads.
+        let mut rng = fastrand::Rng::with_seed(3);
+        let [a, b] =
+            [(); 2].map(|()| (0..BYTES).map(|_| if rng.bool() { 0xff } else { rng.u8(..) }).collect::<Vec<_>>());
+        let run = |groups: unsafe fn(*const u8, *const u8, *mut u8, usize) -> usize| {
+            let mut out = vec![0; BYTES];
+            // SAFETY: the three arrays have that length, and only loops that the processor has are run.
+            assert_eq!(unsafe { groups(a.as_ptr(), b.as_ptr(), out.as_mut_ptr(), BYTES) }, BYTES);
+            out
+        };
+        let expected = run(groups::<T, R, 1>);
+        assert!(run(groups::<T, R, LANES>) == expected);
+        assert!(!is_x86_feature_detected!("avx2") || run(groups_avx2::<T, R, LANES>) == expected);
+    }
+
+    #[test]
+    fn narrower_instruction_sets_give_the_same_bits() {
+        check::<u8, Prod, 64>();
+        check::<u16, Land, 32>();
+        check::<u64, Max, 8>();
+        check::<f32, Max, 16>();
+        check::<f64, Sum, 8>();
+        check::<Complex<f32>, Prod, 8>();
+    }
+}

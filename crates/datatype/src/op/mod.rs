@@ -104,8 +104,8 @@ macro_rules! float {
         match $number {
             Number::F32 => vector::<$wrap<f32>, rule::$rule, { 64 / size_of::<$wrap<f32>>() }>,
             Number::F64 => vector::<$wrap<f64>, rule::$rule, { 64 / size_of::<$wrap<f64>>() }>,
-            Number::F16 => scalar::<$wrap<f16>, rule::$rule>,
-            Number::Bf16 => scalar::<$wrap<bf16>, rule::$rule>,
+            Number::F16 => vector::<$wrap<f16>, rule::$rule, { 64 / size_of::<$wrap<f16>>() }>,
+            Number::Bf16 => vector::<$wrap<bf16>, rule::$rule, { 64 / size_of::<$wrap<bf16>>() }>,
             #[cfg(target_arch = "x86_64")]
             Number::X87 => scalar::<$wrap<number::X87>, rule::$rule>,
             Number::F128 => scalar::<$wrap<Quad>, rule::$rule>,
