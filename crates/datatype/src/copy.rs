@@ -140,7 +140,16 @@ impl Field<'_> {
         let Field { user, places, packed, step, count } = *self;
         let block = |i: usize, at: isize| copy(user.wrapping_offset(at), packed.wrapping_add(i * step));
         match places {
-            Places::Strided { .. } => (0..count).for_each(|i| block(i, places.at(i))),
+            Places::Strided { first, stride } => {
+                let (mut user, mut packed) = (user.wrapping_offset(first), packed);
+                let mut next = || {
+                    copy(user, packed);
+                    (user, packed) = (user.wrapping_offset(stride), packed.wrapping_add(step));
+                };
+                // With one small block a turn, the loop costs as much as the copying.
+                (0..count / 4).for_each(|_| (0..4).for_each(|_| next()));
+                (0..count % 4).for_each(|_| next());
+            }
             Places::Listed { base, list } => {
                 (0..).zip(&list[..count]).for_each(|(i, &at)| block(i, base.wrapping_add(at as isize)));
             }
