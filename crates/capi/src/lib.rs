@@ -1,1 +1,31 @@
-//! The C interface of Tutti.
+//! The C interface of Tutti. Only this crate knows C.
+//!
+//! A procedure is one function with `#[mpi(...)]`, from which `tutti-gen` makes its exports and its line of `mpi.h`;
+//! that crate's documentation has the grammar. The types of its parameters are the [`kind`]s, and the objects that
+//! the chapters define. Whatever differs between ABIs is in [`abi`].
+//!
+//! Bodies run inside [`state::GATE`]. The core lets go of it while a call blocks, and so do we around every callback
+//! of the user's, so no `RefCell` may be borrowed across either.
+
+mod abi;
+mod failure;
+mod kind;
+mod state;
+mod table;
+
+mod attribute;
+mod collective;
+mod comm;
+mod datatype;
+mod environment;
+mod errhandler;
+mod error_class;
+mod error_code;
+#[cfg(not(standard_abi))]
+mod fortran_status;
+mod group;
+mod info;
+mod interop;
+mod p2p;
+mod request;
+mod status;

@@ -46,17 +46,34 @@ pub fn constants(abi: Abi) -> Vec<Constant> {
     constants
 }
 
-/// The numeric constants of `abi` as Rust items, named without `MPI_`. Addresses are `isize`.
+/// The numeric constants of `abi` as Rust items, named without `MPI_`, in which addresses are `isize`. Lists of the
+/// datatypes and of the error classes follow, each with its C name.
 pub fn rust_constants(abi: Abi) -> String {
-    let item = |Constant { name, c_type, value, .. }| {
-        let Value::Number(number) = value else { return None };
-        let rust_type = match c_type {
+    let constants = constants(abi);
+    let item = |constant: &Constant| {
+        let Value::Number(number) = constant.value else { return None };
+        Some(format!("pub const {}: {} = {number};\n", constant.rust_name(), constant.rust_type()))
+    };
+    let list = |(list, section): (&str, &str)| {
+        let members: Vec<_> = constants.iter().filter(|constant| constant.section == section).collect();
+        let rows: String = members.iter().map(|each| format!("({:?}, {}),", each.name, each.rust_name())).collect();
+        format!("pub const {list}: &[(&str, {})] = &[{rows}];\n", members[0].rust_type())
+    };
+    let lists = [("DATATYPES", "Datatypes"), ("ERROR_CLASSES", "Error classes")].map(list);
+    constants.iter().filter_map(item).chain(lists).collect()
+}
+
+impl Constant {
+    fn rust_name(&self) -> String {
+        self.name.replace("MPI_2", "TWO_").trim_start_matches("MPI_").to_owned()
+    }
+
+    fn rust_type(&self) -> &str {
+        match self.c_type {
             "int" | "MPI_T_cb_safety" | "MPI_T_source_order" => "i32",
             "MPI_Offset" => "i64",
-            _ if is_handle(c_type) => "super::Handle",
+            handle if is_handle(handle) => "super::Handle",
             _ => "isize",
-        };
-        Some(format!("pub const {}: {rust_type} = {number};\n", name.trim_start_matches("MPI_")))
-    };
-    constants(abi).into_iter().filter_map(item).collect()
+        }
+    }
 }

@@ -11,14 +11,18 @@ use crate::procedure::{self, Access, Parameter, Procedure};
 pub fn exports(attribute: TokenStream, function: TokenStream) -> Result<TokenStream> {
     let function: ItemFn = syn::parse2(function)?;
     let procedures = procedure::declared(attribute, &function.sig)?;
-    let only = procedures.iter().any(|procedure| procedure.mpich_only).then(|| quote!(#[cfg(not(standard_abi))]));
+    let only = only_if(procedures.iter().all(|procedure| procedure.mpich_only));
     let exports = procedures.iter().map(|procedure| export(procedure, &function.sig.ident));
     Ok(quote! {
         #only
         #[allow(clippy::too_many_arguments, reason = "the standard fixes the parameters")]
         #function
-        #(#only #exports)*
+        #(#exports)*
     })
+}
+
+fn only_if(mpich_only: bool) -> Option<TokenStream> {
+    mpich_only.then(|| quote!(#[cfg(not(standard_abi))]))
 }
 
 /// Both names jump to one private function, so a profiler that replaces `MPI_X` never sees a call of `PMPI_X`.
@@ -27,12 +31,15 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     let raw = procedure.parameters.iter().map(|parameter| parameter.c.raw());
     let returns = procedure.returns.as_ref().map_or(quote!(i32), |c| c.raw());
     let signature = quote!((#(#names: #raw),*) -> #returns);
-    let run = if procedure.returns.is_some() { quote!(self::#body(#(#names),*)) } else { checked(procedure, body) };
+    let run =
+        if procedure.returns.is_some() { quote!(self::#body(#(#names as _),*) as _) } else { checked(procedure, body) };
     let entry = format_ident!("enter_{}", procedure.name);
     let symbols = ["", "P"].map(|prefix| format_ident!("{prefix}{}", procedure.name));
     let call = quote!(#entry(#(#names),*));
+    let only = only_if(procedure.mpich_only);
     quote! {
-        #[allow(non_snake_case, clippy::all, clippy::undocumented_unsafe_blocks)]
+        #only
+        #[allow(non_snake_case, trivial_numeric_casts, clippy::all, clippy::undocumented_unsafe_blocks)]
         const _: () = {
             #[inline(never)]
             unsafe extern "C-unwind" fn #entry #signature { #run }

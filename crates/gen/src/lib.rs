@@ -11,13 +11,13 @@
 //! The parameters have the standard's names and order, and their types are the kinds listed in `kind.rs`. This exports
 //! `MPI_Comm_rank` and `PMPI_Comm_rank`, which take the gate, decode and check each argument, run the body, and raise
 //! its error on the first communicator among the parameters. If a kind is wider in the large-count interface, the
-//! `_c` twins are exported too.
+//! `_c` twins are exported too. A body that returns a plain value is called with no gate and no checks.
 //!
 //! | In the attribute | Meaning |
 //! |---|---|
 //! | `A, B` | Several procedures with one signature and body. A name that ends in `_x` has only the wide form. |
 //! | `A(x), B(y)` | The same, with `x` or `y` passed as the body's first parameter, which C does not see. |
-//! | `narrow(A)` | `A` has no `_c` twin. |
+//! | `legacy(A)` | `A` is an MPI-1 name that MPI 3 legacy: it has no `_c` twin and is not in the standard ABI. |
 //! | `anytime` | The procedures may be called before `MPI_Init` and after `MPI_Finalize`. |
 //! | `pure` | As `anytime`, and the body runs without the gate, so it must not touch the library's state. |
 //! | `mpich_only` | The standard ABI leaves the procedures out. |

@@ -40,18 +40,18 @@ pub struct Procedure {
 struct Variant {
     name: String,
     leading: Vec<Expr>,
-    narrow: bool,
+    legacy: bool,
 }
 
 impl Variant {
     fn parse(item: Expr) -> Result<Self> {
         match item {
             Expr::Path(name) => {
-                Ok(Self { name: name.path.require_ident()?.to_string(), leading: vec![], narrow: false })
+                Ok(Self { name: name.path.require_ident()?.to_string(), leading: vec![], legacy: false })
             }
             Expr::Call(call) => match call.func.to_token_stream().to_string() {
-                name if name == "narrow" => Ok(Self { narrow: true, ..Self::parse(call.args[0].clone())? }),
-                name => Ok(Self { name, leading: call.args.into_iter().collect(), narrow: false }),
+                name if name == "legacy" => Ok(Self { legacy: true, ..Self::parse(call.args[0].clone())? }),
+                name => Ok(Self { name, leading: call.args.into_iter().collect(), legacy: false }),
             },
             other => Err(Error::new_spanned(other, "expected the name of a procedure")),
         }
@@ -60,6 +60,19 @@ impl Variant {
 
 /// The procedures that `#[mpi(attribute)]` declares on a function with this signature.
 pub fn declared(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedure>> {
+    let (names, text) = (attribute.to_string(), signature.to_token_stream().to_string());
+    if !names.starts_with("Handle_") {
+        return variants(attribute, signature);
+    }
+    let mut procedures = Vec::new();
+    for kind in kind::HANDLES.iter().map(|(_, kinds)| kinds[0]) {
+        let signature = syn::parse_str(&text.replace("Handle", kind))?;
+        procedures.extend(variants(names.replace("Handle", kind).parse()?, &signature)?);
+    }
+    Ok(procedures)
+}
+
+fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedure>> {
     let (mut access, mut mpich_only, mut variants) = (Access::Running, false, Vec::new());
     for item in Punctuated::<Expr, Token![,]>::parse_terminated.parse2(attribute)? {
         let variant = Variant::parse(item)?;
@@ -77,13 +90,14 @@ pub fn declared(attribute: TokenStream, signature: &Signature) -> Result<Vec<Pro
         let procedure = |suffix, wide| -> Result<Procedure> {
             let (parameters, arguments) = parameters(signature, variant, position, wide)?;
             let name = format!("{prefix}{}{suffix}", variant.name);
+            let mpich_only = mpich_only || variant.legacy;
             Ok(Procedure { name, access, mpich_only, parameters, returns: returns(signature)?, arguments })
         };
         let ordinary = procedure("", variant.name.ends_with("_x"))?;
         let twin = procedure("_c", true)?;
         let widens = ordinary.parameters.iter().zip(&twin.parameters).any(|(narrow, wide)| narrow.c != wide.c);
         procedures.push(ordinary);
-        procedures.extend((widens && !variant.narrow).then_some(twin));
+        procedures.extend((widens && !variant.legacy).then_some(twin));
     }
     Ok(procedures)
 }

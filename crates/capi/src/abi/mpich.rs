@@ -1,0 +1,67 @@
+//! The layouts and data symbols of the MPICH ABI.
+
+use std::ffi::c_void;
+use std::ptr;
+
+pub type Handle = u32;
+
+/// What `MPI_Abi_get_version` gives in a library that does not have the standard ABI.
+pub const ABI_VERSION: i32 = -1;
+pub const ABI_SUBVERSION: i32 = -1;
+
+/// A small number that tells the predefined handles of one kind apart. The pair types, which have the top bit set, have
+/// the same low bits as other datatypes.
+#[inline]
+pub fn predefined_index(handle: Handle) -> usize {
+    (handle & 0x7f | handle >> 24 & 0x80) as usize
+}
+
+/// `MPI_Status`, which is also the layout of both Fortran statuses.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Status {
+    pub private: [u32; 2],
+    pub source: i32,
+    pub tag: i32,
+    pub error: i32,
+}
+
+/// The value of `MPI_COMM_DUP_FN` and its kin, if it is not a function to call.
+pub const DUP_FN_SENTINEL: Option<isize> = None;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPIR_Dup_fn(
+    _object: Handle,
+    _keyval: i32,
+    _extra_state: *mut c_void,
+    value: *mut c_void,
+    copy: *mut *mut c_void,
+    flag: *mut i32,
+) -> i32 {
+    // SAFETY: whoever calls a copy function passes places for the copy and the flag.
+    unsafe { (*copy, *flag) = (value, 1) };
+    super::SUCCESS
+}
+
+// These variables hold addresses that only have to differ from any array's. An executable may have its own copy of a
+// variable, which starts with our value, so arguments are compared with the value and never with the variable.
+pub const UNWEIGHTED: isize = 10;
+pub const WEIGHTS_EMPTY: isize = 11;
+
+macro_rules! variables {
+    ($($name:ident = $address:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        static mut $name: *mut c_void = ptr::without_provenance_mut($address as usize);
+    )*};
+}
+
+variables! {
+    MPI_UNWEIGHTED = UNWEIGHTED;
+    MPI_WEIGHTS_EMPTY = WEIGHTS_EMPTY;
+    MPI_T_PVAR_ALL_HANDLES = 1;
+    // A Fortran library stores the addresses of its own sentinels in these.
+    MPI_F_STATUS_IGNORE = super::STATUS_IGNORE;
+    MPI_F_STATUSES_IGNORE = super::STATUSES_IGNORE;
+    MPI_F08_STATUS_IGNORE = super::STATUS_IGNORE;
+    MPI_F08_STATUSES_IGNORE = super::STATUSES_IGNORE;
+}

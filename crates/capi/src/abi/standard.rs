@@ -1,0 +1,23 @@
+//! The layouts of the MPI 5.0 standard ABI.
+
+pub type Handle = usize;
+
+/// A small number that tells the predefined handles of one kind apart.
+#[inline]
+pub fn predefined_index(handle: Handle) -> usize {
+    handle & 0xff
+}
+
+/// `MPI_Status`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Status {
+    pub source: i32,
+    pub tag: i32,
+    pub error: i32,
+    pub private: [u32; 2],
+    _unused: [u32; 3],
+}
+
+/// The value of `MPI_COMM_DUP_FN` and its kin, if it is not a function to call.
+pub const DUP_FN_SENTINEL: Option<isize> = Some(super::DUP_FN);

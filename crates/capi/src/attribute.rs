@@ -1,0 +1,257 @@
+//! Attributes: values that users cache on communicators and datatypes, and the keys that they are cached under.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::ptr;
+use std::rc::Rc;
+
+use tutti_export::mpi;
+
+use crate::abi::{self, Handle};
+use crate::comm::Comm;
+use crate::datatype::Type;
+use crate::environment;
+use crate::failure::{Failure, Result, fail};
+use crate::kind::{Address, AddressOut, Callback, InOut, Out, value};
+use crate::state::{GATE, state};
+
+type CopyFn = unsafe extern "C-unwind" fn(Handle, i32, *mut c_void, *mut c_void, *mut *mut c_void, *mut i32) -> i32;
+type DeleteFn = unsafe extern "C-unwind" fn(Handle, i32, *mut c_void, *mut c_void) -> i32;
+
+type CommCopyFn = Callback<CopyFn>;
+type CommDeleteFn = Callback<DeleteFn>;
+type TypeCopyFn = Callback<CopyFn>;
+type TypeDeleteFn = Callback<DeleteFn>;
+
+/// The kind of object that a key is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Holder {
+    Communicator,
+    Datatype,
+}
+
+/// What a key stands for.
+pub struct Keyval {
+    id: i32,
+    holder: Holder,
+    copy: Callback<CopyFn>,
+    delete: Option<DeleteFn>,
+    extra_state: Address,
+    freed: Cell<bool>,
+    /// The attributes under this key. Their callbacks are given `id`, so it stays valid until the last is gone.
+    uses: Cell<usize>,
+}
+
+impl Keyval {
+    fn end_if_unused(&self) {
+        if self.freed.get() && self.uses.get() == 0 {
+            state().keyvals.remove(self.id as u32 as Handle);
+        }
+    }
+}
+
+/// A key as the caller gave it.
+#[derive(Clone, Copy)]
+struct Key {
+    id: i32,
+    name: &'static str,
+}
+
+value!(Key: i32 = |id, name| Ok(Key { id, name }));
+
+impl Key {
+    fn of(self, holder: Holder) -> Result<Rc<Keyval>> {
+        let Self { id, name } = self;
+        if environment::attribute(id).is_some() {
+            fail!(
+                ERR_KEYVAL,
+                "{name} is {id:#x}, a predefined key, whose attribute can only be read from a communicator"
+            );
+        }
+        let keyval = state().keyvals.get(id as u32 as Handle, name)?;
+        if keyval.holder != holder {
+            fail!(ERR_KEYVAL, "{name} is {id:#x}, a key for a {:?} and not for a {holder:?}", keyval.holder);
+        }
+        Ok(keyval)
+    }
+}
+
+struct Attribute {
+    keyval: Rc<Keyval>,
+    value: Address,
+}
+
+impl Attribute {
+    fn new(keyval: &Rc<Keyval>, value: Address) -> Self {
+        keyval.uses.update(|uses| uses + 1);
+        Self { keyval: keyval.clone(), value }
+    }
+}
+
+impl Drop for Attribute {
+    fn drop(&mut self) {
+        self.keyval.uses.update(|uses| uses - 1);
+        self.keyval.end_if_unused();
+    }
+}
+
+/// The attributes of one object, oldest first. A callback may change them, so no borrow is held across one.
+pub struct Attributes {
+    owner: Handle,
+    list: RefCell<Vec<Attribute>>,
+}
+
+impl Attributes {
+    pub fn new(owner: Handle) -> Self {
+        Self { owner, list: RefCell::default() }
+    }
+
+    fn find(&self, keyval: &Keyval) -> Option<Address> {
+        self.list.borrow().iter().find(|attribute| attribute.keyval.id == keyval.id).map(|attribute| attribute.value)
+    }
+
+    fn set(&self, keyval: &Rc<Keyval>, value: Address) -> Result<()> {
+        // Made first, so that a freed key survives the deletion of the old value.
+        let attribute = Attribute::new(keyval, value);
+        self.delete(keyval)?;
+        self.list.borrow_mut().push(attribute);
+        Ok(())
+    }
+
+    /// An attribute whose callback fails stays.
+    fn delete(&self, keyval: &Keyval) -> Result<()> {
+        let Some(value) = self.find(keyval) else { return Ok(()) };
+        if let Some(delete) = keyval.delete {
+            // SAFETY: the user gave this function for attributes under this key.
+            let code = GATE.outside(|| unsafe { delete(self.owner, keyval.id, value.0, keyval.extra_state.0) });
+            Failure::from_callback(code, "an attribute's delete function")?;
+        }
+        self.list.borrow_mut().retain(|attribute| attribute.keyval.id != keyval.id);
+        Ok(())
+    }
+
+    /// Deletes all, newest first, which is the order that `MPI_Finalize` owes to `MPI_COMM_SELF`.
+    pub fn clear(&self) -> Result<()> {
+        let newest = || self.list.borrow().last().map(|attribute| attribute.keyval.clone());
+        while let Some(keyval) = newest() {
+            self.delete(&keyval)?;
+        }
+        Ok(())
+    }
+
+    /// Offers each attribute to a duplicate of the object. After a failure the duplicate has none.
+    pub fn copy_to(&self, duplicate: &Attributes) -> Result<()> {
+        let keyvals: Vec<_> = self.list.borrow().iter().map(|attribute| attribute.keyval.clone()).collect();
+        let copied = keyvals.iter().try_for_each(|keyval| {
+            let copy = self.copy_of(keyval)?;
+            duplicate.list.borrow_mut().extend(copy.map(|value| Attribute::new(keyval, value)));
+            Ok(())
+        });
+        if copied.is_err() {
+            // The failure to report is the first one.
+            let _ = duplicate.clear();
+        }
+        copied
+    }
+
+    fn copy_of(&self, keyval: &Keyval) -> Result<Option<Address>> {
+        let (Some(value), Some(copy)) = (self.find(keyval), keyval.copy.optional()) else { return Ok(None) };
+        if Some(keyval.copy.address) == abi::DUP_FN_SENTINEL {
+            return Ok(Some(value));
+        }
+        let (mut new, mut flag) = (ptr::null_mut(), 0);
+        // SAFETY: the user gave this function for attributes under this key.
+        let call = || unsafe { copy(self.owner, keyval.id, keyval.extra_state.0, value.0, &mut new, &mut flag) };
+        Failure::from_callback(GATE.outside(call), "an attribute's copy function")?;
+        Ok((flag != 0).then_some(Address(new)))
+    }
+}
+
+fn create_keyval(
+    holder: Holder,
+    copy: Callback<CopyFn>,
+    delete: Callback<DeleteFn>,
+    extra_state: Address,
+) -> Result<i32> {
+    let (delete, freed, uses) = (delete.optional(), Cell::new(false), Cell::new(0));
+    let keyval = |id| Rc::new(Keyval { id: id as i32, holder, copy, delete, extra_state, freed, uses });
+    Ok(state().keyvals.insert_with(keyval)? as i32)
+}
+
+fn free_keyval(holder: Holder, key: &InOut<Key>) -> Result<()> {
+    let keyval = key.get()?.of(holder)?;
+    keyval.freed.set(true);
+    keyval.end_if_unused();
+    key.give(abi::KEYVAL_INVALID)
+}
+
+fn give_value(value: Option<Address>, attribute_val: &AddressOut, flag: &Out<bool>) -> Result<()> {
+    if let Some(value) = value {
+        attribute_val.set(value.0);
+    }
+    flag.give(value.is_some())
+}
+
+#[mpi(Comm_create_keyval, Keyval_create)]
+fn comm_create_keyval(
+    comm_copy_attr_fn: CommCopyFn,
+    comm_delete_attr_fn: CommDeleteFn,
+    comm_keyval: Out<Key>,
+    extra_state: Address,
+) -> Result<()> {
+    comm_keyval.give(create_keyval(Holder::Communicator, comm_copy_attr_fn, comm_delete_attr_fn, extra_state)?)
+}
+
+#[mpi(Comm_free_keyval, Keyval_free)]
+fn comm_free_keyval(comm_keyval: InOut<Key>) -> Result<()> {
+    free_keyval(Holder::Communicator, &comm_keyval)
+}
+
+#[mpi(Comm_set_attr, Attr_put)]
+fn comm_set_attr(comm: Comm, comm_keyval: Key, attribute_val: Address) -> Result<()> {
+    comm.attributes.set(&comm_keyval.of(Holder::Communicator)?, attribute_val)
+}
+
+#[mpi(Comm_get_attr, Attr_get)]
+fn comm_get_attr(comm: Comm, comm_keyval: Key, attribute_val: AddressOut, flag: Out<bool>) -> Result<()> {
+    let value = match environment::attribute(comm_keyval.id) {
+        Some(predefined) => (predefined.get() != abi::UNDEFINED).then(|| Address(predefined.as_ptr().cast())),
+        None => comm.attributes.find(&*comm_keyval.of(Holder::Communicator)?),
+    };
+    give_value(value, &attribute_val, &flag)
+}
+
+#[mpi(Comm_delete_attr, Attr_delete)]
+fn comm_delete_attr(comm: Comm, comm_keyval: Key) -> Result<()> {
+    comm.attributes.delete(&*comm_keyval.of(Holder::Communicator)?)
+}
+
+#[mpi(Type_create_keyval)]
+fn type_create_keyval(
+    type_copy_attr_fn: TypeCopyFn,
+    type_delete_attr_fn: TypeDeleteFn,
+    type_keyval: Out<Key>,
+    extra_state: Address,
+) -> Result<()> {
+    type_keyval.give(create_keyval(Holder::Datatype, type_copy_attr_fn, type_delete_attr_fn, extra_state)?)
+}
+
+#[mpi(Type_free_keyval)]
+fn type_free_keyval(type_keyval: InOut<Key>) -> Result<()> {
+    free_keyval(Holder::Datatype, &type_keyval)
+}
+
+#[mpi(Type_set_attr)]
+fn type_set_attr(datatype: Type, type_keyval: Key, attribute_val: Address) -> Result<()> {
+    datatype.attributes.set(&type_keyval.of(Holder::Datatype)?, attribute_val)
+}
+
+#[mpi(Type_get_attr)]
+fn type_get_attr(datatype: Type, type_keyval: Key, attribute_val: AddressOut, flag: Out<bool>) -> Result<()> {
+    give_value(datatype.attributes.find(&*type_keyval.of(Holder::Datatype)?), &attribute_val, &flag)
+}
+
+#[mpi(Type_delete_attr)]
+fn type_delete_attr(datatype: Type, type_keyval: Key) -> Result<()> {
+    datatype.attributes.delete(&*type_keyval.of(Holder::Datatype)?)
+}

@@ -1,0 +1,161 @@
+//! The constructors of communicators.
+
+use tutti_core::Info;
+use tutti_export::mpi;
+
+use super::{Comm, insert};
+use crate::abi;
+use crate::collective::withdraw;
+use crate::errhandler::Errhandler;
+use crate::failure::{Result, fail};
+use crate::group::Group;
+use crate::info::Hints;
+use crate::kind::{Lazy, Out, Text};
+use crate::request::Request;
+use crate::state::{rank, state};
+
+type Made = tutti_core::Result<Option<tutti_core::Comm>>;
+
+/// Waits for a new communicator, which is null if it fails.
+fn give(newcomm: &Out<Comm>, parent: &Comm, making: impl Future<Output = Made>) -> Result<()> {
+    newcomm.set(abi::COMM_NULL);
+    newcomm.give(parent.child(rank().block_on(making)?)?)
+}
+
+/// Hands out `copy` with the attributes that their keys choose to copy.
+fn give_duplicate(newcomm: &Out<Comm>, original: &Comm, copy: tutti_core::Comm) -> Result<()> {
+    let handle = original.child(Some(copy))?;
+    let copied = original.attributes.copy_to(&state().comms.get(handle, "newcomm")?.attributes);
+    if copied.is_err() {
+        state().comms.remove(handle);
+    }
+    newcomm.set(if copied.is_ok() { handle } else { abi::COMM_NULL });
+    copied
+}
+
+#[mpi(Comm_dup)]
+fn dup(comm: Comm, newcomm: Out<Comm>) -> Result<()> {
+    dup_with_info(comm, Hints(Info::new()), newcomm)
+}
+
+#[mpi(Comm_dup_with_info)]
+fn dup_with_info(comm: Comm, info: Hints, newcomm: Out<Comm>) -> Result<()> {
+    give_duplicate(&newcomm, &comm, rank().block_on(comm.core.dup(&info.0))?)
+}
+
+#[mpi(Comm_idup)]
+fn idup(comm: Comm, newcomm: Out<Comm>, request: Out<Request>) -> Result<()> {
+    idup_with_info(comm, Hints(Info::new()), newcomm, request)
+}
+
+#[mpi(Comm_idup_with_info)]
+fn idup_with_info(comm: Comm, info: Hints, newcomm: Out<Comm>, request: Out<Request>) -> Result<()> {
+    let (copy, pending) = comm.core.idup(&info.0);
+    give_duplicate(&newcomm, &comm, copy)?;
+    request.track(pending, Some(comm))
+}
+
+#[mpi(Comm_create)]
+fn create(comm: Comm, group: Lazy<Group>, newcomm: Out<Comm>) -> Result<()> {
+    let group = group.get().map_err(|failure| withdraw(&comm, failure))?;
+    give(&newcomm, &comm, comm.core.create(&group))
+}
+
+#[mpi(Comm_create_group)]
+fn create_group(comm: Comm, group: Group, tag: i32, newcomm: Out<Comm>) -> Result<()> {
+    give(&newcomm, &comm, comm.core.create_group(&group, tag))
+}
+
+#[mpi(Comm_split)]
+fn split(comm: Comm, color: i32, key: i32, newcomm: Out<Comm>) -> Result<()> {
+    give(&newcomm, &comm, comm.core.split((color != abi::UNDEFINED).then_some(color), key))
+}
+
+/// Whether a split of this type is by node, which is the one level of hardware that the library knows.
+fn is_by_node(split_type: i32, hints: &Info) -> Result<bool> {
+    Ok(match split_type {
+        abi::UNDEFINED => false,
+        abi::COMM_TYPE_SHARED | abi::COMM_TYPE_HW_UNGUIDED => true,
+        abi::COMM_TYPE_HW_GUIDED | abi::COMM_TYPE_RESOURCE_GUIDED => {
+            hints.get("mpi_hw_resource_type") == Some("mpi_shared_memory")
+        }
+        _ => fail!(ERR_ARG, "split_type is {split_type}, which is no MPI_COMM_TYPE constant"),
+    })
+}
+
+#[mpi(Comm_split_type)]
+fn split_type(comm: Comm, split_type: i32, key: i32, info: Hints, newcomm: Out<Comm>) -> Result<()> {
+    let takes_part = is_by_node(split_type, &info.0).map_err(|failure| withdraw(&comm, failure))?;
+    // An unguided split gives only a strict subset, so that repeating it comes to an end.
+    let is_wanted =
+        |part: &tutti_core::Comm| split_type != abi::COMM_TYPE_HW_UNGUIDED || part.size() < comm.core.size();
+    give(&newcomm, &comm, async {
+        let part = comm.core.split_by_node(takes_part, key).await?;
+        Ok(part.filter(is_wanted).inspect(|part| part.set_hints(&info.0)))
+    })
+}
+
+#[mpi(Intercomm_create)]
+fn create_inter(
+    local_comm: Comm,
+    local_leader: i32,
+    peer_comm: Lazy<Comm>,
+    remote_leader: i32,
+    tag: i32,
+    newintercomm: Out<Comm>,
+) -> Result<()> {
+    let peer = peer_comm.get().map(|peer| (peer.core.clone(), remote_leader)).map_err(|failure| failure.to_core());
+    give(&newintercomm, &local_comm, async { local_comm.core.create_inter(local_leader, peer, tag).await.map(Some) })
+}
+
+#[mpi(Intercomm_merge)]
+fn merge(intercomm: Comm, high: bool, newintracomm: Out<Comm>) -> Result<()> {
+    give(&newintracomm, &intercomm, async { intercomm.core.merge(high).await.map(Some) })
+}
+
+impl Text {
+    fn as_string_tag(&self) -> Result<String> {
+        if self.0.len() > abi::MAX_STRINGTAG_LEN as usize {
+            fail!(ERR_ARG, "stringtag has {} characters, more than MPI_MAX_STRINGTAG_LEN", self.0.len());
+        }
+        Ok(self.0.escape_ascii().to_string())
+    }
+}
+
+/// Waits for a communicator that has no parent to take its hints and error handler from.
+fn give_orphan(
+    newcomm: &Out<Comm>,
+    info: &Hints,
+    errhandler: Errhandler,
+    making: impl Future<Output = Made>,
+) -> Result<()> {
+    let made = rank().block_on(making)?.inspect(|made| made.set_hints(&info.0));
+    newcomm.give(insert(made, Some(errhandler))?)
+}
+
+#[mpi(Comm_create_from_group)]
+fn create_from_group(
+    group: Group,
+    stringtag: Text,
+    info: Hints,
+    errhandler: Errhandler,
+    newcomm: Out<Comm>,
+) -> Result<()> {
+    give_orphan(&newcomm, &info, errhandler, rank().world().create_named(&group, &stringtag.as_string_tag()?))
+}
+
+#[mpi(Intercomm_create_from_groups)]
+fn create_inter_from_groups(
+    local_group: Group,
+    local_leader: i32,
+    remote_group: Group,
+    remote_leader: i32,
+    stringtag: Text,
+    info: Hints,
+    errhandler: Errhandler,
+    newintercomm: Out<Comm>,
+) -> Result<()> {
+    let (local, remote, name) =
+        ((&local_group, local_leader), (&remote_group, remote_leader), stringtag.as_string_tag()?);
+    give_orphan(&newintercomm, &info, errhandler, rank().world().create_inter_named(local, remote, &name))
+}

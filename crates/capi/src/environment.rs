@@ -1,0 +1,241 @@
+//! The start and end of a rank, and what it can ask about its surroundings.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::{env, ptr};
+
+use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+use tutti_core::Rank;
+use tutti_export::mpi;
+
+use crate::abi;
+use crate::comm::{self, Comm};
+use crate::failure::{Result, fail};
+use crate::info::Hints;
+use crate::kind::{Address, AddressOut, Aint, Argc, Argv, Lazy, Out, TextOut, Variadic, non_negative};
+use crate::state::{GATE, Phase, rank, state};
+
+const THREAD_LEVELS: [(i32, &str); 4] = [
+    (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
+    (abi::THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
+    (abi::THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
+    (abi::THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
+];
+
+/// `MPI_Alloc_mem` starts a block on a cache line.
+const ALIGNMENT: usize = 64;
+
+pub struct Environment {
+    thread_level: Cell<i32>,
+    main_thread: Cell<libc::pthread_t>,
+    /// The predefined attributes by key, `MPI_UNDEFINED` if not set. Users are given the addresses of the values.
+    attributes: [(i32, Cell<i32>); 7],
+    allocations: RefCell<HashSet<usize>>,
+}
+
+impl Environment {
+    pub fn new() -> Self {
+        let attributes = [
+            (abi::TAG_UB, i32::MAX),
+            (abi::HOST, abi::PROC_NULL),
+            (abi::IO, abi::ANY_SOURCE),
+            (abi::WTIME_IS_GLOBAL, 0),
+            (abi::LASTUSEDCODE, abi::ERR_LASTCODE),
+            (abi::APPNUM, abi::UNDEFINED),
+            (abi::UNIVERSE_SIZE, abi::UNDEFINED),
+        ];
+        Self {
+            thread_level: Cell::new(abi::THREAD_SINGLE),
+            main_thread: Cell::new(0),
+            attributes: attributes.map(|(key, value)| (key, Cell::new(value))),
+            allocations: RefCell::default(),
+        }
+    }
+}
+
+/// The predefined attribute under `key`, if it is such a key.
+pub fn attribute(key: i32) -> Option<&'static Cell<i32>> {
+    state().environment.attributes.iter().find(|row| row.0 == key).map(|row| &row.1)
+}
+
+pub fn set_attribute(key: i32, value: i32) {
+    attribute(key).expect("the key is predefined").set(value);
+}
+
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+/// What `MPI_INFO_ENV` holds. `running` has the rank and its thread level once there is one.
+pub fn describe(running: Option<&Rank>) -> tutti_core::Info {
+    let mut info = tutti_core::Info::new();
+    let mut words = env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let mut set = |key, value: &str| {
+        if !value.is_empty() && value.len() <= abi::MAX_INFO_VAL as usize {
+            info.set(key, value);
+        }
+    };
+    set("command", &words.next().unwrap_or_default());
+    set("argv", &words.collect::<Vec<_>>().join(" "));
+    set("host", &host_name());
+    set("arch", env::consts::ARCH);
+    set("wdir", &env::current_dir().unwrap_or_default().to_string_lossy());
+    set("mpi_memory_alloc_kinds", "mpi,system");
+    if let Some(rank) = running {
+        let level = state().environment.thread_level.get();
+        set("maxprocs", &rank.world().size().to_string());
+        set("thread_level", THREAD_LEVELS.iter().find(|row| row.0 == level).map_or("", |row| row.1));
+    }
+    info
+}
+
+/// Says why in one line, and ends the job with `code`.
+pub fn abort(why: &str, code: i32) -> ! {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: this is the C library's own stream. What the program printed last is often the clue.
+    unsafe { libc::fflush(stdout) };
+    let rank = state().rank.get();
+    let who = rank.map_or(String::new(), |rank| format!("rank {}: ", rank.world().rank()));
+    // One write keeps the line whole, and if it fails there is nobody left to tell.
+    let _ = io::stderr().write_all(format!("tutti: {who}{why}\n").as_bytes());
+    match rank {
+        Some(rank) if Phase::Running.is_now() => rank.abort(code),
+        // SAFETY: it takes any status. Unlike `exit`, it runs no handler that could call MPI inside the gate.
+        _ => unsafe { libc::_exit(tutti_boot::abort_status(code).into()) },
+    }
+}
+
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
+fn start(thread_level: i32) -> Result<()> {
+    if !Phase::Unstarted.is_now() {
+        fail!(ERR_OTHER, "MPI can be initialised only once, and it has been");
+    }
+    let state = state();
+    let started = Rank::start(&GATE)?;
+    let rank = state.rank.get_or_init(|| started);
+    comm::predefine(rank);
+    state.environment.thread_level.set(thread_level);
+    state.environment.main_thread.set(this_thread());
+    for (key, value) in [(abi::APPNUM, rank.appnum()), (abi::UNIVERSE_SIZE, rank.universe_size())] {
+        set_attribute(key, value.map_or(abi::UNDEFINED, |value| value as i32));
+    }
+    state.infos.get(abi::INFO_ENV, "info")?.replace(describe(Some(rank)));
+    Phase::Running.begin();
+    Ok(())
+}
+
+#[mpi(Init, anytime)]
+fn init(_argc: Argc, _argv: Argv) -> Result<()> {
+    start(abi::THREAD_SINGLE)
+}
+
+/// Every level is supported, so the caller gets the least one that is as much as it asks for.
+#[mpi(Init_thread, anytime)]
+fn init_thread(_argc: Argc, _argv: Argv, required: i32, provided: Out<i32>) -> Result<()> {
+    let level = THREAD_LEVELS.iter().map(|row| row.0).find(|&level| level >= required).unwrap_or(abi::THREAD_MULTIPLE);
+    start(level)?;
+    provided.give(level)
+}
+
+/// A failing callback is reported, but must not leave the other ranks waiting for this one.
+#[mpi(Finalize)]
+fn finalize() -> Result<()> {
+    let clear = |handle| state().comms.get(handle, "comm")?.attributes.clear();
+    let cleared = [abi::COMM_SELF, abi::COMM_WORLD].map(clear);
+    rank().finish()?;
+    Phase::Finalized.begin();
+    cleared.into_iter().collect()
+}
+
+#[mpi(Initialized, pure)]
+fn initialized(flag: Out<bool>) -> Result<()> {
+    flag.give(!Phase::Unstarted.is_now())
+}
+
+#[mpi(Finalized, pure)]
+fn finalized(flag: Out<bool>) -> Result<()> {
+    flag.give(Phase::Finalized.is_now())
+}
+
+/// The whole job ends whatever the communicator is, and even if it is none.
+#[mpi(Abort, anytime)]
+fn abort_job(_comm: Lazy<Comm>, errorcode: i32) -> Result<()> {
+    abort(&format!("MPI_Abort was called with error code {errorcode}"), errorcode)
+}
+
+#[mpi(Query_thread)]
+fn query_thread(provided: Out<i32>) -> Result<()> {
+    provided.give(state().environment.thread_level.get())
+}
+
+#[mpi(Is_thread_main)]
+fn is_thread_main(flag: Out<bool>) -> Result<()> {
+    flag.give(state().environment.main_thread.get() == this_thread())
+}
+
+#[mpi(Get_version, pure)]
+fn get_version(version: Out<i32>, subversion: Out<i32>) -> Result<()> {
+    version.set(abi::VERSION);
+    subversion.give(abi::SUBVERSION)
+}
+
+#[mpi(Get_library_version, pure)]
+fn get_library_version(version: TextOut, resultlen: Out<i32>) -> Result<()> {
+    resultlen.give(version.write(concat!("Tutti ", env!("CARGO_PKG_VERSION")), abi::MAX_LIBRARY_VERSION_STRING)?)
+}
+
+#[mpi(Get_processor_name, pure)]
+fn get_processor_name(name: TextOut, resultlen: Out<i32>) -> Result<()> {
+    resultlen.give(name.write(host_name(), abi::MAX_PROCESSOR_NAME)?)
+}
+
+fn seconds(time: Timespec) -> f64 {
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+#[mpi(Wtime)]
+fn wtime() -> f64 {
+    seconds(clock_gettime(ClockId::Monotonic))
+}
+
+#[mpi(Wtick)]
+fn wtick() -> f64 {
+    seconds(clock_getres(ClockId::Monotonic))
+}
+
+/// The standard leaves its meaning to profilers, which replace it.
+#[mpi(Pcontrol, pure)]
+fn pcontrol(_level: Variadic) -> Result<()> {
+    Ok(())
+}
+
+#[mpi(Alloc_mem)]
+fn alloc_mem(size: Aint, info: Hints, baseptr: AddressOut) -> Result<()> {
+    let size = non_negative(abi::ERR_ARG, "size", size as i64)?;
+    let wanted = info.0.get("mpi_minimum_memory_alignment").and_then(|text| text.trim().parse::<usize>().ok());
+    let alignment = wanted.filter(|wanted| wanted.is_power_of_two()).unwrap_or(ALIGNMENT).max(ALIGNMENT);
+    let mut base = ptr::null_mut();
+    // SAFETY: `base` is a place for a pointer.
+    if unsafe { libc::posix_memalign(&mut base, alignment, size.max(1)) } != 0 {
+        fail!(ERR_NO_MEM, "size is {size}, which is more than the system will give");
+    }
+    state().environment.allocations.borrow_mut().insert(base as usize);
+    baseptr.give(base)
+}
+
+#[mpi(Free_mem)]
+fn free_mem(base: Address) -> Result<()> {
+    if !base.0.is_null() && !state().environment.allocations.borrow_mut().remove(&(base.0 as usize)) {
+        fail!(ERR_BASE, "base is {:p}, which is not a block from MPI_Alloc_mem", base.0);
+    }
+    // SAFETY: it is null, or a block from `posix_memalign` that has not been freed.
+    unsafe { libc::free(base.0) };
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! Requests: their handles, and starting, cancelling and freeing them.
+
+mod complete;
+mod generalized;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use tutti_export::mpi;
+
+use self::generalized::Generalized;
+use crate::abi::{self, Handle};
+use crate::comm::Comm;
+use crate::failure::{Failure, Result, fail};
+use crate::kind::{ArrayMut, InOut, Out, value};
+use crate::state::state;
+use crate::table::Kind;
+
+/// The handle of every operation that was complete when it began, and has nothing to report.
+const DONE: Handle = abi::REQUEST_NULL + 1;
+
+/// What a request handle stands for.
+pub enum Operation {
+    /// With the communicator that takes its errors.
+    Core(tutti_core::Request, Option<Comm>),
+    Generalized(Rc<Generalized>),
+}
+
+/// A request handle. Its operation stays in the table, where another thread can cancel it during a wait.
+#[derive(Clone, Copy)]
+pub struct Request(Handle);
+
+value!(Request: Handle = |raw, _| Ok(Request(raw)));
+
+impl Out<Request> {
+    /// Gives the caller a handle for an operation on `comm`.
+    #[inline(always)]
+    pub fn track(&self, request: tutti_core::Request, comm: Option<Comm>) -> Result<()> {
+        self.give(if request.is_sent() { DONE } else { state().requests.insert(Operation::Core(request, comm))? })
+    }
+}
+
+/// Looks at the operation behind `handle`, as [`Table::with`](crate::table::Table::with) does.
+#[inline(always)]
+fn with<R>(handle: Handle, look: impl FnOnce(&mut Operation) -> R) -> Result<R> {
+    state().requests.with(handle, look).ok_or_else(|| Kind::Request.invalid("request", handle))
+}
+
+/// Sends an error to the communicator of the request `handle`.
+#[cold]
+fn blame(handle: Handle, error: tutti_core::Error) -> Failure {
+    let comm = with(handle, |operation| if let Operation::Core(_, comm) = operation { comm.clone() } else { None });
+    Failure::from(error).on(comm.ok().flatten().as_ref())
+}
+
+type Starter = Rc<dyn Fn() -> tutti_core::Result<tutti_core::Request>>;
+
+#[inline]
+fn starter(handle: Handle) -> Result<Starter> {
+    let find =
+        |operation: &mut _| if let Operation::Core(request, _) = operation { Some(request.starter()) } else { None };
+    match if handle == DONE { None } else { with(handle, find)? } {
+        Some(starter) => starter.map_err(|error| blame(handle, error)),
+        None => fail!(ERR_REQUEST, "the request is not persistent"),
+    }
+}
+
+#[inline]
+fn start_one(handle: Handle) -> Result<()> {
+    let started = starter(handle)?().map_err(|error| blame(handle, error))?;
+    with(handle, |operation| {
+        if let Operation::Core(request, _) = operation {
+            request.activate(started);
+        }
+    })
+}
+
+#[mpi(Start)]
+fn start(request: InOut<Request>) -> Result<()> {
+    start_one(request.raw())
+}
+
+#[mpi(Startall)]
+fn start_all(count: usize, array_of_requests: ArrayMut<Request>) -> Result<()> {
+    let mut handles = array_of_requests.cells(count)?.iter().map(Cell::get);
+    // One that cannot start must not leave others started.
+    handles.clone().try_for_each(|handle| starter(handle).map(drop))?;
+    handles.try_for_each(start_one)
+}
+
+#[mpi(Cancel)]
+fn cancel(request: InOut<Request>) -> Result<()> {
+    if request.raw() == DONE {
+        return Ok(());
+    }
+    let generalized = with(request.raw(), |operation| match operation {
+        Operation::Core(request, _) => {
+            request.cancel();
+            None
+        }
+        Operation::Generalized(generalized) => Some(generalized.clone()),
+    })?;
+    generalized.map_or(Ok(()), |generalized| generalized.cancel())
+}
+
+/// An operation that is under way carries on.
+#[mpi(Request_free)]
+fn free(request: InOut<Request>) -> Result<()> {
+    let handle = request.raw();
+    let generalized = generalized::behind(handle)?;
+    request.set(abi::REQUEST_NULL);
+    if let Some(generalized) = generalized {
+        return generalized.let_go(handle);
+    }
+    state().requests.remove(handle);
+    Ok(())
+}

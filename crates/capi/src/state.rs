@@ -1,0 +1,118 @@
+//! All that the C interface remembers for a rank, and the lock that guards it.
+
+use std::cell::{OnceCell, RefCell};
+use std::ptr;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
+
+use tutti_core::{Gate, Rank};
+
+use crate::abi;
+use crate::attribute::Keyval;
+use crate::comm::Comm;
+use crate::datatype::{self, Type};
+use crate::environment::Environment;
+use crate::errhandler::{self, Errhandler};
+use crate::error_code::Codes;
+use crate::failure::{Failure, Result};
+use crate::group::{self, Group};
+use crate::info::{self, Info};
+use crate::p2p::Matched;
+use crate::request::Operation;
+use crate::table::{Kind, Table};
+
+pub static GATE: Gate = Gate::new();
+
+static CURRENT: AtomicPtr<State> = AtomicPtr::new(ptr::null_mut());
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    Unstarted,
+    Running,
+    Finalized,
+}
+
+pub struct State {
+    /// A [`Phase`]. It is the one field that is read outside the gate.
+    phase: AtomicU8,
+    pub rank: OnceCell<Rank>,
+    pub comms: Table<Comm>,
+    pub types: Table<Type>,
+    pub requests: Table<Operation>,
+    pub messages: Table<Matched>,
+    pub groups: Table<Group>,
+    pub infos: Table<Info>,
+    pub errhandlers: Table<Errhandler>,
+    pub keyvals: Table<Rc<Keyval>>,
+    /// The types of `MPI_Type_create_f90_real` and its kin, which are made once and never freed.
+    pub fortran_kinds: RefCell<Vec<Type>>,
+    pub codes: RefCell<Codes>,
+    pub environment: Environment,
+}
+
+/// The calling rank's state, which the first call makes. The calling thread must be inside the gate.
+#[inline(always)]
+pub fn state() -> &'static State {
+    // SAFETY: a state is never freed, and the gate lets one thread at a time use it.
+    unsafe { CURRENT.load(Ordering::Relaxed).as_ref() }.unwrap_or_else(create)
+}
+
+#[cold]
+#[inline(never)]
+fn create() -> &'static State {
+    // The library has its own copy of Rust's runtime, so this does not touch a Rust program's hook.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("tutti: internal error, please report it: {panic}\n{}", std::backtrace::Backtrace::capture());
+        std::process::abort();
+    }));
+    let state: &State = Box::leak(Box::new(State {
+        phase: AtomicU8::new(Phase::Unstarted as u8),
+        rank: OnceCell::new(),
+        comms: Table::new(Kind::Comm),
+        types: datatype::table(),
+        requests: Table::new(Kind::Request),
+        messages: Table::new(Kind::Message),
+        groups: group::table(),
+        infos: info::table(),
+        errhandlers: errhandler::table(),
+        keyvals: Table::new(Kind::Keyval),
+        fortran_kinds: RefCell::default(),
+        codes: RefCell::default(),
+        environment: Environment::new(),
+    }));
+    CURRENT.store(ptr::from_ref(state).cast_mut(), Ordering::Release);
+    state
+}
+
+/// The core's side of the calling rank, in a procedure that needs `MPI_Init` to have been called.
+#[inline(always)]
+pub fn rank() -> &'static Rank {
+    state().rank.get().expect("the procedure was declared to need MPI_Init")
+}
+
+impl Phase {
+    /// Whether the rank is in this phase. Any thread may ask at any time.
+    #[inline(always)]
+    pub fn is_now(self) -> bool {
+        let state = CURRENT.load(Ordering::Acquire);
+        // SAFETY: a state is never freed, and only its atomic field is borrowed.
+        let now =
+            if state.is_null() { Self::Unstarted as u8 } else { unsafe { (*state).phase.load(Ordering::Relaxed) } };
+        now == self as u8
+    }
+
+    pub fn begin(self) {
+        state().phase.store(self as u8, Ordering::Relaxed);
+    }
+}
+
+#[inline(always)]
+pub fn require_running() -> Result<()> {
+    if Phase::Running.is_now() { Ok(()) } else { Err(not_running()) }
+}
+
+#[cold]
+fn not_running() -> Failure {
+    let when = if Phase::Finalized.is_now() { "after MPI_Finalize" } else { "before MPI_Init" };
+    Failure::new(abi::ERR_OTHER, format!("called {when}"))
+}

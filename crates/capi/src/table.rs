@@ -1,0 +1,172 @@
+//! Handles, and the tables that they index.
+//!
+//! A handle that the library makes has 32 bits in every ABI: two set bits, which no predefined handle has, then 4 of
+//! kind, 4 of generation and 22 of index. A slot keeps its whole handle, so one comparison refuses a handle of another
+//! kind, a freed one, and most that were freed before their slot was used again.
+//!
+//! A slot holds a counted reference. The object stays where it is, and outlives its handle while anything uses it.
+
+use std::cell::RefCell;
+
+use crate::abi::{self, Handle};
+use crate::failure::{Failure, Result, fail};
+
+const MADE: Handle = 0b11 << 30;
+const KIND_SHIFT: u32 = 26;
+const GENERATION_STEP: Handle = 1 << 22;
+const GENERATION: Handle = 0xf * GENERATION_STEP;
+const INDEX: Handle = GENERATION_STEP - 1;
+
+/// A kind of handle.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Comm = 1,
+    Group,
+    Datatype,
+    Errhandler,
+    Info,
+    Keyval,
+    Request,
+    Message,
+}
+
+impl Kind {
+    /// What one is called, the null handle and its name, and the error class of an invalid one.
+    fn facts(self) -> (&'static str, Handle, &'static str, i32) {
+        match self {
+            Self::Comm => ("communicator", abi::COMM_NULL, "MPI_COMM_NULL", abi::ERR_COMM),
+            Self::Group => ("group", abi::GROUP_NULL, "MPI_GROUP_NULL", abi::ERR_GROUP),
+            Self::Datatype => ("datatype", abi::DATATYPE_NULL, "MPI_DATATYPE_NULL", abi::ERR_TYPE),
+            Self::Errhandler => ("error handler", abi::ERRHANDLER_NULL, "MPI_ERRHANDLER_NULL", abi::ERR_ERRHANDLER),
+            Self::Info => ("info object", abi::INFO_NULL, "MPI_INFO_NULL", abi::ERR_INFO),
+            Self::Keyval => ("attribute key", abi::KEYVAL_INVALID as Handle, "MPI_KEYVAL_INVALID", abi::ERR_KEYVAL),
+            Self::Request => ("request", abi::REQUEST_NULL, "MPI_REQUEST_NULL", abi::ERR_REQUEST),
+            Self::Message => ("message", abi::MESSAGE_NULL, "MPI_MESSAGE_NULL", abi::ERR_REQUEST),
+        }
+    }
+
+    /// The bits that all made handles of this kind have.
+    pub const fn prefix(self) -> Handle {
+        MADE | (self as Handle) << KIND_SHIFT
+    }
+
+    /// Says why the argument `name` is no handle of this kind.
+    #[cold]
+    pub fn invalid(self, name: &str, handle: Handle) -> Failure {
+        let (noun, null, null_name, class) = self.facts();
+        if handle == null {
+            Failure::new(class, format!("{name} is {null_name}"))
+        } else if handle & !(GENERATION | INDEX) == self.prefix() {
+            Failure::new(class, format!("{name} is {handle:#x}, the handle of a freed {noun}"))
+        } else {
+            Failure::new(class, format!("{name} is {handle:#x}, which is no {noun}"))
+        }
+    }
+}
+
+#[inline]
+pub fn is_predefined(handle: Handle) -> bool {
+    handle < MADE
+}
+
+/// The objects of one kind, by handle.
+pub struct Table<T> {
+    kind: Kind,
+    slots: RefCell<Slots<T>>,
+}
+
+struct Slots<T> {
+    predefined: Vec<Slot<T>>,
+    made: Vec<Slot<T>>,
+    /// The next handle of each empty slot in `made`.
+    vacant: Vec<Handle>,
+}
+
+type Slot<T> = Option<(Handle, T)>;
+
+impl<T> Slots<T> {
+    #[inline]
+    fn find(&mut self, handle: Handle) -> Option<&mut Slot<T>> {
+        let slot = if is_predefined(handle) {
+            self.predefined.get_mut(abi::predefined_index(handle))
+        } else {
+            self.made.get_mut((handle & INDEX) as usize)
+        };
+        slot.filter(|slot| matches!(slot, Some((held, _)) if *held == handle))
+    }
+
+    #[cold]
+    fn grow(&mut self, kind: Kind) -> Result<Handle> {
+        let index = self.made.len() as Handle;
+        if index > INDEX {
+            fail!(ERR_OTHER, "all {index} {} handles are in use: free those that are not needed", kind.facts().0);
+        }
+        self.made.push(None);
+        Ok(kind.prefix() | index)
+    }
+}
+
+impl<T> Table<T> {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, slots: RefCell::new(Slots { predefined: Vec::new(), made: Vec::new(), vacant: Vec::new() }) }
+    }
+
+    pub fn predefine(&self, handle: Handle, value: T) {
+        let (slots, index) = (&mut self.slots.borrow_mut().predefined, abi::predefined_index(handle));
+        slots.resize_with(slots.len().max(index + 1), || None);
+        slots[index] = Some((handle, value));
+    }
+
+    #[inline]
+    pub fn insert(&self, value: T) -> Result<Handle> {
+        self.insert_with(|_| value)
+    }
+
+    /// Inserts an object that knows its own handle. `make` must not use this table.
+    #[inline]
+    pub fn insert_with(&self, make: impl FnOnce(Handle) -> T) -> Result<Handle> {
+        let mut slots = self.slots.borrow_mut();
+        let handle = match slots.vacant.pop() {
+            Some(handle) => handle,
+            None => slots.grow(self.kind)?,
+        };
+        slots.made[(handle & INDEX) as usize] = Some((handle, make(handle)));
+        Ok(handle)
+    }
+
+    /// Looks at an object in place. `look` must neither block nor use this table.
+    #[inline]
+    pub fn with<R>(&self, handle: Handle, look: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.slots.borrow_mut().find(handle)?.as_mut().map(|(_, value)| look(value))
+    }
+
+    /// Ends a handle that `insert` made.
+    #[inline]
+    pub fn remove(&self, handle: Handle) -> Option<T> {
+        self.remove_if(handle, |_| true)
+    }
+
+    #[inline]
+    pub fn remove_if(&self, handle: Handle, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        if is_predefined(handle) {
+            return None;
+        }
+        let mut slots = self.slots.borrow_mut();
+        let (_, value) = slots.find(handle)?.take_if(|(_, value)| wanted(value))?;
+        slots.vacant.push(handle & !GENERATION | handle.wrapping_add(GENERATION_STEP) & GENERATION);
+        Some(value)
+    }
+}
+
+impl<T: Clone> Table<T> {
+    #[inline]
+    pub fn find(&self, handle: Handle) -> Option<T> {
+        self.with(handle, |value| value.clone())
+    }
+
+    /// The object behind the argument `name`.
+    #[inline]
+    pub fn get(&self, handle: Handle, name: &str) -> Result<T> {
+        self.find(handle).ok_or_else(|| self.kind.invalid(name, handle))
+    }
+}
