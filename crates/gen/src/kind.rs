@@ -123,6 +123,10 @@ impl Declarator {
         fixed.or(widening).or(handle).map(Self).ok_or_else(|| Error::new_spanned(kind, "unknown parameter kind"))
     }
 
+    pub fn without_const(self) -> Self {
+        Self(self.0.replace("const ", ""))
+    }
+
     pub fn named(&self, name: &str) -> String {
         self.0.replace('$', name)
     }

@@ -37,24 +37,26 @@ pub struct Procedure {
 }
 
 /// A name in the attribute.
+#[derive(Default)]
 struct Variant {
     name: String,
     leading: Vec<Expr>,
-    legacy: bool,
+    mpich_only: bool,
+    removed: bool,
 }
 
 impl Variant {
-    fn parse(item: Expr) -> Result<Self> {
-        match item {
-            Expr::Path(name) => {
-                Ok(Self { name: name.path.require_ident()?.to_string(), leading: vec![], legacy: false })
-            }
-            Expr::Call(call) => match call.func.to_token_stream().to_string() {
-                name if name == "legacy" => Ok(Self { legacy: true, ..Self::parse(call.args[0].clone())? }),
-                name => Ok(Self { name, leading: call.args.into_iter().collect(), legacy: false }),
-            },
-            other => Err(Error::new_spanned(other, "expected the name of a procedure")),
-        }
+    fn parse(item: &Expr) -> Result<Self> {
+        let (name, leading) = match item {
+            Expr::Path(name) => (name.to_token_stream().to_string(), Vec::new()),
+            Expr::Call(call) => (call.func.to_token_stream().to_string(), call.args.iter().cloned().collect()),
+            other => return Err(Error::new_spanned(other, "expected the name of a procedure")),
+        };
+        Ok(match (name.as_str(), &leading[..]) {
+            ("mpich_only", [inner]) => Self { mpich_only: true, ..Self::parse(inner)? },
+            ("removed", [inner]) => Self { mpich_only: true, removed: true, ..Self::parse(inner)? },
+            _ => Self { name, leading, ..Self::default() },
+        })
     }
 }
 
@@ -73,13 +75,12 @@ pub fn declared(attribute: TokenStream, signature: &Signature) -> Result<Vec<Pro
 }
 
 fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedure>> {
-    let (mut access, mut mpich_only, mut variants) = (Access::Running, false, Vec::new());
+    let (mut access, mut variants) = (Access::Running, Vec::new());
     for item in Punctuated::<Expr, Token![,]>::parse_terminated.parse2(attribute)? {
-        let variant = Variant::parse(item)?;
+        let variant = Variant::parse(&item)?;
         match variant.name.as_str() {
             "anytime" => access = Access::Anytime,
             "pure" => access = Access::Pure,
-            "mpich_only" => mpich_only = true,
             _ => variants.push(variant),
         }
     }
@@ -90,14 +91,14 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
         let procedure = |suffix, wide| -> Result<Procedure> {
             let (parameters, arguments) = parameters(signature, variant, position, wide)?;
             let name = format!("{prefix}{}{suffix}", variant.name);
-            let mpich_only = mpich_only || variant.legacy;
+            let mpich_only = variant.mpich_only;
             Ok(Procedure { name, access, mpich_only, parameters, returns: returns(signature)?, arguments })
         };
         let ordinary = procedure("", variant.name.ends_with("_x"))?;
         let twin = procedure("_c", true)?;
         let widens = ordinary.parameters.iter().zip(&twin.parameters).any(|(narrow, wide)| narrow.c != wide.c);
         procedures.push(ordinary);
-        procedures.extend((widens && !variant.legacy).then_some(twin));
+        procedures.extend((widens && !variant.removed).then_some(twin));
     }
     Ok(procedures)
 }
@@ -120,7 +121,8 @@ fn parameters(
     let mut parameters = Vec::new();
     let mut add = |name: Ident, kind: Type| -> Result<Expr> {
         let argument = parse_quote!(#name);
-        parameters.push(Parameter { name, c: Declarator::of(&kind, wide)?, kind });
+        let c = Declarator::of(&kind, wide)?;
+        parameters.push(Parameter { name, c: if variant.removed { c.without_const() } else { c }, kind });
         Ok(argument)
     };
     let mut arguments = variant.leading.clone();
