@@ -90,19 +90,19 @@ fn invoke(comm: Option<Comm>, mut code: i32, message: &str) {
     }
 }
 
-#[mpi(Comm_create_errhandler, legacy(Errhandler_create))]
+#[mpi(Comm_create_errhandler, removed(Errhandler_create))]
 fn create(comm_errhandler_fn: CommErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
     let action = Action::Call(comm_errhandler_fn.required()?);
     errhandler.give(lend(&object(action, abi::ERRHANDLER_NULL))?)
 }
 
-#[mpi(Comm_set_errhandler, legacy(Errhandler_set))]
+#[mpi(Comm_set_errhandler, removed(Errhandler_set))]
 fn set(comm: Comm, errhandler: Errhandler) -> Result<()> {
     comm.errhandler.replace(Some(errhandler));
     Ok(())
 }
 
-#[mpi(Comm_get_errhandler, legacy(Errhandler_get))]
+#[mpi(Comm_get_errhandler, removed(Errhandler_get))]
 fn get(comm: Comm, errhandler: Out<Errhandler>) -> Result<()> {
     errhandler.give(comm.errhandler.borrow().as_ref().map_or(Ok(abi::ERRORS_ARE_FATAL), lend)?)
 }

@@ -8,12 +8,12 @@ use crate::info::{self, Info};
 use crate::kind::Out;
 
 /// Every handle's value fits in 32 bits.
-#[mpi(Handle_toint, legacy(Handle_c2f))]
+#[mpi(Handle_toint, mpich_only(Handle_c2f))]
 fn to_int(handle: Handle) -> i32 {
     handle as i32
 }
 
-#[mpi(Handle_fromint, legacy(Handle_f2c))]
+#[mpi(Handle_fromint, mpich_only(Handle_f2c))]
 fn from_int(handle: i32) -> Handle {
     handle as u32 as Handle
 }

@@ -95,10 +95,11 @@ impl Phase {
     #[inline(always)]
     pub fn is_now(self) -> bool {
         let state = CURRENT.load(Ordering::Acquire);
+        if state.is_null() {
+            return self == Self::Unstarted;
+        }
         // SAFETY: a state is never freed, and only its atomic field is borrowed.
-        let now =
-            if state.is_null() { Self::Unstarted as u8 } else { unsafe { (*state).phase.load(Ordering::Relaxed) } };
-        now == self as u8
+        unsafe { (*state).phase.load(Ordering::Relaxed) == self as u8 }
     }
 
     pub fn begin(self) {

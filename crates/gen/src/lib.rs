@@ -17,10 +17,11 @@
 //! |---|---|
 //! | `A, B` | Several procedures with one signature and body. A name that ends in `_x` has only the wide form. |
 //! | `A(x), B(y)` | The same, with `x` or `y` passed as the body's first parameter, which C does not see. |
-//! | `legacy(A)` | `A` is an MPI-1 name that MPI 3 legacy: it has no `_c` twin and is not in the standard ABI. |
+//! | `mpich_only(A)` | The standard ABI leaves `A` out. |
+//! | `removed(A)` | The same, for an MPI-1 name, which also has no `_c` twin and no `const`. |
+//! | `Handle_a` | One procedure for each kind of handle, whose name takes the place of `Handle`, in the signature too. |
 //! | `anytime` | The procedures may be called before `MPI_Init` and after `MPI_Finalize`. |
 //! | `pure` | As `anytime`, and the body runs without the gate, so it must not touch the library's state. |
-//! | `mpich_only` | The standard ABI leaves the procedures out. |
 //!
 //! Two parameter types are not C parameters. `Width` tells the body whether it was called through the `_c` twin. A
 //! last parameter of type `Form` makes the three names `A, Ia, A_init` the blocking, nonblocking and persistent forms

@@ -46,7 +46,7 @@ fn vector(
     give(&newtype, width, Datatype::vector(count, blocklength, stride, &oldtype.core)?)
 }
 
-#[mpi(Type_create_hvector, legacy(Type_hvector))]
+#[mpi(Type_create_hvector, removed(Type_hvector))]
 fn hvector(
     count: Stride,
     blocklength: Stride,
@@ -71,7 +71,7 @@ fn indexed(
     give(&newtype, width, Datatype::indexed(&lengths, &displacements, &oldtype.core)?)
 }
 
-#[mpi(Type_create_hindexed, legacy(Type_hindexed))]
+#[mpi(Type_create_hindexed, removed(Type_hindexed))]
 fn hindexed(
     count: Count,
     array_of_blocklengths: Counts,
@@ -108,7 +108,7 @@ fn hindexed_block(
     give(&newtype, width, Datatype::hindexed_block(blocklength, &array_of_displacements.read(count)?, &oldtype.core)?)
 }
 
-#[mpi(Type_create_struct, legacy(Type_struct))]
+#[mpi(Type_create_struct, removed(Type_struct))]
 fn structure(
     count: Count,
     array_of_blocklengths: Counts,

@@ -145,7 +145,11 @@ fn get_true_extent(datatype: Type, true_lb: Out<Extent>, true_extent: Out<Extent
     true_extent.give(datatype.core.true_extent() as i64)
 }
 
-#[mpi(Type_extent(Datatype::extent), Type_lb(Datatype::lb), Type_ub(|of| of.lb() + of.extent()), mpich_only)]
+#[mpi(
+    removed(Type_extent(Datatype::extent)),
+    removed(Type_lb(Datatype::lb)),
+    removed(Type_ub(|of| of.lb() + of.extent()))
+)]
 fn get_bound(bound: fn(&Datatype) -> isize, datatype: Type, displacement: Out<Aint>) -> Result<()> {
     displacement.give(bound(&datatype.core) as i64)
 }
@@ -183,7 +187,7 @@ fn get_value_index(value_type: Type, index_type: Type, pair_type: Out<Type>) -> 
     pair_type.give(pair.as_ref().map_or(Ok(abi::DATATYPE_NULL), handle_of)?)
 }
 
-#[mpi(Get_address, legacy(Address), pure)]
+#[mpi(Get_address, removed(Address), pure)]
 fn get_address(location: SendBuf, address: Out<Aint>) -> Result<()> {
     address.give(location.address as i64)
 }
