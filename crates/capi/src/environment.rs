@@ -16,12 +16,8 @@ use crate::info::Hints;
 use crate::kind::{Address, AddressOut, Aint, Argc, Argv, Lazy, Out, TextOut, Variadic, non_negative};
 use crate::state::{GATE, Phase, rank, state};
 
-const THREAD_LEVELS: [(i32, &str); 4] = [
-    (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
-    (abi::THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
-    (abi::THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
-    (abi::THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
-];
+const THREAD_LEVELS: [i32; 4] =
+    [abi::THREAD_SINGLE, abi::THREAD_FUNNELED, abi::THREAD_SERIALIZED, abi::THREAD_MULTIPLE];
 
 /// `MPI_Alloc_mem` starts a block on a cache line.
 const ALIGNMENT: usize = 64;
@@ -67,8 +63,8 @@ fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }
 
-/// What `MPI_INFO_ENV` holds. `running` has the rank and its thread level once there is one.
-pub fn describe(running: Option<&Rank>) -> tutti_core::Info {
+/// What the process knows of how it was started, before it has joined its job.
+pub fn describe() -> tutti_core::Info {
     let mut info = tutti_core::Info::new();
     let mut words = env::args_os().map(|word| word.to_string_lossy().into_owned());
     let mut set = |key, value: &str| {
@@ -82,11 +78,6 @@ pub fn describe(running: Option<&Rank>) -> tutti_core::Info {
     set("arch", env::consts::ARCH);
     set("wdir", &env::current_dir().unwrap_or_default().to_string_lossy());
     set("mpi_memory_alloc_kinds", "mpi,system");
-    if let Some(rank) = running {
-        let level = state().environment.thread_level.get();
-        set("maxprocs", &rank.world().size().to_string());
-        set("thread_level", THREAD_LEVELS.iter().find(|row| row.0 == level).map_or("", |row| row.1));
-    }
     info
 }
 
@@ -126,7 +117,7 @@ fn start(thread_level: i32) -> Result<()> {
     for (key, value) in [(abi::APPNUM, rank.appnum()), (abi::UNIVERSE_SIZE, rank.universe_size())] {
         set_attribute(key, value.map_or(abi::UNDEFINED, |value| value as i32));
     }
-    state.infos.get(abi::INFO_ENV, "info")?.replace(describe(Some(rank)));
+    state.infos.get(abi::INFO_ENV, "info")?.borrow_mut().set("maxprocs", &rank.world().size().to_string());
     Phase::Running.begin();
     Ok(())
 }
@@ -139,7 +130,7 @@ fn init(_argc: Argc, _argv: Argv) -> Result<()> {
 /// Every level is supported, so the caller gets the least one that is as much as it asks for.
 #[mpi(Init_thread, anytime)]
 fn init_thread(_argc: Argc, _argv: Argv, required: i32, provided: Out<i32>) -> Result<()> {
-    let level = THREAD_LEVELS.iter().map(|row| row.0).find(|&level| level >= required).unwrap_or(abi::THREAD_MULTIPLE);
+    let level = THREAD_LEVELS.into_iter().find(|&level| level >= required).unwrap_or(abi::THREAD_MULTIPLE);
     start(level)?;
     provided.give(level)
 }

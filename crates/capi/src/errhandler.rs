@@ -58,27 +58,27 @@ fn lend(handler: &Errhandler) -> Result<Handle> {
     Ok(handler.handle.get())
 }
 
-/// The communicator for errors that belong to none. That is `MPI_COMM_SELF`, but until MPI 4.0 it was
-/// `MPI_COMM_WORLD`, so a program that has set only the latter's handler still gets what it expects.
-fn default_comm() -> Option<Comm> {
-    let mut predefined = [abi::COMM_SELF, abi::COMM_WORLD].into_iter().filter_map(|handle| state().comms.find(handle));
-    predefined.find(|comm| comm.errhandler.borrow().is_some())
-}
-
 /// Hands the failure of `call` to its error handler, and returns the call's result. `origin` is the call's
-/// communicator argument, which may be the very thing that is wrong.
+/// communicator argument, which may be the very thing that is wrong. With no communicator, `MPI_COMM_SELF` takes it.
 #[cold]
 #[inline(never)]
 pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
     let Details { code, message, comm } = *failure.0;
     let message = format!("{call}: {message}");
     error_code::remember(code, &message);
-    invoke(comm.or_else(|| state().comms.find(origin?)).or_else(default_comm), code, &message);
+    invoke(comm.or_else(|| state().comms.find(origin?)).or_else(|| state().comms.find(abi::COMM_SELF)), code, &message);
     code
 }
 
+/// A communicator that has neither been given a handler nor inherited one uses that of `MPI_COMM_WORLD`, as it does in
+/// MPICH. Programs from before MPI 4.0 count on it: errors that now go to `MPI_COMM_SELF` then went there.
+fn handler_of(comm: &Comm) -> Option<Errhandler> {
+    let of_world = || state().comms.find(abi::COMM_WORLD)?.errhandler.borrow().clone();
+    comm.errhandler.borrow().clone().or_else(of_world)
+}
+
 fn invoke(comm: Option<Comm>, mut code: i32, message: &str) {
-    let handler = comm.as_ref().and_then(|comm| comm.errhandler.borrow().clone());
+    let handler = comm.as_ref().and_then(handler_of);
     match handler.map_or(Action::Abort, |handler| handler.action) {
         Action::Abort => environment::abort(&format!("{message} ({})", error_code::class_name(code)), 1),
         Action::Return => {}

@@ -26,7 +26,7 @@ value!(Hints: Handle = |raw, name| match raw {
 /// A table that holds `MPI_INFO_ENV`.
 pub fn table() -> Table<Info> {
     let table = Table::new(Kind::Info);
-    table.predefine(abi::INFO_ENV, Rc::new(environment::describe(None).into()));
+    table.predefine(abi::INFO_ENV, Rc::new(environment::describe().into()));
     table
 }
 
@@ -64,7 +64,7 @@ fn create(info: Out<Info>) -> Result<()> {
 
 #[mpi(Info_create_env, anytime)]
 fn create_env(_argc: i32, _argv: Arguments, info: Out<Info>) -> Result<()> {
-    info.give(insert(environment::describe(state().rank.get()))?)
+    info.give(insert(environment::describe())?)
 }
 
 #[mpi(Info_dup, anytime)]
