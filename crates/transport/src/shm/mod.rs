@@ -215,7 +215,7 @@ impl Shm {
     fn reclaim(&mut self) {
         self.debtors.retain(|&member| {
             let pair = &mut self.pairs[member as usize];
-            self.pool.reclaim(&mut pair.loans, pair.producer.consumed());
+            self.pool.reclaim(&mut pair.loans, pair.producer.consumed(), pair.producer.position());
             !pair.loans.is_empty()
         });
     }

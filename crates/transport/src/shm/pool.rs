@@ -85,12 +85,30 @@ impl Pool {
         Some(offset)
     }
 
-    /// Takes back the blocks of the frames before position `consumed`.
-    pub fn reclaim(&mut self, loans: &mut Loans, consumed: u32) {
-        let is_done = |&mut (position, ..): &mut (u32, u8, u32)| consumed.wrapping_sub(position) as i32 > 0;
+    /// Takes back the blocks of all frames but those from position `consumed` up to `produced`.
+    pub fn reclaim(&mut self, loans: &mut Loans, consumed: u32, produced: u32) {
+        // A loan can be any number of frames old, since frames with no block never come here.
+        let unread = produced.wrapping_sub(consumed);
+        let is_done = |&mut (position, ..): &mut (u32, u8, u32)| position.wrapping_sub(consumed) >= unread;
         while let Some((_, class, offset)) = loans.blocks.pop_front_if(is_done) {
             loans.counts[usize::from(class)] -= 1;
             self.classes[usize::from(class)].free.push(offset);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_comes_back_however_many_frames_have_followed_it() {
+        for consumed in [6, 1 << 31, 3 << 30, u32::MAX] {
+            let (mut pool, mut loans) = (Pool::new([4, 0, 0]), Loans::default());
+            pool.lend(0, &mut loans, 5).unwrap();
+            pool.lend(0, &mut loans, consumed).unwrap();
+            pool.reclaim(&mut loans, consumed, consumed.wrapping_add(1));
+            assert_eq!(loans.counts[0], 1);
         }
     }
 }
