@@ -12,6 +12,7 @@ use tutti_boot::NodeMap;
 use tutti_transport::shm::{Arena, Geometry};
 use tutti_transport::sim::Network;
 
+pub use crate::engine::Census;
 use crate::process::{Place, Process};
 use crate::settings::Switch;
 use crate::task::poll_once;
@@ -106,6 +107,11 @@ impl Simulation {
         };
         (0..size).map(rank).collect()
     }
+}
+
+/// What the process of `rank` holds now.
+pub fn census(rank: &Rank) -> Census {
+    rank.process.engine.borrow().census()
 }
 
 /// Names the seed if the simulation ends in a panic.

@@ -5,6 +5,7 @@
 //! and a frame's handler only queues its answers, so receivers always drain their transports.
 
 mod abandon;
+mod census;
 mod direct;
 mod frame;
 mod peer;
@@ -18,6 +19,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use tutti_transport::Transports;
 
+pub use census::Census;
 pub use frame::Envelope;
 pub use queue::Key;
 pub use receive::Unexpected;

@@ -127,6 +127,10 @@ impl<T> Queue<T> {
         item
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.entries.iter().filter_map(|(_, item)| item.as_ref())
+    }
+
     /// The first entry that `wanted` picks, by a plain scan.
     pub fn position(&self, mut wanted: impl FnMut(Key, &T) -> bool) -> Option<usize> {
         (self.head..self.entries.len()).find(|&at| {

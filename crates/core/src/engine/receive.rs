@@ -31,6 +31,10 @@ impl Unexpected {
     pub fn status(&self) -> Status {
         Status::of(self.envelope.source, self.envelope.tag, self.length)
     }
+
+    pub(super) fn bytes_held(&self) -> usize {
+        if let Body::Eager(data) = &self.body { data.len() } else { 0 }
+    }
 }
 
 impl Envelope {

@@ -123,6 +123,10 @@ impl Transfers {
         self.slab.insert(transfer) as TransferId
     }
 
+    pub fn count(&self) -> usize {
+        self.slab.len()
+    }
+
     pub fn get(&self, id: TransferId) -> Option<&Transfer> {
         self.slab.get(id as usize)
     }
