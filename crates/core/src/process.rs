@@ -11,6 +11,7 @@ use tutti_transport::Transports;
 use tutti_transport::shm::{Arena, Geometry, Shm};
 use tutti_transport::sim::Port;
 
+use crate::coll::Spares;
 use crate::comm::CONTEXTS_PER_COMM;
 use crate::engine::Engine;
 use crate::settings::Switch;
@@ -33,6 +34,7 @@ pub(crate) struct Process {
     pub gate: &'static Gate,
     pub engine: RefCell<Engine>,
     pub tasks: Tasks,
+    pub spares: Spares,
     pub settings: Settings,
     pub place: Place,
     pub arena: Rc<Arena>,
@@ -102,6 +104,7 @@ impl Process {
             member: shm.me(),
             engine: RefCell::new(Engine::new(Transports::new(shm, port), place.me, place.size, &settings)),
             tasks: Tasks::default(),
+            spares: Spares::default(),
             settings,
             place,
             arena,

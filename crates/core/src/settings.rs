@@ -1,18 +1,19 @@
 //! The `TUTTI_*` settings. Each is declared once, here.
 
-use std::env;
+use std::str::FromStr;
+use std::{env, fmt};
 
 use crate::{Result, fail};
 
 /// A type that a setting can have.
-trait Value: Sized + ToString + std::str::FromStr {
+trait Value: Sized + fmt::Display + FromStr {
     /// The words that are allowed; none for a number.
-    const WORDS: &[&str];
+    fn words() -> Vec<&'static str> {
+        Vec::new()
+    }
 }
 
-impl Value for usize {
-    const WORDS: &[&str] = &[];
-}
+impl Value for usize {}
 
 /// Declares an enum whose variants, in snake case, are the values of a setting.
 macro_rules! choice {
@@ -26,7 +27,9 @@ macro_rules! choice {
         }
 
         impl Value for $name {
-            const WORDS: &[&str] = <Self as strum::VariantNames>::VARIANTS;
+            fn words() -> Vec<&'static str> {
+                <Self as strum::VariantNames>::VARIANTS.to_vec()
+            }
         }
     };
 }
@@ -42,12 +45,56 @@ choice! {
 
 choice!(Transport { Auto, Shm });
 
+choice!(BarrierBy { Dissemination, Kary });
+choice!(BcastBy { Binomial, Kary, Pipeline });
+choice!(BlocksBy { Linear, Binomial });
+choice!(AllgatherBy { Ring, RecursiveDoubling, Bruck });
+choice!(AlltoallBy { Pairwise, Bruck });
+choice!(ReduceBy { Binomial, Kary, Pipeline, ScatterGather });
+choice!(AllreduceBy { RecursiveDoubling, Halving, Ring });
+choice!(ReduceScatterBy { Allreduce, Pairwise, Ring });
+choice!(ScanBy { RecursiveDoubling, Pipeline });
+
+/// The algorithm that the user forces on a collective, if any. All the ranks of a job must have the same one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Forced<T>(pub Option<T>);
+
+impl<T> Forced<T> {
+    #[inline]
+    pub(crate) fn or(self, usual: T) -> T {
+        self.0.unwrap_or(usual)
+    }
+}
+
+impl<T: Value> Value for Forced<T> {
+    fn words() -> Vec<&'static str> {
+        [vec!["auto"], T::words()].concat()
+    }
+}
+
+impl<T: FromStr> FromStr for Forced<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        (!text.eq_ignore_ascii_case("auto")).then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Forced<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.0 {
+            Some(algorithm) => algorithm.fmt(f),
+            None => f.write_str("auto"),
+        }
+    }
+}
+
 /// The description of one setting.
 pub struct Setting {
     pub name: &'static str,
     pub about: &'static str,
     /// The words that are allowed; none for a number.
-    pub words: &'static [&'static str],
+    pub words: fn() -> Vec<&'static str>,
     pub get: fn(&Settings) -> String,
     set: fn(&mut Settings, &str) -> Option<()>,
 }
@@ -57,7 +104,7 @@ impl Setting {
         if (self.set)(settings, text.trim()).is_some() {
             return Ok(());
         }
-        match self.words {
+        match (self.words)().as_slice() {
             [] => fail!(Arg, "{} is {text:?}, but must be a whole number", self.name),
             words => fail!(Arg, "{} is {text:?}, but must be one of {}", self.name, words.join(", ")),
         }
@@ -80,7 +127,7 @@ macro_rules! settings {
         pub const TABLE: &[Setting] = &[$(Setting {
             name: $name,
             about: concat!($($about),+).trim_ascii(),
-            words: <$type>::WORDS,
+            words: <$type>::words,
             get: |settings| settings.$field.to_string(),
             set: |settings, text| text.parse().ok().map(|value| settings.$field = value),
         }),+];
@@ -99,6 +146,28 @@ settings! {
     "TUTTI_SINGLE_COPY" single_copy: Switch = Switch::On;
     /// How many microseconds a blocked call keeps polling before it sleeps.
     "TUTTI_SLEEP_AFTER_US" sleep_after_us: usize = 2000;
+    /// Whether collectives work within each node and between the nodes' leaders, and not among all ranks alike.
+    "TUTTI_TWO_LEVEL" two_level: Switch = Switch::On;
+    /// The algorithm of `MPI_Barrier`.
+    "TUTTI_BARRIER" barrier: Forced<BarrierBy> = Forced(None);
+    /// The algorithm of `MPI_Bcast`.
+    "TUTTI_BCAST" bcast: Forced<BcastBy> = Forced(None);
+    /// The algorithm of `MPI_Gather`.
+    "TUTTI_GATHER" gather: Forced<BlocksBy> = Forced(None);
+    /// The algorithm of `MPI_Scatter`.
+    "TUTTI_SCATTER" scatter: Forced<BlocksBy> = Forced(None);
+    /// The algorithm of `MPI_Allgather` and `MPI_Allgatherv`.
+    "TUTTI_ALLGATHER" allgather: Forced<AllgatherBy> = Forced(None);
+    /// The algorithm of `MPI_Alltoall`.
+    "TUTTI_ALLTOALL" alltoall: Forced<AlltoallBy> = Forced(None);
+    /// The algorithm of `MPI_Reduce`.
+    "TUTTI_REDUCE" reduce: Forced<ReduceBy> = Forced(None);
+    /// The algorithm of `MPI_Allreduce`.
+    "TUTTI_ALLREDUCE" allreduce: Forced<AllreduceBy> = Forced(None);
+    /// The algorithm of `MPI_Reduce_scatter` and `MPI_Reduce_scatter_block`.
+    "TUTTI_REDUCE_SCATTER" reduce_scatter: Forced<ReduceScatterBy> = Forced(None);
+    /// The algorithm of `MPI_Scan` and `MPI_Exscan`.
+    "TUTTI_SCAN" scan: Forced<ScanBy> = Forced(None);
 }
 
 impl Settings {

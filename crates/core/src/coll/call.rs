@@ -4,10 +4,14 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use smallvec::SmallVec;
+
+use super::levels::Placement;
+use super::scratch::Piece;
 use crate::comm::Channel;
 use crate::engine::Key;
 use crate::task::poll_once;
-use crate::{Buffer, Comm, Error, Peer, Request, Result, Status, fail};
+use crate::{Buffer, Comm, Error, Peer, Request, Result, Settings, Status, fail};
 
 /// Tags count up to here and start again. The tags above are for persistent operations.
 const TAGS: i32 = 1 << 30;
@@ -17,6 +21,7 @@ const TAGS: i32 = 1 << 30;
 pub(crate) struct State {
     calls: Cell<i32>,
     persistent: Cell<i32>,
+    placement: OnceCell<Placement>,
 }
 
 impl State {
@@ -29,7 +34,7 @@ pub struct Call {
     comm: Comm,
     tag: i32,
     /// Kept here because it must outlive a body that returns early.
-    scratch: RefCell<Vec<Vec<u8>>>,
+    scratch: RefCell<SmallVec<[Piece; 2]>>,
     /// The transfers that such a body left behind.
     unfinished: RefCell<Vec<Request>>,
     local: OnceCell<Box<Call>>,
@@ -102,6 +107,16 @@ impl Call {
         &self.comm
     }
 
+    #[inline]
+    pub(super) fn settings(&self) -> &Settings {
+        &self.comm.process().settings
+    }
+
+    #[inline]
+    pub(super) fn placement(&self) -> &Placement {
+        self.comm.collectives().placement.get_or_init(|| Placement::of(&self.comm))
+    }
+
     /// The same call within the local group.
     pub(crate) fn local(&self) -> &Self {
         if !self.comm.is_inter() {
@@ -111,14 +126,12 @@ impl Call {
     }
 
     /// `len` bytes that last as long as the call.
+    #[inline]
     pub(crate) fn scratch(&self, len: usize) -> Result<Buffer> {
-        let mut memory = Vec::new();
-        if memory.try_reserve_exact(len).is_err() {
-            fail!(NoMem, "no memory for {len} bytes of scratch space");
-        }
+        let mut piece = self.comm.process().spares.take(len)?;
         // SAFETY: the call keeps the memory until its transfers have ended.
-        let buffer = unsafe { Buffer::bytes(memory.as_mut_ptr(), len) };
-        self.scratch.borrow_mut().push(memory);
+        let buffer = unsafe { Buffer::bytes(piece.start(), len) };
+        self.scratch.borrow_mut().push(piece);
         Ok(buffer)
     }
 
@@ -143,10 +156,28 @@ impl Call {
     }
 
     /// Sends and receives at once.
-    pub(crate) async fn exchange(&self, outgoing: &Buffer, to: u32, incoming: &Buffer, from: u32) -> Result<()> {
-        let (send, receive) = (self.send(outgoing, to), self.recv(incoming, from));
-        receive.await?;
-        send.await
+    #[inline]
+    pub(crate) fn exchange<'a>(
+        &'a self,
+        outgoing: &Buffer,
+        to: u32,
+        incoming: &Buffer,
+        from: u32,
+    ) -> impl Future<Output = Result<()>> + use<'a> {
+        let (mut send, mut receive) = (self.send(outgoing, to), self.recv(incoming, from));
+        async move {
+            (&mut receive).await?;
+            (&mut send).await
+        }
+    }
+}
+
+impl Drop for Call {
+    #[inline]
+    fn drop(&mut self) {
+        while let Some(piece) = self.scratch.get_mut().pop() {
+            self.comm.process().spares.keep(piece);
+        }
     }
 }
 
@@ -156,6 +187,14 @@ pub(crate) struct Pending<'a> {
     call: &'a Call,
     request: Request,
     expected: Option<usize>,
+}
+
+impl Pending<'_> {
+    /// Whether this is a send that left at once.
+    #[inline]
+    pub fn is_sent(&self) -> bool {
+        self.request.is_sent()
+    }
 }
 
 impl Future for Pending<'_> {

@@ -2,18 +2,65 @@
 //!
 //! An operation is a struct of its arguments with one `async` body. [`Comm::run`] polls that body on the
 //! caller's stack, [`Comm::start`] leaves it to progress, and [`Comm::init`] runs it at each start.
+//!
+//! Each collective has a folder. Its `mod.rs` goes from the communicator (`between_groups`, `in_group`) through the
+//! nodes and their leaders (`by_levels`) to one function that runs an algorithm in a team, as `table.rs` chooses.
+//! Each algorithm has a file, and states its cost for a team of p ranks. The rare ones are boxed, which keeps the
+//! future of a short call small.
 
-mod basic;
+mod allgather;
+mod allreduce;
+mod alltoall;
+mod barrier;
+mod bcast;
+mod blocks;
 mod call;
+mod gather;
+mod levels;
+mod operands;
+mod reduce;
+mod reduce_scatter;
+mod reduction;
+mod scan;
+mod scatter;
+mod scratch;
+mod table;
+mod team;
+mod tree;
 mod values;
 
 use std::rc::Rc;
 
-pub use basic::{Allgather, Barrier, Bcast};
+pub use allgather::Allgather;
+pub use allreduce::Allreduce;
+pub use alltoall::Alltoall;
+pub use barrier::Barrier;
+pub use bcast::Bcast;
+pub use blocks::Blocks;
 pub use call::Call;
 pub(crate) use call::State;
+pub use gather::Gather;
+use operands::{Operands, Packed};
+pub use reduce::Reduce;
+pub use reduce_scatter::ReduceScatter;
+pub use reduction::{Reduction, UserFunction};
+pub use scan::Scan;
+pub use scatter::Scatter;
+pub(crate) use scratch::Spares;
+use team::{Team, Window};
 
-use crate::{Comm, Error, Request, Result, Status};
+use crate::{Buffer, Comm, Error, Request, Result, Status, fail};
+
+/// The root of a collective, as one rank names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Root {
+    /// One of the communicator's [peers](Comm::peers).
+    Rank(u32),
+    /// `MPI_ROOT`: this rank, on an intercommunicator.
+    Here,
+    /// `MPI_PROC_NULL`: another rank of the local group of an intercommunicator.
+    Null,
+}
 
 pub trait Collective: 'static {
     /// Does this rank's part. An error here ends the operation with an error on every rank that waits for it.
@@ -53,4 +100,25 @@ impl Comm {
     pub fn refuse(&self, error: &Error) {
         Call::next(self).abandon(error);
     }
+}
+
+/// Moves the block that a rank sends to itself, under the same rule of lengths as a message.
+#[inline]
+fn copy(from: &Buffer, to: &Buffer) -> Result<()> {
+    if from.len() > to.len() {
+        fail!(Truncate, "this rank sends itself {} bytes, which do not fit a buffer of {}", from.len(), to.len());
+    } else if from.len() < to.len() {
+        fail!(Other, "this rank sends itself {} bytes, where it expects {}", from.len(), to.len());
+    }
+    if from.contiguous().is_none_or(|start| to.contiguous() != Some(start)) {
+        to.copy_from(from);
+    }
+    Ok(())
+}
+
+/// The parts in which a pipeline moves `buffer`. The last is short, if need be empty, so that ranks which disagree
+/// on the length find out.
+fn segments(buffer: &Buffer, unit: usize) -> impl Iterator<Item = Buffer> {
+    let len = table::segment(unit);
+    (0..=buffer.len()).step_by(len).map(move |offset| buffer.slice(offset, len.min(buffer.len() - offset)))
 }

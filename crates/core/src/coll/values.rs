@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{Allgather, Bcast, Call, Collective};
+use super::{Allgather, Blocks, Call, Collective, bcast};
 use crate::{Buffer, Result};
 
 /// The values in `buffer`.
@@ -23,14 +23,14 @@ impl Call {
     /// The `value` of each rank of the local group.
     pub(crate) async fn allgather_value<T: Pod>(&self, value: T) -> Result<Vec<T>> {
         let (send, recv) = (self.scratch_of(&[value])?, self.scratch(size_of::<T>() * self.comm().size() as usize)?);
-        Allgather { send, recv: recv.clone() }.run(self.local()).await?;
+        Allgather { send: Some(send), recv: Blocks::equal(recv.clone(), self.comm().size()) }.run(self.local()).await?;
         Ok(values(&recv))
     }
 
     /// The `value` of rank `root` of the local group.
     pub(crate) async fn bcast_value<T: Pod>(&self, value: T, root: u32) -> Result<T> {
         let buffer = self.scratch_of(&[value])?;
-        Bcast { buffer: buffer.clone(), root }.run(self.local()).await?;
+        bcast::in_group(self.local(), &buffer, root).await?;
         Ok(values(&buffer)[0])
     }
 
@@ -38,7 +38,7 @@ impl Call {
     pub(crate) async fn bcast_list<T: Pod>(&self, list: &[T], root: u32) -> Result<Vec<T>> {
         let len = self.bcast_value(size_of_val(list), root).await?;
         let buffer = if self.comm().rank() == root { self.scratch_of(list)? } else { self.scratch(len)? };
-        Bcast { buffer: buffer.clone(), root }.run(self.local()).await?;
+        bcast::in_group(self.local(), &buffer, root).await?;
         Ok(values(&buffer))
     }
 
@@ -48,7 +48,7 @@ impl Call {
         if self.comm().rank() == 0 {
             self.exchange(&self.scratch_of(list)?, 0, &theirs, 0).await?;
         }
-        Bcast { buffer: theirs.clone(), root: 0 }.run(self.local()).await?;
+        bcast::in_group(self.local(), &theirs, 0).await?;
         Ok(values(&theirs))
     }
 }

@@ -1,0 +1,39 @@
+//! `MPI_Alltoall`, `MPI_Alltoallv` and `MPI_Alltoallw`.
+
+mod bruck;
+mod pairwise;
+
+use super::{Blocks, Call, Collective, Team, copy, table};
+use crate::Result;
+use crate::settings::AlltoallBy;
+
+pub struct Alltoall {
+    /// Nothing if the blocks to send are in `recv`.
+    pub send: Option<Blocks>,
+    pub recv: Blocks,
+}
+
+impl Collective for Alltoall {
+    #[inline]
+    async fn run(&self, call: &Call) -> Result<()> {
+        match &self.send {
+            Some(send) if call.comm().is_inter() => {
+                Box::pin(pairwise::run(&Team::remote(call), send, &self.recv)).await
+            }
+            send => alltoall(&Team::whole(call), send.as_ref(), &self.recv).await,
+        }
+    }
+}
+
+/// `send` is nothing if the blocks to send are in `recv`.
+#[inline]
+async fn alltoall(team: &Team<'_>, send: Option<&Blocks>, recv: &Blocks) -> Result<()> {
+    if let Some(send) = send {
+        copy(&send.block(team.rank), &recv.block(team.rank))?;
+    }
+    match (recv.as_regular().map_or(AlltoallBy::Pairwise, |(_, len)| table::alltoall(team, len)), send) {
+        (AlltoallBy::Pairwise, Some(send)) => pairwise::run(team, send, recv).await,
+        (AlltoallBy::Pairwise, None) => Box::pin(pairwise::in_place(team, recv)).await,
+        (AlltoallBy::Bruck, _) => Box::pin(bruck::run(team, send.unwrap_or(recv), recv)).await,
+    }
+}

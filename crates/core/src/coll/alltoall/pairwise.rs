@@ -1,0 +1,54 @@
+//! In step s, the ranks whose numbers add up to s swap their blocks. A window of steps is in flight at once.
+//!
+//! Cost: p - 1 messages from each rank, and each byte moves once. For all but short blocks in large teams, and for
+//! the `v` and `w` forms. Those skip a block of no bytes, whatever its count, so sparse patterns are cheap.
+
+use crate::Result;
+use crate::coll::{Blocks, Team, Window};
+
+/// Up to this many bytes, an exchange in place copies all the blocks aside, so that its steps can overlap.
+const ASIDE_BYTES: usize = 1 << 20;
+
+/// This rank's partner in each step. The team is a whole communicator, or the remote group of one.
+fn partners(team: &Team) -> impl Iterator<Item = u32> {
+    let comm = team.call.comm();
+    let steps = team.size.max(comm.size());
+    let first = steps - comm.rank();
+    (first..steps).chain(0..first).filter(|&partner| partner < team.size && partner != team.rank)
+}
+
+fn travels(blocks: &Blocks, partner: u32) -> bool {
+    blocks.as_regular().is_some() || blocks.len_of(partner) > 0
+}
+
+pub async fn run(team: &Team<'_>, send: &Blocks, recv: &Blocks) -> Result<()> {
+    let mut window = Window::default();
+    for partner in partners(team) {
+        if travels(send, partner) {
+            window.add(team.send(&send.block(partner), partner)).await?;
+        }
+        if travels(recv, partner) {
+            window.add(team.recv(&recv.block(partner), partner)).await?;
+        }
+    }
+    window.finish().await
+}
+
+pub async fn in_place(team: &Team<'_>, blocks: &Blocks) -> Result<()> {
+    if blocks.total() <= ASIDE_BYTES {
+        let aside = team.call.scratch(blocks.total())?;
+        let aside = match blocks.as_regular() {
+            Some(_) => Blocks::equal(aside, team.size),
+            None => Blocks::cut(&aside, blocks.lens()),
+        };
+        aside.copy_from(blocks);
+        return run(team, &aside, blocks).await;
+    }
+    let aside = team.call.scratch(blocks.longest())?;
+    for partner in partners(team).filter(|&partner| travels(blocks, partner)) {
+        let block = blocks.block(partner);
+        aside.copy_from(&block);
+        team.exchange(&aside.slice(0, block.len()), partner, &block, partner).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! `MPI_Gather` and `MPI_Gatherv`.
+
+mod binomial;
+pub(super) mod linear;
+
+use super::{Blocks, Call, Collective, Root, Team, copy, table};
+use crate::settings::BlocksBy;
+use crate::{Buffer, Result};
+
+pub struct Gather {
+    /// Nothing on a root whose block is in place, nor in the root's group of an intercommunicator.
+    pub send: Option<Buffer>,
+    /// Significant on the root.
+    pub recv: Blocks,
+    pub root: Root,
+    /// Whether this is the `v` form, in which only the root knows the other ranks' lengths.
+    pub varies: bool,
+}
+
+impl Collective for Gather {
+    async fn run(&self, call: &Call) -> Result<()> {
+        let root = match self.root {
+            Root::Rank(root) => root,
+            Root::Here => return linear::collect(&Team::remote(call), &self.recv).await,
+            Root::Null => return Ok(()),
+        };
+        let mine = self.send.clone().unwrap_or_else(|| self.recv.block(root));
+        if call.comm().is_inter() {
+            return call.send(&mine, root).await;
+        }
+        let team = Team::whole(call);
+        if team.rank == root && self.send.is_some() {
+            copy(&mine, &self.recv.block(root))?;
+        }
+        match if self.varies { BlocksBy::Linear } else { table::gather(&team, mine.len()) } {
+            BlocksBy::Linear => linear::run(&team, &mine, &self.recv, root).await,
+            BlocksBy::Binomial => Box::pin(binomial::run(&team, &mine, &self.recv, root)).await,
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! `MPI_Scan` and `MPI_Exscan`.
+
+mod pipeline;
+mod recursive_doubling;
+
+use super::{Call, Collective, Packed, Reduction, Team, table};
+use crate::settings::ScanBy;
+use crate::{Buffer, Result};
+
+pub struct Scan {
+    /// The same as `recv` for `MPI_IN_PLACE`.
+    pub send: Buffer,
+    /// Rank 0 of an exclusive scan leaves it alone.
+    pub recv: Buffer,
+    pub reduction: Reduction,
+    /// Whether a rank's result takes in its own operand.
+    pub is_inclusive: bool,
+}
+
+impl Collective for Scan {
+    async fn run(&self, call: &Call) -> Result<()> {
+        call.comm().require_intra()?;
+        let (team, none) = (Team::whole(call), Buffer::EMPTY);
+        let packed =
+            Packed::new(call, &self.send, if self.is_inclusive || team.rank > 0 { &self.recv } else { &none })?;
+        let operands = packed.operands(&self.reduction);
+        match table::scan(&team, self.send.len()) {
+            ScanBy::RecursiveDoubling => recursive_doubling::run(&team, operands, self.is_inclusive).await?,
+            ScanBy::Pipeline => Box::pin(pipeline::run(&team, operands, self.is_inclusive)).await?,
+        }
+        packed.deliver();
+        Ok(())
+    }
+}

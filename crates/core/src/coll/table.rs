@@ -1,0 +1,112 @@
+//! The one table that chooses algorithms.
+//!
+//! All the ranks of a team must choose alike, and they may count in different datatypes, so a choice depends only
+//! on packed bytes and on the team. A setting overrides the table wherever the algorithm that it names applies.
+//! The thresholds follow from the costs that each algorithm states.
+
+use super::{Blocks, Reduction, Team};
+use crate::settings::{
+    AllgatherBy, AllreduceBy, AlltoallBy, BarrierBy, BcastBy, BlocksBy, ReduceBy, ReduceScatterBy, ScanBy,
+};
+
+/// Up to here, a message costs its latency and little else.
+const SHORT: usize = 512;
+/// From here on, it pays to take more steps in order to move or combine fewer bytes.
+const LONG: usize = 32 << 10;
+/// What a pipeline moves in one step.
+const SEGMENT: usize = 128 << 10;
+/// Up to this size, a rank may as well talk to every member itself.
+const FEW: u32 = 8;
+
+/// The length of a pipeline's segments, for operands of `unit` bytes.
+pub fn segment(unit: usize) -> usize {
+    (SEGMENT / unit).max(1) * unit
+}
+
+#[inline]
+pub fn barrier(team: &Team) -> BarrierBy {
+    team.call.settings().barrier.or(BarrierBy::Dissemination)
+}
+
+#[inline]
+pub fn bcast(team: &Team, bytes: usize) -> BcastBy {
+    team.call.settings().bcast.or(match bytes {
+        ..=SHORT => BcastBy::Kary,
+        _ if bytes >= 4 * SEGMENT && team.size > 4 && !team.is_one_node => BcastBy::Pipeline,
+        _ => BcastBy::Binomial,
+    })
+}
+
+#[inline]
+pub fn gather(team: &Team, block: usize) -> BlocksBy {
+    team.call.settings().gather.or(blocks(team, block))
+}
+
+#[inline]
+pub fn scatter(team: &Team, block: usize) -> BlocksBy {
+    team.call.settings().scatter.or(blocks(team, block))
+}
+
+#[inline]
+fn blocks(team: &Team, block: usize) -> BlocksBy {
+    let few = if team.is_one_node { 8 * FEW } else { FEW };
+    if team.size > few && block <= 4 * SHORT { BlocksBy::Binomial } else { BlocksBy::Linear }
+}
+
+#[inline]
+pub fn allgather(team: &Team, blocks: &Blocks) -> AllgatherBy {
+    let is_short = team.size > 3 && blocks.total() < LONG / 4 * team.size as usize;
+    let usual = if is_short { AllgatherBy::RecursiveDoubling } else { AllgatherBy::Ring };
+    match team.call.settings().allgather.or(usual) {
+        AllgatherBy::RecursiveDoubling if !team.size.is_power_of_two() || blocks.as_regular().is_none() => {
+            AllgatherBy::Bruck
+        }
+        choice => choice,
+    }
+}
+
+#[inline]
+pub fn alltoall(team: &Team, block: usize) -> AlltoallBy {
+    let is_short = team.size > 2 * FEW && block <= SHORT / 2;
+    team.call.settings().alltoall.or(if is_short { AlltoallBy::Bruck } else { AlltoallBy::Pairwise })
+}
+
+#[inline]
+pub fn reduce(team: &Team, bytes: usize) -> ReduceBy {
+    team.call.settings().reduce.or(match bytes {
+        ..=SHORT => ReduceBy::Kary,
+        _ if team.size > 2 && bytes >= LONG * team.size as usize => ReduceBy::ScatterGather,
+        _ if bytes > SEGMENT => ReduceBy::Pipeline,
+        _ => ReduceBy::Binomial,
+    })
+}
+
+#[inline]
+pub fn allreduce(team: &Team, bytes: usize, reduction: &Reduction) -> AllreduceBy {
+    let usual = match bytes {
+        ..LONG => AllreduceBy::RecursiveDoubling,
+        _ if !team.size.is_power_of_two() && bytes >= LONG * team.size as usize => AllreduceBy::Ring,
+        _ => AllreduceBy::Halving,
+    };
+    match team.call.settings().allreduce.or(usual) {
+        AllreduceBy::Ring if !reduction.is_commutative() => AllreduceBy::Halving,
+        choice => choice,
+    }
+}
+
+pub fn reduce_scatter(team: &Team, bytes: usize, reduction: &Reduction) -> ReduceScatterBy {
+    let usual = match bytes {
+        _ if bytes <= SHORT * team.size as usize => ReduceScatterBy::Allreduce,
+        _ if team.is_one_node => ReduceScatterBy::Pairwise,
+        _ => ReduceScatterBy::Ring,
+    };
+    match team.call.settings().reduce_scatter.or(usual) {
+        ReduceScatterBy::Ring if !reduction.is_commutative() => ReduceScatterBy::Pairwise,
+        choice => choice,
+    }
+}
+
+pub fn scan(team: &Team, bytes: usize) -> ScanBy {
+    let is_long = bytes >= SEGMENT * team.size as usize / 2;
+    team.call.settings().scan.or(if is_long { ScanBy::Pipeline } else { ScanBy::RecursiveDoubling })
+}
