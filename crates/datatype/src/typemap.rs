@@ -233,6 +233,9 @@ impl TypeMap {
         if !shape.sticky_lb && !shape.sticky_ub {
             let padding = shape.extent().wrapping_neg().rem_euclid(shape.alignment as isize);
             shape.bounds = Span::new(shape.bounds.low, shape.bounds.high.checked_add(padding)?)?;
+        } else if shape.size == 0 && !shape.sticky_ub {
+            // MPI-1 programs expect a struct of nothing but `MPI_LB` to end at zero.
+            shape.bounds = Span::new(shape.bounds.low, 0)?;
         }
         Some(self)
     }
