@@ -76,96 +76,109 @@ pub struct Table<T> {
 }
 
 struct Slots<T> {
-    predefined: Vec<Slot<T>>,
-    made: Vec<Slot<T>>,
-    /// The next handle of each empty slot in `made`.
+    /// The predefined objects, and the made ones.
+    lists: [Vec<Slot<T>>; 2],
+    /// The next handle of each empty slot among the made ones.
     vacant: Vec<Handle>,
 }
 
 type Slot<T> = Option<(Handle, T)>;
 
+const PREDEFINED_LIST: usize = 0;
+const MADE_LIST: usize = 1;
+
+/// The list and the index of a handle's slot.
+#[inline(always)]
+fn place(handle: Handle) -> (usize, usize) {
+    if is_predefined(handle) {
+        (PREDEFINED_LIST, abi::predefined_index(handle))
+    } else {
+        (MADE_LIST, (handle & INDEX) as usize)
+    }
+}
+
 impl<T> Slots<T> {
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, handle: Handle) -> Option<&mut Slot<T>> {
-        let slot = if is_predefined(handle) {
-            self.predefined.get_mut(abi::predefined_index(handle))
-        } else {
-            self.made.get_mut((handle & INDEX) as usize)
-        };
-        slot.filter(|slot| matches!(slot, Some((held, _)) if *held == handle))
+        let (list, index) = place(handle);
+        self.lists[list].get_mut(index).filter(|slot| matches!(slot, Some((held, _)) if *held == handle))
     }
 
     #[cold]
     fn grow(&mut self, kind: Kind) -> Result<Handle> {
-        let index = self.made.len() as Handle;
+        let index = self.lists[MADE_LIST].len() as Handle;
         if index > INDEX {
             fail!(ERR_OTHER, "all {index} {} handles are in use: free those that are not needed", kind.facts().0);
         }
-        self.made.push(None);
+        self.lists[MADE_LIST].push(None);
         Ok(kind.prefix() | index)
     }
 }
 
 impl<T> Table<T> {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, slots: RefCell::new(Slots { predefined: Vec::new(), made: Vec::new(), vacant: Vec::new() }) }
+        Self { kind, slots: RefCell::new(Slots { lists: Default::default(), vacant: Vec::new() }) }
     }
 
     pub fn predefine(&self, handle: Handle, value: T) {
-        let (slots, index) = (&mut self.slots.borrow_mut().predefined, abi::predefined_index(handle));
+        let (slots, index) = (&mut self.slots.borrow_mut().lists[PREDEFINED_LIST], abi::predefined_index(handle));
         slots.resize_with(slots.len().max(index + 1), || None);
         slots[index] = Some((handle, value));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&self, value: T) -> Result<Handle> {
         self.insert_with(|_| value)
     }
 
     /// Inserts an object that knows its own handle. `make` must not use this table.
-    #[inline]
+    #[inline(always)]
     pub fn insert_with(&self, make: impl FnOnce(Handle) -> T) -> Result<Handle> {
         let mut slots = self.slots.borrow_mut();
         let handle = match slots.vacant.pop() {
             Some(handle) => handle,
             None => slots.grow(self.kind)?,
         };
-        slots.made[(handle & INDEX) as usize] = Some((handle, make(handle)));
+        slots.lists[MADE_LIST][(handle & INDEX) as usize] = Some((handle, make(handle)));
         Ok(handle)
     }
 
     /// Looks at an object in place. `look` must neither block nor use this table.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, handle: Handle, look: impl FnOnce(&mut T) -> R) -> Option<R> {
         self.slots.borrow_mut().find(handle)?.as_mut().map(|(_, value)| look(value))
     }
 
     /// Ends a handle that `insert` made.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&self, handle: Handle) -> Option<T> {
         self.remove_if(handle, |_| true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove_if(&self, handle: Handle, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
         if is_predefined(handle) {
             return None;
         }
         let mut slots = self.slots.borrow_mut();
         let (_, value) = slots.find(handle)?.take_if(|(_, value)| wanted(value))?;
-        slots.vacant.push(handle & !GENERATION | handle.wrapping_add(GENERATION_STEP) & GENERATION);
+        // Programs that free a datatype, make another, and pass a copy of the first handle work with MPICH, which
+        // gives the second the same handle.
+        let step = if matches!(self.kind, Kind::Datatype) { 0 } else { GENERATION_STEP };
+        slots.vacant.push(handle & !GENERATION | handle.wrapping_add(step) & GENERATION);
         Some(value)
     }
 }
 
 impl<T: Clone> Table<T> {
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, handle: Handle) -> Option<T> {
-        self.with(handle, |value| value.clone())
+        let (slots, (list, index)) = (self.slots.borrow(), place(handle));
+        slots.lists[list].get(index)?.as_ref().filter(|(held, _)| *held == handle).map(|(_, value)| value.clone())
     }
 
     /// The object behind the argument `name`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, handle: Handle, name: &str) -> Result<T> {
         self.find(handle).ok_or_else(|| self.kind.invalid(name, handle))
     }

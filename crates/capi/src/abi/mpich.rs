@@ -29,6 +29,9 @@ pub struct Status {
 /// The value of `MPI_COMM_DUP_FN` and its kin, if it is not a function to call.
 pub const DUP_FN_SENTINEL: Option<isize> = None;
 
+/// The type of split that groups ranks by a folder which they share, if the ABI has one.
+pub const COMM_TYPE_NEIGHBORHOOD: Option<i32> = Some(super::MPIX_COMM_TYPE_NEIGHBORHOOD);
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPIR_Dup_fn(
     _object: Handle,

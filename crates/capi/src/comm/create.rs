@@ -1,5 +1,7 @@
 //! The constructors of communicators.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use tutti_core::Info;
 use tutti_export::mpi;
 
@@ -83,8 +85,20 @@ fn is_by_node(split_type: i32, hints: &Info) -> Result<bool> {
     })
 }
 
+/// The ranks of a node share any folder. There is no communicator unless all the ranks name the same one.
+async fn split_by_folder(comm: &tutti_core::Comm, key: i32, hints: &Info) -> Made {
+    let hash = |folder| (BuildHasherDefault::<DefaultHasher>::new().hash_one(folder) >> 33) as i32;
+    match comm.split(hints.get("nbhd_common_dirname").map(hash), 0).await? {
+        Some(agreeing) if agreeing.size() == comm.size() => agreeing.split_by_node(true, key).await,
+        _ => Ok(None),
+    }
+}
+
 #[mpi(Comm_split_type)]
 fn split_type(comm: Comm, split_type: i32, key: i32, info: Hints, newcomm: Out<Comm>) -> Result<()> {
+    if Some(split_type) == abi::COMM_TYPE_NEIGHBORHOOD {
+        return give(&newcomm, &comm, split_by_folder(&comm.core, key, &info.0));
+    }
     let takes_part = is_by_node(split_type, &info.0).map_err(|failure| withdraw(&comm, failure))?;
     // An unguided split gives only a strict subset, so that repeating it comes to an end.
     let is_wanted =

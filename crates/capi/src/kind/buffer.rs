@@ -31,7 +31,7 @@ impl Choice {
     #[inline(always)]
     pub fn of(self, count: usize, datatype: &Datatype) -> Result<Buffer> {
         if self.address.is_null() || self.is_in_place() {
-            self.check_special(count, datatype)?;
+            Self::check_special(self.name, self.is_in_place(), count, datatype)?;
         }
         // SAFETY: the caller of a procedure vouches for its buffers until the operation is complete.
         Ok(unsafe { Buffer::new(self.address, count, datatype) }?)
@@ -39,11 +39,11 @@ impl Choice {
 
     /// Null is also `MPI_BOTTOM`, for a type whose displacements are addresses. No data lies in the first page.
     #[cold]
-    fn check_special(self, count: usize, datatype: &Datatype) -> Result<()> {
+    fn check_special(name: &str, is_in_place: bool, count: usize, datatype: &Datatype) -> Result<()> {
         const FIRST_PAGE: std::ops::Range<isize> = 0..4096;
-        let what = if self.is_in_place() { "MPI_IN_PLACE, which it cannot be here" } else { "a null pointer" };
-        if count > 0 && datatype.size() > 0 && (self.is_in_place() || FIRST_PAGE.contains(&datatype.true_lb())) {
-            return Err(Failure::new(abi::ERR_BUFFER, format!("{} is {what}, with a count of {count}", self.name)));
+        let what = if is_in_place { "MPI_IN_PLACE, which it cannot be here" } else { "a null pointer" };
+        if count > 0 && datatype.size() > 0 && (is_in_place || FIRST_PAGE.contains(&datatype.true_lb())) {
+            return Err(Failure::new(abi::ERR_BUFFER, format!("{name} is {what}, with a count of {count}")));
         }
         Ok(())
     }
