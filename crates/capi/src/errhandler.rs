@@ -63,7 +63,7 @@ fn lend(handler: &Errhandler) -> Result<Handle> {
 #[cold]
 #[inline(never)]
 pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
-    let Details { code, message, comm } = *failure.0;
+    let Details { code, message, comm, .. } = *failure.0;
     let message = format!("{call}: {message}");
     error_code::remember(code, &message);
     invoke(comm.or_else(|| state().comms.find(origin?)).or_else(|| state().comms.find(abi::COMM_SELF)), code, &message);
@@ -75,6 +75,11 @@ pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
 fn handler_of(comm: &Comm) -> Option<Errhandler> {
     let of_world = || state().comms.find(abi::COMM_WORLD)?.errhandler.borrow().clone();
     comm.errhandler.borrow().clone().or_else(of_world)
+}
+
+/// Whether an error on `comm` ends the job.
+pub fn is_fatal(comm: &Comm) -> bool {
+    handler_of(comm).is_none_or(|handler| matches!(handler.action, Action::Abort))
 }
 
 fn invoke(comm: Option<Comm>, mut code: i32, message: &str) {

@@ -17,6 +17,8 @@ pub struct Details {
     pub message: String,
     /// The communicator whose handler takes the error, if the call's parameters do not name it.
     pub comm: Option<Comm>,
+    /// Whether programs answer this error in a collective by calling again on this rank alone.
+    pub is_repeatable: bool,
 }
 
 /// Returns a failure of the class `abi::$class` with a formatted message. Hot paths call [`refuse`] instead.
@@ -30,7 +32,7 @@ pub(crate) use fail;
 impl Failure {
     #[cold]
     pub fn new(code: i32, message: String) -> Self {
-        Self(Box::new(Details { code, message, comm: None }))
+        Self(Box::new(Details { code, message, comm: None, is_repeatable: false }))
     }
 
     /// Sends the error to the handler of `comm`.

@@ -26,6 +26,7 @@ mod fortran_status;
 mod group;
 mod info;
 mod interop;
+mod op;
 mod p2p;
 mod request;
 mod status;

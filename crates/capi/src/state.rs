@@ -17,6 +17,7 @@ use crate::error_code::Codes;
 use crate::failure::{Failure, Result};
 use crate::group::{self, Group};
 use crate::info::{self, Info};
+use crate::op::{self, Op};
 use crate::p2p::Matched;
 use crate::request::Operation;
 use crate::table::{Kind, Table};
@@ -38,6 +39,7 @@ pub struct State {
     pub rank: OnceCell<Rank>,
     pub comms: Table<Comm>,
     pub types: Table<Type>,
+    pub ops: Table<Op>,
     pub requests: Table<Operation>,
     pub messages: Table<Matched>,
     pub groups: Table<Group>,
@@ -70,6 +72,7 @@ fn create() -> &'static State {
         rank: OnceCell::new(),
         comms: Table::new(Kind::Comm),
         types: datatype::table(),
+        ops: op::table(),
         requests: Table::new(Kind::Request),
         messages: Table::new(Kind::Message),
         groups: group::table(),

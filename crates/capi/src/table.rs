@@ -28,6 +28,7 @@ pub enum Kind {
     Keyval,
     Request,
     Message,
+    Op,
 }
 
 impl Kind {
@@ -41,6 +42,7 @@ impl Kind {
             Self::Info => ("info object", abi::INFO_NULL, "MPI_INFO_NULL", abi::ERR_INFO),
             Self::Keyval => ("attribute key", abi::KEYVAL_INVALID as Handle, "MPI_KEYVAL_INVALID", abi::ERR_KEYVAL),
             Self::Request => ("request", abi::REQUEST_NULL, "MPI_REQUEST_NULL", abi::ERR_REQUEST),
+            Self::Op => ("operation", abi::OP_NULL, "MPI_OP_NULL", abi::ERR_OP),
             Self::Message => ("message", abi::MESSAGE_NULL, "MPI_MESSAGE_NULL", abi::ERR_REQUEST),
         }
     }

@@ -63,6 +63,12 @@ impl Buffer {
         self.scattered.is_none().then_some(self.base)
     }
 
+    /// Whether both buffers have bytes, and plainly the same first one.
+    #[inline]
+    pub fn aliases(&self, other: &Self) -> bool {
+        self.base == other.base && self.scattered == other.scattered && !self.is_empty() && !other.is_empty()
+    }
+
     /// The `len` packed bytes from `offset` on.
     #[inline]
     pub fn slice(&self, offset: usize, len: usize) -> Self {

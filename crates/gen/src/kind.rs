@@ -68,6 +68,7 @@ const FIXED: &[(&str, &str)] = &[
 /// Kinds with one declarator in the ordinary procedure and another in its `_c` twin.
 const WIDENING: &[(&str, &str, &str)] = &[
     ("Count", "int $", "MPI_Count $"),
+    ("LazyCount", "int $", "MPI_Count $"),
     ("Stride", "int $", "MPI_Count $"),
     ("Extent", "MPI_Aint $", "MPI_Count $"),
     ("CountOut", "int *$", "MPI_Count *$"),

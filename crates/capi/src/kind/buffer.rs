@@ -22,6 +22,8 @@ pub type RecvBuf = Choice;
 value!(Choice: *mut c_void = |raw, name| Ok(Choice { address: raw.cast(), name }));
 
 impl Choice {
+    pub const FIRST_PAGE: std::ops::Range<isize> = 0..4096;
+
     #[inline(always)]
     pub fn is_in_place(self) -> bool {
         self.address as isize == abi::IN_PLACE
@@ -40,9 +42,8 @@ impl Choice {
     /// Null is also `MPI_BOTTOM`, for a type whose displacements are addresses. No data lies in the first page.
     #[cold]
     fn check_special(name: &str, is_in_place: bool, count: usize, datatype: &Datatype) -> Result<()> {
-        const FIRST_PAGE: std::ops::Range<isize> = 0..4096;
         let what = if is_in_place { "MPI_IN_PLACE, which it cannot be here" } else { "a null pointer" };
-        if count > 0 && datatype.size() > 0 && (is_in_place || FIRST_PAGE.contains(&datatype.true_lb())) {
+        if count > 0 && datatype.size() > 0 && (is_in_place || Self::FIRST_PAGE.contains(&datatype.true_lb())) {
             return Err(Failure::new(abi::ERR_BUFFER, format!("{name} is {what}, with a count of {count}")));
         }
         Ok(())

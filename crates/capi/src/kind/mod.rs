@@ -119,3 +119,26 @@ impl<T: Value> Lazy<T> {
         T::from_c(self.raw, self.name)
     }
 }
+
+/// A [`Count`] that is checked only if the body asks for it.
+#[derive(Clone, Copy)]
+pub struct LazyCount {
+    raw: i64,
+    name: &'static str,
+}
+
+impl LazyCount {
+    #[inline(always)]
+    pub fn get(self) -> Result<Count> {
+        non_negative(abi::ERR_COUNT, self.name, self.raw)
+    }
+}
+
+value!(LazyCount: i64 = |raw, name| Ok(LazyCount { raw, name }));
+
+impl Decode<i32> for LazyCount {
+    #[inline(always)]
+    unsafe fn decode(raw: i32, name: &'static str) -> Result<Self> {
+        Ok(Self { raw: raw.into(), name })
+    }
+}

@@ -32,6 +32,8 @@ pub enum Integers {
 pub type Counts = Integers;
 /// Signed numbers of elements.
 pub type Strides = Integers;
+/// Displacements of blocks, which are `MPI_Aint` in the `_c` twin.
+pub type Displs = Integers;
 /// Displacements in bytes, which are `MPI_Count` in the `_c` twin.
 pub type Extents = Array<isize>;
 
@@ -82,6 +84,16 @@ impl CountOut {
 }
 
 impl Integers {
+    /// The first `len` entries, none of which may be negative.
+    pub fn read_counts(&self, len: usize) -> Result<Vec<usize>> {
+        let (Self::Narrow(Array { name, .. }) | Self::Wide(Array { name, .. })) = self;
+        let check = |(index, count)| match usize::try_from(count) {
+            Ok(count) => Ok(count),
+            Err(_) => fail!(ERR_COUNT, "{name}[{index}] is {count}, which is negative"),
+        };
+        self.read(len)?.into_iter().enumerate().map(check).collect()
+    }
+
     pub fn read(&self, len: usize) -> Result<Vec<i64>> {
         match self {
             Self::Narrow(array) => Ok(array.cells(len)?.iter().map(|entry| entry.get().into()).collect()),

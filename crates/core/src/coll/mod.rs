@@ -67,6 +67,17 @@ pub trait Collective: 'static {
     fn run(&self, call: &Call) -> impl Future<Output = Result<()>>;
 }
 
+/// Nothing is the part of a rank that only takes its turn.
+impl<C: Collective> Collective for Option<C> {
+    #[inline]
+    async fn run(&self, call: &Call) -> Result<()> {
+        match self {
+            Some(operation) => operation.run(call).await,
+            None => Ok(()),
+        }
+    }
+}
+
 impl Comm {
     /// Reserves the next place in this communicator's order of collectives, and returns the work.
     pub fn collective<C: Collective>(&self, operation: C) -> impl Future<Output = Result<()>> + use<C> {
@@ -100,6 +111,12 @@ impl Comm {
     pub fn refuse(&self, error: &Error) {
         Call::next(self).abandon(error);
     }
+
+    /// The same for the persistent form. The other ranks' requests fail whenever they are started.
+    #[cold]
+    pub fn refuse_init(&self, error: &Error) {
+        Call::with_tag(self, self.collectives().persistent_tag()).abandon(error);
+    }
 }
 
 /// Moves the block that a rank sends to itself, under the same rule of lengths as a message.
@@ -110,7 +127,7 @@ fn copy(from: &Buffer, to: &Buffer) -> Result<()> {
     } else if from.len() < to.len() {
         fail!(Other, "this rank sends itself {} bytes, where it expects {}", from.len(), to.len());
     }
-    if from.contiguous().is_none_or(|start| to.contiguous() != Some(start)) {
+    if !from.aliases(to) {
         to.copy_from(from);
     }
     Ok(())

@@ -55,7 +55,7 @@ impl ReduceScatter {
             return copy(input, output);
         }
         // In place, the result would overwrite other ranks' shares before they have gone.
-        let is_in_place = input.contiguous() == output.contiguous();
+        let is_in_place = input.aliases(output);
         let room = || if is_in_place { call.scratch(output.len()) } else { Ok(output.clone()) };
         let mine = match table::reduce_scatter(&team, input.len(), reduction) {
             ReduceScatterBy::Allreduce => {

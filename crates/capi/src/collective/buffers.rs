@@ -1,0 +1,76 @@
+//! The buffer arguments of collectives. Each function decodes one, on a rank where it is significant.
+
+use tutti_core::Buffer;
+use tutti_core::coll::Blocks;
+
+use crate::abi;
+use crate::datatype::Committed;
+use crate::failure::{Failure, Result};
+use crate::kind::{Array, Choice, Counts, Displs, Lazy, LazyCount};
+
+impl Choice {
+    /// One block.
+    #[inline(always)]
+    pub fn block(self, count: LazyCount, datatype: &Lazy<Committed>) -> Result<Buffer> {
+        self.of(count.get()?, &*datatype.get()?)
+    }
+
+    /// A block of `count` elements for each of `peers`.
+    #[inline(always)]
+    pub fn regular(self, count: LazyCount, datatype: &Lazy<Committed>, peers: u32) -> Result<Blocks> {
+        let (count, datatype) = (count.get()?, datatype.get()?);
+        self.of(if peers == 0 { 0 } else { count }, &datatype)?;
+        // SAFETY: the caller of a procedure vouches for its buffers until the operation is complete.
+        Ok(unsafe { Blocks::regular(self.address, count, &datatype, peers) }?)
+    }
+
+    /// The blocks of a `v` call.
+    pub fn varying(self, counts: &Counts, displs: &Displs, datatype: &Lazy<Committed>, peers: u32) -> Result<Blocks> {
+        let (counts, displs) = (counts.read_counts(peers as usize)?, displs.read(peers as usize)?);
+        let datatype = datatype.get()?;
+        self.of(counts.iter().copied().max().unwrap_or(0), &datatype)?;
+        let blocks = counts.into_iter().zip(displs.into_iter().map(|displ| displ as isize));
+        // SAFETY: as above.
+        Ok(unsafe { Blocks::varying(self.address, blocks, &datatype) }?)
+    }
+
+    /// The blocks of a `w` call, whose displacements are in bytes. A block of no elements needs no datatype.
+    pub fn typed(self, counts: &Counts, displs: &Displs, types: &Array<Lazy<Committed>>, peers: u32) -> Result<Blocks> {
+        let peers = peers as usize;
+        let block = |((count, displ), datatype): ((usize, i64), Lazy<Committed>)| match count {
+            0 => Ok(Buffer::EMPTY),
+            _ => self.displaced(displ as isize).of(count, &*datatype.get()?),
+        };
+        counts.read_counts(peers)?.into_iter().zip(displs.read(peers)?).zip(types.read(peers)?).map(block).collect()
+    }
+
+    /// `MPI_IN_PLACE` stays what it is, and so does a null pointer unless `bytes` may be an address.
+    fn displaced(self, bytes: isize) -> Self {
+        let stays = self.is_in_place() || self.address.is_null() && bytes < Self::FIRST_PAGE.end;
+        if stays { self } else { Self { address: self.address.wrapping_offset(bytes), ..self } }
+    }
+
+    /// Decodes this buffer, unless it is `MPI_IN_PLACE`, which only an intracommunicator allows.
+    #[inline(always)]
+    pub fn unless_in_place<T>(
+        self,
+        comm: &tutti_core::Comm,
+        decode: impl FnOnce(Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if self.is_in_place() && !comm.is_inter() { Ok(None) } else { decode(self).map(Some) }
+    }
+}
+
+/// Fails if a rank would receive into what it sends.
+#[inline(always)]
+pub fn check_apart(send: &Buffer, recv: &Buffer) -> Result<()> {
+    if send.aliases(recv) { Err(aliased()) } else { Ok(()) }
+}
+
+#[cold]
+fn aliased() -> Failure {
+    let message = "sendbuf and recvbuf name the same memory: use MPI_IN_PLACE";
+    let mut failure = Failure::new(abi::ERR_BUFFER, message.into());
+    failure.0.is_repeatable = true;
+    failure
+}

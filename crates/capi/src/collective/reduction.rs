@@ -1,0 +1,169 @@
+//! The collectives that combine data.
+
+use tutti_core::coll::{Allreduce, Reduce, ReduceScatter, Reduction, Root, Scan};
+use tutti_core::{Buffer, Comm as Core};
+use tutti_export::mpi;
+
+use super::buffers::check_apart;
+use super::{Form, is_root, root_of};
+use crate::comm::Comm;
+use crate::datatype::Committed;
+use crate::failure::{Result, fail};
+use crate::info::Hints;
+use crate::kind::{Count, Counts, Lazy, LazyCount, Out, RecvBuf, SendBuf};
+use crate::op::Op;
+use crate::request::Request;
+
+/// What a reduction works on and with.
+struct Vectors {
+    count: Count,
+    datatype: Committed,
+    reduction: Reduction,
+}
+
+impl Vectors {
+    #[inline(always)]
+    fn new(count: Count, datatype: &Lazy<Committed>, op: &Lazy<Op>) -> Result<Self> {
+        let datatype = datatype.get()?;
+        Ok(Self { count, reduction: op.get()?.on(&datatype)?, datatype })
+    }
+
+    #[inline(always)]
+    fn at(&self, address: SendBuf) -> Result<Buffer> {
+        address.of(self.count, &self.datatype)
+    }
+
+    /// The operand, and the place for the first `results` elements of the result.
+    #[inline(always)]
+    fn both(&self, comm: &Core, sendbuf: SendBuf, recvbuf: RecvBuf, results: Count) -> Result<(Buffer, Buffer)> {
+        let recv = recvbuf.of(results, &self.datatype)?;
+        match sendbuf.unless_in_place(comm, |sendbuf| self.at(sendbuf))? {
+            Some(send) => check_apart(&send, &recv).map(|()| (send, recv)),
+            None => Ok((self.at(recvbuf)?, recv)),
+        }
+    }
+}
+
+#[mpi(Reduce, Ireduce, Reduce_init)]
+#[inline(always)]
+fn reduce(
+    sendbuf: SendBuf,
+    recvbuf: RecvBuf,
+    count: LazyCount,
+    datatype: Lazy<Committed>,
+    op: Lazy<Op>,
+    root: i32,
+    comm: Comm,
+    form: Form,
+) -> Result<()> {
+    form.perform(comm, |comm| {
+        let root = root_of(comm, root)?;
+        if root == Root::Null {
+            return Ok(None);
+        }
+        let vectors = Vectors::new(count.get()?, &datatype, &op)?;
+        let (send, recv) = match root {
+            Root::Here => (Buffer::EMPTY, vectors.at(recvbuf)?),
+            _ if is_root(comm, root) => vectors.both(comm, sendbuf, recvbuf, vectors.count)?,
+            _ => (vectors.at(sendbuf)?, Buffer::EMPTY),
+        };
+        Ok(Some(Reduce { send, recv, reduction: vectors.reduction, root }))
+    })
+}
+
+#[mpi(Allreduce, Iallreduce, Allreduce_init)]
+#[inline(always)]
+fn allreduce(
+    sendbuf: SendBuf,
+    recvbuf: RecvBuf,
+    count: LazyCount,
+    datatype: Lazy<Committed>,
+    op: Lazy<Op>,
+    comm: Comm,
+    form: Form,
+) -> Result<()> {
+    form.perform(comm, |comm| {
+        let vectors = Vectors::new(count.get()?, &datatype, &op)?;
+        let (send, recv) = vectors.both(comm, sendbuf, recvbuf, vectors.count)?;
+        Ok(Allreduce { send, recv, reduction: vectors.reduction })
+    })
+}
+
+fn too_many<T>(name: &str) -> Result<T> {
+    fail!(ERR_COUNT, "{name} adds up, over all the ranks, to more than memory can hold")
+}
+
+#[mpi(Reduce_scatter_block, Ireduce_scatter_block, Reduce_scatter_block_init)]
+fn reduce_scatter_block(
+    sendbuf: SendBuf,
+    recvbuf: RecvBuf,
+    recvcount: LazyCount,
+    datatype: Lazy<Committed>,
+    op: Lazy<Op>,
+    comm: Comm,
+    form: Form,
+) -> Result<()> {
+    form.perform(comm, |comm| {
+        let count = recvcount.get()?;
+        let Some(total) = count.checked_mul(comm.size() as usize) else { return too_many("recvcount") };
+        let vectors = Vectors::new(total, &datatype, &op)?;
+        let (send, recv) = vectors.both(comm, sendbuf, recvbuf, count)?;
+        Ok(ReduceScatter { send, recv, shares: None, reduction: vectors.reduction })
+    })
+}
+
+#[mpi(Reduce_scatter, Ireduce_scatter, Reduce_scatter_init)]
+fn reduce_scatter(
+    sendbuf: SendBuf,
+    recvbuf: RecvBuf,
+    recvcounts: Counts,
+    datatype: Lazy<Committed>,
+    op: Lazy<Op>,
+    comm: Comm,
+    form: Form,
+) -> Result<()> {
+    form.perform(comm, |comm| {
+        let counts = recvcounts.read_counts(comm.size() as usize)?;
+        let Some(total) = counts.iter().copied().try_fold(0, usize::checked_add) else { return too_many("recvcounts") };
+        let vectors = Vectors::new(total, &datatype, &op)?;
+        let (send, recv) = vectors.both(comm, sendbuf, recvbuf, counts[comm.rank() as usize])?;
+        let shares = counts.into_iter().map(|count| count * vectors.datatype.size()).collect();
+        Ok(ReduceScatter { send, recv, shares: Some(shares), reduction: vectors.reduction })
+    })
+}
+
+fn prefixes(comm: &Core, sendbuf: SendBuf, recvbuf: RecvBuf, vectors: Vectors, is_inclusive: bool) -> Result<Scan> {
+    if comm.is_inter() {
+        fail!(ERR_COMM, "comm is an intercommunicator, which has no scans");
+    }
+    // Rank 0 of an exclusive scan gets no result, and need not have a place for one.
+    let results = if is_inclusive || comm.rank() > 0 || !recvbuf.address.is_null() { vectors.count } else { 0 };
+    let (send, recv) = vectors.both(comm, sendbuf, recvbuf, results)?;
+    Ok(Scan { send, recv, reduction: vectors.reduction, is_inclusive })
+}
+
+#[mpi(Scan, Iscan, Scan_init)]
+fn scan(
+    sendbuf: SendBuf,
+    recvbuf: RecvBuf,
+    count: LazyCount,
+    datatype: Lazy<Committed>,
+    op: Lazy<Op>,
+    comm: Comm,
+    form: Form,
+) -> Result<()> {
+    form.perform(comm, |comm| prefixes(comm, sendbuf, recvbuf, Vectors::new(count.get()?, &datatype, &op)?, true))
+}
+
+#[mpi(Exscan, Iexscan, Exscan_init)]
+fn exscan(
+    sendbuf: SendBuf,
+    recvbuf: RecvBuf,
+    count: LazyCount,
+    datatype: Lazy<Committed>,
+    op: Lazy<Op>,
+    comm: Comm,
+    form: Form,
+) -> Result<()> {
+    form.perform(comm, |comm| prefixes(comm, sendbuf, recvbuf, Vectors::new(count.get()?, &datatype, &op)?, false))
+}

@@ -1,0 +1,121 @@
+//! Reduction operations.
+
+use std::ffi::c_void;
+
+use tutti_core::coll::Reduction;
+use tutti_export::mpi;
+
+use crate::abi::{self, Handle};
+use crate::datatype::{Committed, Type};
+use crate::failure::{Result, fail};
+use crate::kind::{Callback, Count, InOut, Out, RecvBuf, SendBuf, Width, value};
+use crate::state::{GATE, state};
+use crate::table::{Kind, Table};
+
+/// The count is an `int`, or an `MPI_Count` for the function of `MPI_Op_create_c`.
+type Function = unsafe extern "C-unwind" fn(*const u8, *mut u8, *mut c_void, *mut Handle);
+type UserFn = Callback<Function>;
+
+/// A collective keeps a copy, so the user may free an operation that is in use.
+#[derive(Clone, Copy)]
+pub enum Op {
+    Predefined(tutti_datatype::Op),
+    User { function: Function, width: Width, is_commutative: bool },
+}
+
+value!(Op: Handle = |raw, name| state().ops.get(raw, name));
+
+/// A table of the predefined operations.
+pub fn table() -> Table<Op> {
+    use tutti_datatype::Op::*;
+    let table = Table::new(Kind::Op);
+    for (handle, op) in [
+        (abi::MAX, Max),
+        (abi::MIN, Min),
+        (abi::SUM, Sum),
+        (abi::PROD, Prod),
+        (abi::LAND, Land),
+        (abi::BAND, Band),
+        (abi::LOR, Lor),
+        (abi::BOR, Bor),
+        (abi::LXOR, Lxor),
+        (abi::BXOR, Bxor),
+        (abi::MINLOC, MinLoc),
+        (abi::MAXLOC, MaxLoc),
+        (abi::REPLACE, Replace),
+        (abi::NO_OP, NoOp),
+    ] {
+        table.predefine(handle, Op::Predefined(op));
+    }
+    table
+}
+
+impl Op {
+    /// This operation on elements of `datatype`.
+    #[inline(always)]
+    pub fn on(self, datatype: &Committed) -> Result<Reduction> {
+        match self {
+            Self::Predefined(op) => Ok(Reduction::predefined(op, datatype)?),
+            Self::User { function, width, is_commutative } => Ok(user(function, width, is_commutative, datatype)),
+        }
+    }
+}
+
+#[inline(never)]
+fn user(function: Function, width: Width, is_commutative: bool, datatype: &Committed) -> Reduction {
+    let object = datatype.0.clone();
+    let call = move |input, inout, count: usize| {
+        let (mut narrow, mut wide) = (count as i32, count as i64);
+        let count = if width == Width::Wide { (&raw mut wide).cast() } else { (&raw mut narrow).cast() };
+        // SAFETY: the core passes `count` elements at each origin, and no more than the function's width holds.
+        with_handle(&object, |mut handle| unsafe { function(input, inout, count, &raw mut handle) });
+    };
+    let most = if width == Width::Wide { i64::MAX as usize } else { i32::MAX as usize };
+    Reduction::user(Box::new(call), datatype, is_commutative, most, &GATE)
+}
+
+/// Runs `work` with a handle of `datatype`: the user's own, or a passing one if the user has freed that.
+/// The calling thread is outside the gate.
+fn with_handle(datatype: &Type, work: impl FnOnce(Handle)) {
+    let passing = {
+        let (_held, types) = (GATE.enter(), &state().types);
+        let is_live = types.with(datatype.handle, |found| Type::ptr_eq(found, datatype)) == Some(true);
+        if is_live { None } else { types.insert(datatype.clone()).ok() }
+    };
+    work(passing.unwrap_or(datatype.handle));
+    if let Some(handle) = passing {
+        let _held = GATE.enter();
+        state().types.remove(handle);
+    }
+}
+
+#[mpi(Op_create)]
+fn create(user_fn: UserFn, commute: bool, op: Out<Op>, width: Width) -> Result<()> {
+    op.give(state().ops.insert(Op::User { function: user_fn.required()?, width, is_commutative: commute })?)
+}
+
+#[mpi(Op_free)]
+fn free(op: InOut<Op>) -> Result<()> {
+    if let Op::Predefined(predefined) = op.get()? {
+        fail!(ERR_OP, "op is {}, which is predefined", predefined.name());
+    }
+    state().ops.remove(op.raw());
+    op.give(abi::OP_NULL)
+}
+
+#[mpi(Op_commutative)]
+fn commutative(op: Op, commute: Out<bool>) -> Result<()> {
+    commute.give(match op {
+        Op::Predefined(op) => !matches!(op, tutti_datatype::Op::Replace | tutti_datatype::Op::NoOp),
+        Op::User { is_commutative, .. } => is_commutative,
+    })
+}
+
+#[mpi(Reduce_local)]
+fn reduce_local(inbuf: SendBuf, inoutbuf: RecvBuf, count: Count, datatype: Committed, op: Op) -> Result<()> {
+    if inbuf.of(count, &datatype)?.aliases(&inoutbuf.of(count, &datatype)?) {
+        fail!(ERR_BUFFER, "inbuf and inoutbuf name the same memory");
+    }
+    // SAFETY: the caller vouches for both arrays.
+    Ok(unsafe { op.on(&datatype)?.reduce_local(inbuf.address, inoutbuf.address, count, &datatype) }?)
+}
