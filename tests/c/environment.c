@@ -72,7 +72,7 @@ int main(void) {
     predefined();
     double start = MPI_Wtime();
     CHECK(MPI_Wtime() >= start && MPI_Wtick() > 0);
-    CHECK(MPI_Comm_f2c(MPI_Comm_c2f(MPI_COMM_SELF)) == MPI_COMM_SELF);
+    CHECK(MPI_Comm_fromint(MPI_Comm_toint(MPI_COMM_SELF)) == MPI_COMM_SELF);
     MPI_Alloc_mem(100, MPI_INFO_NULL, &memory);
     memset(memory, 1, 100);
     MPI_Free_mem(memory);
