@@ -9,7 +9,7 @@ use crate::abi::{self, Handle};
 use crate::comm::Comm;
 use crate::failure::{Details, Failure, Result};
 use crate::kind::{Callback, InOut, Out, value};
-use crate::state::{GATE, state};
+use crate::state::{self, GATE, state};
 use crate::table::{Kind, Table};
 use crate::{environment, error_code};
 
@@ -63,6 +63,7 @@ fn lend(handler: &Errhandler) -> Result<Handle> {
 #[cold]
 #[inline(never)]
 pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
+    state::prepare();
     let Details { code, message, comm, .. } = *failure.0;
     let message = format!("{call}: {message}");
     error_code::remember(code, &message);

@@ -79,7 +79,7 @@ fn user(function: Function, width: Width, is_commutative: bool, datatype: &Commi
 fn with_handle(datatype: &Type, work: impl FnOnce(Handle)) {
     let passing = {
         let (_held, types) = (GATE.enter(), &state().types);
-        let is_live = types.with(datatype.handle, |found| Type::ptr_eq(found, datatype)) == Some(true);
+        let is_live = types.find(datatype.handle).is_some_and(|found| Type::ptr_eq(&found, datatype));
         if is_live { None } else { types.insert(datatype.clone()).ok() }
     };
     work(passing.unwrap_or(datatype.handle));

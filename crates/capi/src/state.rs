@@ -52,16 +52,21 @@ pub struct State {
     pub environment: Environment,
 }
 
-/// The calling rank's state, which the first call makes. The calling thread must be inside the gate.
+/// The calling rank's state. The calling thread must be inside the gate.
 #[inline(always)]
 pub fn state() -> &'static State {
-    // SAFETY: a state is never freed, and the gate lets one thread at a time use it.
-    unsafe { CURRENT.load(Ordering::Relaxed).as_ref() }.unwrap_or_else(create)
+    let state = CURRENT.load(Ordering::Relaxed);
+    debug_assert!(!state.is_null());
+    // SAFETY: every export that takes the gate goes on to `prepare` or `require_running`, so there is a state. It is
+    // never freed, and the gate lets one thread at a time use it.
+    unsafe { &*state }
 }
 
-#[cold]
-#[inline(never)]
-fn create() -> &'static State {
+/// Makes the state if this is the first call. The calling thread must be inside the gate.
+pub fn prepare() {
+    if !CURRENT.load(Ordering::Relaxed).is_null() {
+        return;
+    }
     // The library has its own copy of Rust's runtime, so this does not touch a Rust program's hook.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("tutti: internal error, please report it: {panic}\n{}", std::backtrace::Backtrace::capture());
@@ -84,7 +89,6 @@ fn create() -> &'static State {
         environment: Environment::new(),
     }));
     CURRENT.store(ptr::from_ref(state).cast_mut(), Ordering::Release);
-    state
 }
 
 /// The core's side of the calling rank, in a procedure that needs `MPI_Init` to have been called.

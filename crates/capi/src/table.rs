@@ -78,52 +78,39 @@ pub struct Table<T> {
 }
 
 struct Slots<T> {
-    /// The predefined objects, and the made ones.
-    lists: [Vec<Slot<T>>; 2],
-    /// The next handle of each empty slot among the made ones.
+    predefined: Vec<Slot<T>>,
+    made: Vec<Slot<T>>,
+    /// The next handle of each empty slot in `made`.
     vacant: Vec<Handle>,
 }
 
 type Slot<T> = Option<(Handle, T)>;
 
-const PREDEFINED_LIST: usize = 0;
-const MADE_LIST: usize = 1;
-
-/// The list and the index of a handle's slot.
-#[inline(always)]
-fn place(handle: Handle) -> (usize, usize) {
-    if is_predefined(handle) {
-        (PREDEFINED_LIST, abi::predefined_index(handle))
-    } else {
-        (MADE_LIST, (handle & INDEX) as usize)
-    }
-}
-
 impl<T> Slots<T> {
+    /// The slot of a handle that `insert` made.
     #[inline(always)]
     fn find(&mut self, handle: Handle) -> Option<&mut Slot<T>> {
-        let (list, index) = place(handle);
-        self.lists[list].get_mut(index).filter(|slot| matches!(slot, Some((held, _)) if *held == handle))
+        self.made.get_mut((handle & INDEX) as usize).filter(|slot| matches!(slot, Some((held, _)) if *held == handle))
     }
 
     #[cold]
     fn grow(&mut self, kind: Kind) -> Result<Handle> {
-        let index = self.lists[MADE_LIST].len() as Handle;
+        let index = self.made.len() as Handle;
         if index > INDEX {
             fail!(ERR_OTHER, "all {index} {} handles are in use: free those that are not needed", kind.facts().0);
         }
-        self.lists[MADE_LIST].push(None);
+        self.made.push(None);
         Ok(kind.prefix() | index)
     }
 }
 
 impl<T> Table<T> {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, slots: RefCell::new(Slots { lists: Default::default(), vacant: Vec::new() }) }
+        Self { kind, slots: RefCell::new(Slots { predefined: Vec::new(), made: Vec::new(), vacant: Vec::new() }) }
     }
 
     pub fn predefine(&self, handle: Handle, value: T) {
-        let (slots, index) = (&mut self.slots.borrow_mut().lists[PREDEFINED_LIST], abi::predefined_index(handle));
+        let (slots, index) = (&mut self.slots.borrow_mut().predefined, abi::predefined_index(handle));
         slots.resize_with(slots.len().max(index + 1), || None);
         slots[index] = Some((handle, value));
     }
@@ -141,11 +128,11 @@ impl<T> Table<T> {
             Some(handle) => handle,
             None => slots.grow(self.kind)?,
         };
-        slots.lists[MADE_LIST][(handle & INDEX) as usize] = Some((handle, make(handle)));
+        slots.made[(handle & INDEX) as usize] = Some((handle, make(handle)));
         Ok(handle)
     }
 
-    /// Looks at an object in place. `look` must neither block nor use this table.
+    /// Looks in place at an object that `insert` put here. `look` must neither block nor use this table.
     #[inline(always)]
     pub fn with<R>(&self, handle: Handle, look: impl FnOnce(&mut T) -> R) -> Option<R> {
         self.slots.borrow_mut().find(handle)?.as_mut().map(|(_, value)| look(value))
@@ -159,9 +146,6 @@ impl<T> Table<T> {
 
     #[inline(always)]
     pub fn remove_if(&self, handle: Handle, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
-        if is_predefined(handle) {
-            return None;
-        }
         let mut slots = self.slots.borrow_mut();
         let (_, value) = slots.find(handle)?.take_if(|(_, value)| wanted(value))?;
         // Programs that free a datatype, make another, and pass a copy of the first handle work with MPICH, which
@@ -175,8 +159,14 @@ impl<T> Table<T> {
 impl<T: Clone> Table<T> {
     #[inline(always)]
     pub fn find(&self, handle: Handle) -> Option<T> {
-        let (slots, (list, index)) = (self.slots.borrow(), place(handle));
-        slots.lists[list].get(index)?.as_ref().filter(|(held, _)| *held == handle).map(|(_, value)| value.clone())
+        // SAFETY: nothing runs while this reference lives but the clone of a counted pointer.
+        let slots = unsafe { self.slots.try_borrow_unguarded() }.expect("the table is not being changed");
+        let slot = if is_predefined(handle) {
+            slots.predefined.get(abi::predefined_index(handle))
+        } else {
+            slots.made.get((handle & INDEX) as usize)
+        };
+        slot?.as_ref().filter(|(held, _)| *held == handle).map(|(_, value)| value.clone())
     }
 
     /// The object behind the argument `name`.

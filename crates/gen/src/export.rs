@@ -56,7 +56,11 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
     let Procedure { name: call, access, arguments, parameters, .. } = procedure;
     let enter = quote!(let _held = crate::state::GATE.enter(););
     let (enter_first, enter_on_error) = if *access == Access::Pure { (None, Some(enter)) } else { (Some(enter), None) };
-    let require_running = (*access == Access::Running).then(|| quote!(crate::state::require_running()?;));
+    let prologue = match access {
+        Access::Running => quote!(crate::state::require_running()?;),
+        Access::Anytime => quote!(crate::state::prepare();),
+        Access::Pure => quote!(),
+    };
     let decode = parameters.iter().map(|Parameter { name, kind, .. }| {
         let label = name.to_string();
         quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }?;)
@@ -66,7 +70,7 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
         #enter_first
         let origin = #origin;
         let outcome = (move || {
-            #require_running
+            #prologue
             #(#decode)*
             self::#body(#(#arguments),*)
         })();

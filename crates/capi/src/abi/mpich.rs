@@ -13,7 +13,7 @@ pub const ABI_SUBVERSION: i32 = -1;
 /// the same low bits as other datatypes.
 #[inline]
 pub fn predefined_index(handle: Handle) -> usize {
-    (handle & 0x7f | handle >> 24 & 0x80) as usize
+    (handle.rotate_left(1) & 0xff) as usize
 }
 
 /// `MPI_Status`, which is also the layout of both Fortran statuses.

@@ -4,6 +4,7 @@ mod complete;
 mod generalized;
 
 use std::cell::Cell;
+use std::mem;
 use std::rc::Rc;
 
 use tutti_export::mpi;
@@ -36,7 +37,12 @@ impl Out<Request> {
     /// Gives the caller a handle for an operation on `comm`.
     #[inline(always)]
     pub fn track(&self, request: tutti_core::Request, comm: Option<Comm>) -> Result<()> {
-        self.give(if request.is_sent() { DONE } else { state().requests.insert(Operation::Core(request, comm))? })
+        if request.is_sent() {
+            // It owns nothing, and this saves the call that would find that out.
+            mem::forget(request);
+            return self.give(DONE);
+        }
+        self.give(state().requests.insert(Operation::Core(request, comm))?)
     }
 }
 
