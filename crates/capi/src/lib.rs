@@ -30,3 +30,4 @@ mod op;
 mod p2p;
 mod request;
 mod status;
+mod topo;

@@ -19,6 +19,7 @@ pub mod settings;
 pub mod sim;
 mod status;
 mod task;
+pub mod topo;
 mod wait;
 
 pub use buffer::Buffer;

@@ -91,6 +91,11 @@ impl<T: Value> Array<T> {
         Ok(unsafe { slice::from_raw_parts(non_null(self.start, self.name)?.as_ptr(), len) })
     }
 
+    /// For comparing with the constants that stand in for an array.
+    pub fn address(&self) -> isize {
+        self.start as isize
+    }
+
     /// Decodes the first `len` entries.
     pub fn read(&self, len: usize) -> Result<Vec<T>> {
         self.cells(len)?.iter().map(|raw| T::from_c(raw.get(), self.name)).collect()

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{Allgather, Blocks, Call, Collective, bcast};
+use super::{Allgather, Alltoall, Blocks, Call, Collective, bcast};
 use crate::{Buffer, Result};
 
 /// The values in `buffer`.
@@ -24,6 +24,20 @@ impl Call {
     pub(crate) async fn allgather_value<T: Pod>(&self, value: T) -> Result<Vec<T>> {
         let (send, recv) = (self.scratch_of(&[value])?, self.scratch(size_of::<T>() * self.comm().size() as usize)?);
         Allgather { send: Some(send), recv: Blocks::equal(recv.clone(), self.comm().size()) }.run(self.local()).await?;
+        Ok(values(&recv))
+    }
+
+    /// Gives each rank of an intracommunicator its list, and returns those for this rank, joined in order of rank.
+    pub(crate) async fn alltoall_lists<T: Pod>(&self, lists: &[Vec<T>]) -> Result<Vec<T>> {
+        let size = self.comm().size();
+        let sent: Vec<_> = lists.iter().map(|list| size_of_val(list.as_slice())).collect();
+        let lens = self.scratch_of(&sent)?;
+        Alltoall { send: Some(Blocks::equal(self.scratch_of(&sent)?, size)), recv: Blocks::equal(lens.clone(), size) }
+            .run(self)
+            .await?;
+        let received = values::<usize>(&lens);
+        let (send, recv) = (self.scratch_of(&lists.concat())?, self.scratch(received.iter().sum())?);
+        Alltoall { send: Some(Blocks::cut(&send, sent)), recv: Blocks::cut(&recv, received) }.run(self).await?;
         Ok(values(&recv))
     }
 

@@ -41,6 +41,7 @@ impl Comm {
         // Until the agreed context comes, it has one that nobody sends to.
         let copy = self.derive(self.process().mint_context(), self.group().clone(), self.remote_group_if_any());
         copy.set_hints(hints);
+        self.topology().inspect(|&topology| copy.set_topology(topology.clone()));
         let (context, pending) = (Call::next(self).perform(common_context), copy.clone());
         let work = async move { Status::from(context.await.map(|context| pending.0.context.set(context))) };
         (copy, Request::task(&self.process().clone(), work))

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use crate::engine::Envelope;
 use crate::process::Process;
+use crate::topo::Topology;
 use crate::{Address, Group, Info, Likeness, Result, SendBuffer, coll, fail};
 
 /// The kinds of traffic on a communicator. Each has a context of its own, so they never match each other.
@@ -53,6 +54,7 @@ struct Inner {
     own_buffer: OnceCell<SendBuffer>,
     outer_buffer: SendBuffer,
     hints: RefCell<Info>,
+    topology: OnceCell<Rc<Topology>>,
 }
 
 impl Drop for Inner {
@@ -94,6 +96,7 @@ impl Comm {
             own_buffer: OnceCell::new(),
             outer_buffer,
             hints: RefCell::default(),
+            topology: OnceCell::new(),
         }))
     }
 
@@ -163,6 +166,16 @@ impl Comm {
         }
         hints.set("mpi_memory_alloc_kinds", "mpi,system");
         hints
+    }
+
+    #[inline]
+    pub fn topology(&self) -> Option<&Rc<Topology>> {
+        self.0.topology.get()
+    }
+
+    /// For a communicator that has just been made.
+    pub(crate) fn set_topology(&self, topology: Rc<Topology>) {
+        self.0.topology.get_or_init(|| topology);
     }
 
     /// This communicator's own buffer for buffered sends.

@@ -7,7 +7,7 @@ use tutti_core::{Class, Comm, Group, Info, Mode, Peer, Rank};
 use crate::{Memory, drain, pause};
 
 /// Runs `body` on jobs of `least` to 8 ranks. Its generator gives the same numbers on every rank.
-fn simulate(least: u32, body: impl AsyncFn(&Rank, Rng)) {
+pub fn simulate(least: u32, body: impl AsyncFn(&Rank, Rng)) {
     for seed in 0..150 {
         let mut rng = Rng::with_seed(seed);
         Simulation::new(seed, rng.u32(least..=8)).run(async |rank| body(&rank, rng.clone()).await);

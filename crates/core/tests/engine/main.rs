@@ -1,8 +1,9 @@
-//! Point-to-point traffic and the making of communicators, in the simulator.
+//! Point-to-point traffic and the making of communicators and topologies, in the simulator.
 
 mod cancel;
 mod communicators;
 mod flow;
+mod topologies;
 mod traffic;
 
 use std::future::poll_fn;
