@@ -37,6 +37,7 @@ const FIXED: &[(&str, &str)] = &[
     ("Distribution", "int $"),
     ("Key", "int $"),
     ("Ranges", "int $[][3]"),
+    ("ByteDispls", "const MPI_Aint $[]"),
     ("SendBuf", "const void *$"),
     ("RecvBuf", "void *$"),
     ("Address", "void *$"),

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod movement;
+mod neighbor;
 mod reduction;
 
 use tutti_core::coll::{Barrier, Collective, Root};

@@ -34,6 +34,8 @@ pub type Counts = Integers;
 pub type Strides = Integers;
 /// Displacements of blocks, which are `MPI_Aint` in the `_c` twin.
 pub type Displs = Integers;
+/// Displacements of blocks that are `MPI_Aint` in both twins.
+pub type ByteDispls = Integers;
 /// Displacements in bytes, which are `MPI_Count` in the `_c` twin.
 pub type Extents = Array<isize>;
 

@@ -7,7 +7,8 @@ use crate::topo::Shape;
 use crate::{Buffer, Result};
 
 pub struct NeighborAllgather {
-    pub send: Buffer,
+    /// One block, unless there is no destination to need it.
+    pub send: Blocks,
     /// A block for each source.
     pub recv: Blocks,
 }
@@ -21,7 +22,7 @@ pub struct NeighborAlltoall {
 
 impl Collective for NeighborAllgather {
     async fn run(&self, call: &Call) -> Result<()> {
-        exchange(call, |_| self.send.clone(), &self.recv).await
+        exchange(call, |_| self.send.block(0), &self.recv).await
     }
 }
 

@@ -31,7 +31,7 @@ impl Call {
     pub(crate) async fn alltoall_lists<T: Pod>(&self, lists: &[Vec<T>]) -> Result<Vec<T>> {
         let size = self.comm().size();
         let sent: Vec<_> = lists.iter().map(|list| size_of_val(list.as_slice())).collect();
-        let lens = self.scratch_of(&sent)?;
+        let lens = self.scratch(size_of_val(sent.as_slice()))?;
         Alltoall { send: Some(Blocks::equal(self.scratch_of(&sent)?, size)), recv: Blocks::equal(lens.clone(), size) }
             .run(self)
             .await?;
