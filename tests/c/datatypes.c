@@ -22,6 +22,10 @@ static void bounds(void) {
     check_bounds(type, 0, 0, 0);
     MPI_Type_vector(2, 1, -3, MPI_INT, &type);
     check_bounds(type, 8, -12, 16);
+#ifdef MPI_LB
+    MPI_Type_struct(1, &(int){1}, &(MPI_Aint){10}, &(MPI_Datatype){MPI_LB}, &type);
+    check_bounds(type, 0, 10, -10);
+#endif
     MPI_Type_contiguous(1 << 30, MPI_INT, &type);
     MPI_Type_size(type, &size);
     CHECK_EQ(size, MPI_UNDEFINED);

@@ -1,7 +1,7 @@
 //! The general constructors, and the record of a constructor's arguments.
 
 use crate::typemap::TypeMap;
-use crate::{Datatype, Distribution, Error, ErrorKind, Order};
+use crate::{Basic, Datatype, Distribution, Error, ErrorKind, Order};
 
 /// The call that made a derived type, with its arguments as they were given.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -229,8 +229,8 @@ impl Datatype {
         check_blocklengths(blocklengths, displacements.len())?;
         check_length("array_of_types", types.len(), blocklengths.len())?;
         let map = blocks(blocklengths.iter().zip(types.iter().zip(displacements.iter().copied().map(Some))));
-        // As in MPICH, a struct of one member has that member's bounds.
-        let map = if types.len() > 1 { map.and_then(TypeMap::pad) } else { map };
+        // As in MPICH, a struct of one member has that member's bounds, unless that is only a marker.
+        let map = if types.len() > 1 || types == [Basic::Lb.into()] { map.and_then(TypeMap::pad) } else { map };
         Constructor::Struct {
             blocklengths: blocklengths.into(),
             displacements: displacements.into(),
