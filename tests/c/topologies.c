@@ -113,7 +113,8 @@ static void graph(void) {
 
 /* A ring of double edges, weighted by their source. For the general constructor, a third rank names each. */
 static void distributed(int is_adjacent, int is_weighted) {
-    int before = (rank + size - 1) % size, after = (rank + 1) % size, named = (rank + 2) % size, next = (rank + 3) % size;
+    int before = (rank + size - 1) % size, after = (rank + 1) % size;
+    int named = (rank + 2) % size, next = (rank + 3) % size;
     int counts[3], sources[2], destinations[2], in[2] = {-1, -1}, out[2] = {-1, -1};
     MPI_Comm comm;
 #define WEIGHTS(source) (is_weighted ? INTS(source, 100 + source) : MPI_UNWEIGHTED)

@@ -1,7 +1,7 @@
 //! `MPI_Dims_create`: the most balanced factors of a number.
 //!
-//! Balanced means the least difference between the largest and the smallest. Among equals, the one with the smaller
-//! first factor wins, then the second, and so on. A depth-first search meets them in that order.
+//! Balanced means the least difference between the largest and the smallest. Among equals, the one whose smallest
+//! factor is larger wins, then the second smallest, and so on. The search picks the factors in descending order.
 
 use crate::{Result, fail};
 
@@ -35,12 +35,17 @@ fn balanced_factors(number: u32, count: u32) -> Vec<u32> {
     let mut divisors: Vec<_> =
         small.iter().copied().chain(small.iter().rev().map(|divisor| number / divisor)).collect();
     divisors.dedup();
-    let mut primes = Vec::new();
+    let (mut primes, mut rest) = (Vec::new(), number);
     for &divisor in &divisors[1..] {
-        if primes.iter().all(|&prime| !divisor.is_multiple_of(prime)) {
+        while rest.is_multiple_of(divisor) {
             primes.push(divisor);
+            rest /= divisor;
         }
     }
+    if primes.len() <= count as usize {
+        return primes.into_iter().rev().collect();
+    }
+    // No factor is 1 from here on: splitting a composite one would do better.
     let mut search = Search { primes, chosen: Vec::new(), best: Vec::new(), best_spread: u32::MAX };
     search.split(number, count, &divisors[1..]);
     search.best
@@ -55,15 +60,10 @@ struct Search {
 }
 
 impl Search {
-    /// Tries the ways to make `rest` from `count` more factors, which are 1 or among the ascending `candidates`.
+    /// Tries the ways to make `rest` from `count` more factors among the ascending `candidates`.
     fn split(&mut self, rest: u32, count: u32, candidates: &[u32]) {
         let Some(&largest_prime) = self.primes.iter().rfind(|&&prime| rest.is_multiple_of(prime)) else {
-            let smallest = self.chosen.last().filter(|_| count == 0).unwrap_or(&1);
-            let spread = self.chosen.first().unwrap_or(&1) - smallest;
-            if spread < self.best_spread {
-                (self.best, self.best_spread) = (self.chosen.clone(), spread);
-            }
-            return;
+            return self.judge();
         };
         // The next factor is the largest of those that are left.
         let start = candidates.partition_point(|&factor| factor < largest_prime || factor.saturating_pow(count) < rest);
@@ -71,14 +71,23 @@ impl Search {
             if !rest.is_multiple_of(factor) {
                 continue;
             }
-            // To do better, every later factor must be at least this. A larger choice here leaves them less.
-            let least = (self.chosen.first().unwrap_or(&factor) + 1).saturating_sub(self.best_spread);
+            // To do as well, every later factor must be at least this. A larger choice here leaves them less.
+            let least = self.chosen.first().unwrap_or(&factor).saturating_sub(self.best_spread).max(2);
             if least.saturating_pow(count - 1) > rest / factor {
                 return;
             }
             self.chosen.push(factor);
             self.split(rest / factor, count - 1, &candidates[..=index]);
             self.chosen.pop();
+        }
+    }
+
+    fn judge(&mut self) {
+        let spread = self.chosen[0] - self.chosen[self.chosen.len() - 1];
+        if spread < self.best_spread
+            || spread == self.best_spread && self.chosen.iter().rev().gt(self.best.iter().rev())
+        {
+            (self.best, self.best_spread) = (self.chosen.clone(), spread);
         }
     }
 }
@@ -106,15 +115,25 @@ mod tests {
 
     #[test]
     fn the_search_agrees_with_trying_everything() {
-        for (nodes, count) in (1..3000).flat_map(|nodes| (1..7).map(move |count| (nodes, count))) {
-            let best = factorings(nodes, count, nodes).into_iter().min_by_key(|dims| dims[0] - dims[count - 1]);
+        for (nodes, count) in (1..6000).flat_map(|nodes| (1..7).map(move |count| (nodes, count))) {
+            let merit = |dims: &Vec<i32>| (dims[count - 1] - dims[0], Vec::from_iter(dims.iter().copied().rev()));
+            let best = factorings(nodes, count, nodes).into_iter().max_by_key(merit);
             assert_eq!(Some(filled(nodes, count)), best);
         }
     }
 
     #[test]
     fn the_hardest_ints_are_factored() {
-        for nodes in [i32::MAX, 1 << 30, 2_095_133_040, 2_090_188_800, 1_916_006_400, 46_337 * 46_337] {
+        for nodes in [
+            i32::MAX,
+            1 << 30,
+            2_095_133_040,
+            2_090_188_800,
+            1_916_006_400,
+            1009 * 2_073_600,
+            46_337 * 45_360,
+            46_337 * 46_337,
+        ] {
             for count in (1..35).chain([100_000]) {
                 let dims = filled(nodes, count);
                 assert!(dims.iter().product::<i32>() == nodes && dims.is_sorted_by(|a, b| a >= b));
