@@ -1,4 +1,5 @@
 //! Runs every `tests/c/*.c` once for each `// run: -n N [NAME=VALUE ...]` line at its top.
+//! A test with a `// memory: N GiB` line is skipped where that much is not free.
 
 use std::fs;
 use std::path::Path;
@@ -15,12 +16,27 @@ fn main() -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), sources.iter().flat_map(|source| trials(source)).collect()).exit_code()
 }
 
+/// The memory that is available, within the limit of the container if there is one.
+fn free_bytes() -> u64 {
+    let number = |path, label| {
+        let text = fs::read_to_string(path).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    let available = number("/proc/meminfo", "MemAvailable:").unwrap() << 10;
+    number("/sys/fs/cgroup/memory.max", "").map_or(available, |limit| limit.min(available))
+}
+
 fn trials(source: &Path) -> Vec<Trial> {
     let name = source.file_stem().unwrap().display();
     let text = fs::read_to_string(source).unwrap();
     let runs: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("// run:")).collect();
     if runs.is_empty() {
         return vec![Trial::test(name.to_string(), || Err("the file has no '// run: -n N' line".into()))];
+    }
+    let memory = text.lines().find_map(|line| line.strip_prefix("// memory: ")?.strip_suffix(" GiB"));
+    if let Some(gib) = memory.filter(|gib| gib.parse::<u64>().unwrap() << 30 > free_bytes()) {
+        let (name, needed) = (name.to_string(), format!("{gib} GiB of free memory"));
+        return vec![Trial::test(name.clone(), move || Ok(xtask::skips::record(&name, &needed)?))];
     }
     let program = Arc::new(OnceLock::new());
     let trial = |line: &str| {
