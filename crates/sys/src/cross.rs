@@ -7,6 +7,17 @@ use rustix::process::{PTracer, getppid, set_ptracer};
 
 type Call = unsafe extern "C" fn(pid_t, *const iovec, c_ulong, *const iovec, c_ulong, c_ulong) -> ssize_t;
 
+/// An address and a length, laid out as an `iovec` is.
+pub type Run = [usize; 2];
+
+/// What a copy does to the other process's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
 /// Lets the parent's other descendants copy to and from this process, which Yama otherwise forbids.
 pub fn admit_siblings() {
     if let Some(parent) = getppid() {
@@ -31,6 +42,25 @@ pub unsafe fn read(pid: u32, remote: usize, local: *mut u8, len: usize) -> io::R
 pub unsafe fn write(pid: u32, remote: usize, local: *const u8, len: usize) -> io::Result<()> {
     // SAFETY: passed on to the caller; the local range is only read.
     unsafe { copy(libc::process_vm_writev, pid, remote, local.cast_mut(), len) }
+}
+
+/// Copies between `runs` of process `pid`, of which there are at most 1024, and as many contiguous bytes at `local`.
+///
+/// # Safety
+/// As for [`read`] or [`write`].
+pub unsafe fn copy_runs(pid: u32, direction: Direction, runs: &[Run], local: *mut u8) -> io::Result<()> {
+    let call: Call = if direction == Direction::Read { libc::process_vm_readv } else { libc::process_vm_writev };
+    if let &[[remote, len]] = runs {
+        // SAFETY: passed on to the caller.
+        return unsafe { copy(call, pid, remote, local, len) };
+    }
+    let here = iovec { iov_base: local.cast(), iov_len: runs.iter().map(|[_, len]| len).sum() };
+    // SAFETY: as in `copy`.
+    match unsafe { call(pid as pid_t, &here, 1, runs.as_ptr().cast(), runs.len() as c_ulong, 0) } {
+        ..0 => Err(io::Error::last_os_error()),
+        moved if moved as usize == here.iov_len => Ok(()),
+        _ => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
 }
 
 unsafe fn copy(call: Call, pid: u32, remote: usize, local: *mut u8, len: usize) -> io::Result<()> {

@@ -20,7 +20,50 @@ fn is_same_user(stream: &UnixStream) -> io::Result<bool> {
     Ok(sockopt::socket_peercred(stream)?.uid == rustix::process::geteuid())
 }
 
-/// The giving side.
+fn listen() -> io::Result<(UnixListener, u64)> {
+    let name = crate::random()?;
+    Ok((UnixListener::bind_addr(&address(name)?)?, name))
+}
+
+/// The next connection from this user. Other users' processes are turned away.
+fn accept(listener: &UnixListener) -> io::Result<UnixStream> {
+    loop {
+        let (stream, _) = listener.accept()?;
+        if is_same_user(&stream)? {
+            return Ok(stream);
+        }
+    }
+}
+
+fn connect(name: u64) -> io::Result<UnixStream> {
+    let stream = UnixStream::connect_addr(&address(name)?)?;
+    if !is_same_user(&stream)? {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user"));
+    }
+    Ok(stream)
+}
+
+fn send(stream: &UnixStream, file: BorrowedFd) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    let files = [file];
+    control.push(SendAncillaryMessage::ScmRights(&files));
+    retry_on_intr(|| sendmsg(stream, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL))?;
+    Ok(())
+}
+
+fn receive(stream: &UnixStream) -> io::Result<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    retry_on_intr(|| recvmsg(stream, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC))?;
+    let file = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        _ => None,
+    });
+    file.ok_or_else(|| io::Error::other("no descriptor arrived; the giver has gone or this process has too many open"))
+}
+
+/// The giving side, when only its name is known. Both sides block until they meet.
 pub struct Giver {
     listener: UnixListener,
     name: u64,
@@ -28,8 +71,7 @@ pub struct Giver {
 
 impl Giver {
     pub fn new() -> io::Result<Self> {
-        let name = crate::random()?;
-        Ok(Self { listener: UnixListener::bind_addr(&address(name)?)?, name })
+        listen().map(|(listener, name)| Self { listener, name })
     }
 
     /// What the takers pass to [`take`].
@@ -37,37 +79,42 @@ impl Giver {
         self.name
     }
 
-    /// Waits for one taker and hands it `file`. Other users' processes are turned away.
+    /// Waits for one taker and hands it `file`.
     pub fn give(&self, file: BorrowedFd) -> io::Result<()> {
-        let stream = loop {
-            let (stream, _) = self.listener.accept()?;
-            if is_same_user(&stream)? {
-                break stream;
-            }
-        };
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        let files = [file];
-        control.push(SendAncillaryMessage::ScmRights(&files));
-        retry_on_intr(|| sendmsg(&stream, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL))?;
-        Ok(())
+        send(&accept(&self.listener)?, file)
     }
 }
 
 /// Fetches the descriptor that the [`Giver`] called `name` hands out.
 pub fn take(name: u64) -> io::Result<OwnedFd> {
-    let stream = UnixStream::connect_addr(&address(name)?)?;
-    if !is_same_user(&stream)? {
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user"));
+    receive(&connect(name)?)
+}
+
+/// The taking side, when the giver can learn its name. Neither side waits for the other.
+pub struct Letterbox {
+    listener: UnixListener,
+    name: u64,
+}
+
+impl Letterbox {
+    pub fn new() -> io::Result<Self> {
+        listen().map(|(listener, name)| Self { listener, name })
     }
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    retry_on_intr(|| recvmsg(&stream, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC))?;
-    let file = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
-        _ => None,
-    });
-    file.ok_or_else(|| io::Error::other("no descriptor arrived; the giver has gone or this process has too many open"))
+
+    /// What the giver passes to [`post`].
+    pub fn name(&self) -> u64 {
+        self.name
+    }
+
+    /// The descriptor that has been posted.
+    pub fn collect(self) -> io::Result<OwnedFd> {
+        receive(&accept(&self.listener)?)
+    }
+}
+
+/// Leaves `file` in the [`Letterbox`] called `name`.
+pub fn post(name: u64, file: BorrowedFd) -> io::Result<()> {
+    send(&connect(name)?, file)
 }
 
 #[cfg(test)]

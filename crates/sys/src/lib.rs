@@ -5,6 +5,7 @@ pub mod cross;
 pub mod futex;
 pub mod handover;
 mod mapping;
+pub mod memory;
 pub mod thread;
 
 pub use mapping::{Mapping, memory_file};

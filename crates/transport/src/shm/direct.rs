@@ -5,7 +5,7 @@ use std::io;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use tutti_sys::cross;
+use tutti_sys::cross::{self, Direction, Run};
 
 use super::Shm;
 use super::arena::{CLAIMS, Mailbox};
@@ -70,6 +70,15 @@ impl Shm {
     pub unsafe fn write_to(&self, member: u32, remote: usize, local: *const u8, len: usize) -> bool {
         // SAFETY: passed on to the caller.
         self.try_copy(member, |pid| unsafe { cross::write(pid, remote, local, len) })
+    }
+
+    /// Copies between `runs` in `member` and as many contiguous bytes at `local`. Returns false if the kernel refuses.
+    ///
+    /// # Safety
+    /// As for [`Self::read_from`] or [`Self::write_to`].
+    pub unsafe fn copy_runs(&self, member: u32, direction: Direction, runs: &[Run], local: *mut u8) -> bool {
+        // SAFETY: passed on to the caller.
+        self.try_copy(member, |pid| unsafe { cross::copy_runs(pid, direction, runs, local) })
     }
 
     fn try_copy(&self, member: u32, copy: impl FnOnce(u32) -> io::Result<()>) -> bool {
