@@ -38,6 +38,7 @@ struct Inbox {
     posted: Queue<TransferId>,
     unexpected: Queue<Unexpected>,
     abandoned: Vec<Abandoned>,
+    reports_arrivals: bool,
 }
 
 /// All the state that an arriving frame can change.
@@ -48,6 +49,8 @@ struct Protocol {
     transfers: Transfers,
     chores: VecDeque<Chore>,
     has_abandoned: bool,
+    /// The context and source of each unexpected message that is to be reported.
+    arrivals: VecDeque<(u64, u32)>,
 }
 
 pub struct Engine {
@@ -68,6 +71,7 @@ impl Engine {
             transfers: Transfers::default(),
             chores: VecDeque::new(),
             has_abandoned: false,
+            arrivals: VecDeque::new(),
         };
         let eager_limit = settings.eager_limit.min(u32::MAX as usize);
         Self { transports, protocol, me, eager_limit, lingering: Vec::new() }
@@ -98,6 +102,23 @@ impl Engine {
     #[inline(always)]
     pub fn has_backlog(&self) -> bool {
         !self.protocol.peers.busy.is_empty()
+    }
+
+    /// Has [`Self::next_arrival`] report the unexpected messages of `context`, so that nothing need poll for them.
+    pub fn report_arrivals(&mut self, context: u64) {
+        let inbox = self.protocol.inboxes.entry(context).or_default();
+        inbox.reports_arrivals = true;
+        self.protocol.arrivals.extend(inbox.unexpected.iter().map(|message| (context, message.envelope.source)));
+    }
+
+    #[inline(always)]
+    pub fn has_arrivals(&self) -> bool {
+        !self.protocol.arrivals.is_empty()
+    }
+
+    /// The context and source of a message that has come.
+    pub fn next_arrival(&mut self) -> Option<(u64, u32)> {
+        self.protocol.arrivals.pop_front()
     }
 
     /// Forgets the contexts of a communicator that is gone, once their receives have been matched.

@@ -231,6 +231,9 @@ impl Protocol {
         if inbox.abandoned.iter().any(|abandoned| abandoned.tag == message.envelope.tag) {
             self.discard(message);
         } else {
+            if inbox.reports_arrivals {
+                self.arrivals.push_back((message.envelope.context, message.envelope.source));
+            }
             inbox.unexpected.push(message.envelope.key(), message);
         }
     }
