@@ -1,4 +1,4 @@
-//! Attributes: values that users cache on communicators and datatypes, and the keys that they are cached under.
+//! Attributes: values that users cache on communicators, datatypes and windows, and their keys.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
@@ -14,6 +14,7 @@ use crate::environment;
 use crate::failure::{Failure, Result, fail};
 use crate::kind::{Address, AddressOut, Callback, InOut, Out, value};
 use crate::state::{GATE, state};
+use crate::window::Win;
 
 type CopyFn = unsafe extern "C-unwind" fn(Handle, i32, *mut c_void, *mut c_void, *mut *mut c_void, *mut i32) -> i32;
 type DeleteFn = unsafe extern "C-unwind" fn(Handle, i32, *mut c_void, *mut c_void) -> i32;
@@ -22,12 +23,15 @@ type CommCopyFn = Callback<CopyFn>;
 type CommDeleteFn = Callback<DeleteFn>;
 type TypeCopyFn = Callback<CopyFn>;
 type TypeDeleteFn = Callback<DeleteFn>;
+type WinCopyFn = Callback<CopyFn>;
+type WinDeleteFn = Callback<DeleteFn>;
 
 /// The kind of object that a key is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Holder {
     Communicator,
     Datatype,
+    Window,
 }
 
 /// What a key stands for.
@@ -254,4 +258,38 @@ fn type_get_attr(datatype: Type, type_keyval: Key, attribute_val: AddressOut, fl
 #[mpi(Type_delete_attr)]
 fn type_delete_attr(datatype: Type, type_keyval: Key) -> Result<()> {
     datatype.attributes.delete(&*type_keyval.of(Holder::Datatype)?)
+}
+
+#[mpi(Win_create_keyval)]
+fn win_create_keyval(
+    win_copy_attr_fn: WinCopyFn,
+    win_delete_attr_fn: WinDeleteFn,
+    win_keyval: Out<Key>,
+    extra_state: Address,
+) -> Result<()> {
+    win_keyval.give(create_keyval(Holder::Window, win_copy_attr_fn, win_delete_attr_fn, extra_state)?)
+}
+
+#[mpi(Win_free_keyval)]
+fn win_free_keyval(win_keyval: InOut<Key>) -> Result<()> {
+    free_keyval(Holder::Window, &win_keyval)
+}
+
+#[mpi(Win_set_attr)]
+fn win_set_attr(win: Win, win_keyval: Key, attribute_val: Address) -> Result<()> {
+    win.attributes.set(&win_keyval.of(Holder::Window)?, attribute_val)
+}
+
+#[mpi(Win_get_attr)]
+fn win_get_attr(win: Win, win_keyval: Key, attribute_val: AddressOut, flag: Out<bool>) -> Result<()> {
+    let value = match win.predefined_attribute(win_keyval.id) {
+        None => win.attributes.find(&*win_keyval.of(Holder::Window)?),
+        predefined => predefined,
+    };
+    give_value(value, &attribute_val, &flag)
+}
+
+#[mpi(Win_delete_attr)]
+fn win_delete_attr(win: Win, win_keyval: Key) -> Result<()> {
+    win.attributes.delete(&*win_keyval.of(Holder::Window)?)
 }

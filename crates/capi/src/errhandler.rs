@@ -1,26 +1,35 @@
 //! Error handlers, and raising an error on one.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use tutti_export::mpi;
 
 use crate::abi::{self, Handle};
 use crate::comm::Comm;
-use crate::failure::{Details, Failure, Result};
+use crate::failure::{Details, Failure, Result, fail};
 use crate::kind::{Callback, InOut, Out, value};
 use crate::state::{self, GATE, state};
 use crate::table::{Kind, Table};
+use crate::window::Win;
 use crate::{environment, error_code};
 
 type HandlerFn = unsafe extern "C-unwind" fn(*mut Handle, *mut i32, ...);
 type CommErrhandlerFn = Callback<HandlerFn>;
+type WinErrhandlerFn = Callback<HandlerFn>;
+
+/// The kind of object that a user's handler is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Holder {
+    Communicator,
+    Window,
+}
 
 #[derive(Clone, Copy)]
 enum Action {
     Abort,
     Return,
-    Call(HandlerFn),
+    Call(HandlerFn, Holder),
 }
 
 pub struct ErrhandlerObject {
@@ -51,7 +60,7 @@ pub fn table() -> Table<Errhandler> {
 
 /// A handle for the user, who is to free it.
 fn lend(handler: &Errhandler) -> Result<Handle> {
-    if handler.held.get() == 0 && matches!(handler.action, Action::Call(_)) {
+    if handler.held.get() == 0 && matches!(handler.action, Action::Call(..)) {
         handler.handle.set(state().errhandlers.insert(handler.clone())?);
     }
     handler.held.update(|held| held + 1);
@@ -59,7 +68,7 @@ fn lend(handler: &Errhandler) -> Result<Handle> {
 }
 
 /// Hands the failure of `call` to its error handler, and returns the call's result. `origin` is the call's
-/// communicator argument, which may be the very thing that is wrong. With no communicator, `MPI_COMM_SELF` takes it.
+/// communicator or window, which may be the very thing that is wrong. With neither, `MPI_COMM_SELF` takes it.
 #[cold]
 #[inline(never)]
 pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
@@ -67,7 +76,13 @@ pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
     let Details { code, message, comm, .. } = *failure.0;
     let message = format!("{call}: {message}");
     error_code::remember(code, &message);
-    invoke(comm.or_else(|| state().comms.find(origin?)).or_else(|| state().comms.find(abi::COMM_SELF)), code, &message);
+    let on_comm = |comm: Comm| (comm.handle, handler_of(&comm));
+    let on_window = |win: Win| (win.handle, win.errhandler.borrow().clone());
+    let (handle, handler) = (comm.or_else(|| state().comms.find(origin?)).map(on_comm))
+        .or_else(|| state().windows.find(origin?).map(on_window))
+        .or_else(|| state().comms.find(abi::COMM_SELF).map(on_comm))
+        .unwrap_or((abi::COMM_NULL, None));
+    invoke(handle, handler, code, &message);
     code
 }
 
@@ -83,42 +98,82 @@ pub fn is_fatal(comm: &Comm) -> bool {
     handler_of(comm).is_none_or(|handler| matches!(handler.action, Action::Abort))
 }
 
-fn invoke(comm: Option<Comm>, mut code: i32, message: &str) {
-    let handler = comm.as_ref().and_then(handler_of);
+fn invoke(mut handle: Handle, handler: Option<Errhandler>, mut code: i32, message: &str) {
     match handler.map_or(Action::Abort, |handler| handler.action) {
         Action::Abort => environment::abort(&format!("{message} ({})", error_code::class_name(code)), 1),
         Action::Return => {}
-        Action::Call(function) => {
-            let mut handle = comm.map_or(abi::COMM_NULL, |comm| comm.handle);
-            // SAFETY: the user gave this function as a handler for communicators.
+        Action::Call(function, _) => {
+            // SAFETY: the user gave this function as a handler for this kind of object.
             GATE.outside(|| unsafe { function(&mut handle, &mut code) });
         }
     }
 }
 
+/// Invokes a handler because the user has asked for that by `call`.
+fn invoke_for(call: &str, handle: Handle, handler: Option<Errhandler>, errorcode: i32) -> Result<()> {
+    let text = error_code::text_of(errorcode).unwrap_or_default();
+    let message = format!("{call}: errorcode is {errorcode}: {}", String::from_utf8_lossy(&text));
+    invoke(handle, handler, errorcode, &message);
+    Ok(())
+}
+
+fn make(function: Callback<HandlerFn>, holder: Holder) -> Result<Handle> {
+    lend(&object(Action::Call(function.required()?, holder), abi::ERRHANDLER_NULL))
+}
+
+fn install(slot: &RefCell<Option<Errhandler>>, handler: Errhandler, holder: Holder) -> Result<()> {
+    if let Action::Call(_, made_for) = handler.action
+        && made_for != holder
+    {
+        fail!(ERR_ARG, "errhandler is for a {made_for:?} and not for a {holder:?}");
+    }
+    slot.replace(Some(handler));
+    Ok(())
+}
+
+fn installed(slot: &RefCell<Option<Errhandler>>) -> Result<Handle> {
+    slot.borrow().as_ref().map_or(Ok(abi::ERRORS_ARE_FATAL), lend)
+}
+
 #[mpi(Comm_create_errhandler, removed(Errhandler_create))]
 fn create(comm_errhandler_fn: CommErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
-    let action = Action::Call(comm_errhandler_fn.required()?);
-    errhandler.give(lend(&object(action, abi::ERRHANDLER_NULL))?)
+    errhandler.give(make(comm_errhandler_fn, Holder::Communicator)?)
 }
 
 #[mpi(Comm_set_errhandler, removed(Errhandler_set))]
 fn set(comm: Comm, errhandler: Errhandler) -> Result<()> {
-    comm.errhandler.replace(Some(errhandler));
-    Ok(())
+    install(&comm.errhandler, errhandler, Holder::Communicator)
 }
 
 #[mpi(Comm_get_errhandler, removed(Errhandler_get))]
 fn get(comm: Comm, errhandler: Out<Errhandler>) -> Result<()> {
-    errhandler.give(comm.errhandler.borrow().as_ref().map_or(Ok(abi::ERRORS_ARE_FATAL), lend)?)
+    errhandler.give(installed(&comm.errhandler)?)
 }
 
 #[mpi(Comm_call_errhandler)]
 fn call(comm: Comm, errorcode: i32) -> Result<()> {
-    let text = error_code::text_of(errorcode).unwrap_or_default();
-    let message = format!("MPI_Comm_call_errhandler: errorcode is {errorcode}: {}", String::from_utf8_lossy(&text));
-    invoke(Some(comm), errorcode, &message);
-    Ok(())
+    invoke_for("MPI_Comm_call_errhandler", comm.handle, handler_of(&comm), errorcode)
+}
+
+#[mpi(Win_create_errhandler)]
+fn win_create(win_errhandler_fn: WinErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(make(win_errhandler_fn, Holder::Window)?)
+}
+
+#[mpi(Win_set_errhandler)]
+fn win_set(win: Win, errhandler: Errhandler) -> Result<()> {
+    install(&win.errhandler, errhandler, Holder::Window)
+}
+
+#[mpi(Win_get_errhandler)]
+fn win_get(win: Win, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(installed(&win.errhandler)?)
+}
+
+#[mpi(Win_call_errhandler)]
+fn win_call(win: Win, errorcode: i32) -> Result<()> {
+    let handler = win.errhandler.borrow().clone();
+    invoke_for("MPI_Win_call_errhandler", win.handle, handler, errorcode)
 }
 
 #[mpi(Errhandler_free, anytime)]

@@ -31,3 +31,4 @@ mod p2p;
 mod request;
 mod status;
 mod topo;
+mod window;

@@ -21,6 +21,7 @@ use crate::op::{self, Op};
 use crate::p2p::Matched;
 use crate::request::Operation;
 use crate::table::{Kind, Table};
+use crate::window::Win;
 
 pub static GATE: Gate = Gate::new();
 
@@ -42,6 +43,7 @@ pub struct State {
     pub ops: Table<Op>,
     pub requests: Table<Operation>,
     pub messages: Table<Matched>,
+    pub windows: Table<Win>,
     pub groups: Table<Group>,
     pub infos: Table<Info>,
     pub errhandlers: Table<Errhandler>,
@@ -80,6 +82,7 @@ pub fn prepare() {
         ops: op::table(),
         requests: Table::new(Kind::Request),
         messages: Table::new(Kind::Message),
+        windows: Table::new(Kind::Win),
         groups: group::table(),
         infos: info::table(),
         errhandlers: errhandler::table(),

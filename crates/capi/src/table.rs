@@ -28,6 +28,7 @@ pub enum Kind {
     Keyval,
     Request,
     Message,
+    Win,
     Op,
 }
 
@@ -43,6 +44,7 @@ impl Kind {
             Self::Keyval => ("attribute key", abi::KEYVAL_INVALID as Handle, "MPI_KEYVAL_INVALID", abi::ERR_KEYVAL),
             Self::Request => ("request", abi::REQUEST_NULL, "MPI_REQUEST_NULL", abi::ERR_REQUEST),
             Self::Op => ("operation", abi::OP_NULL, "MPI_OP_NULL", abi::ERR_OP),
+            Self::Win => ("window", abi::WIN_NULL, "MPI_WIN_NULL", abi::ERR_WIN),
             Self::Message => ("message", abi::MESSAGE_NULL, "MPI_MESSAGE_NULL", abi::ERR_REQUEST),
         }
     }

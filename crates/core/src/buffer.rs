@@ -69,6 +69,19 @@ impl Buffer {
         self.base == other.base && self.scattered == other.scattered && !self.is_empty() && !other.is_empty()
     }
 
+    /// The first byte if the rest follow it, or else the origin of a datatype and the packed offset of the start.
+    pub(crate) fn layout(&self) -> (usize, Option<(&Datatype, usize)>) {
+        (self.base as usize, self.scattered.as_ref().map(|(datatype, skip)| (datatype, *skip)))
+    }
+
+    /// The address and length of each run of memory, in packed order.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = [usize; 2]> {
+        let (base, scattered) = self.layout();
+        let runs = scattered.into_iter().flat_map(|(datatype, skip)| datatype.runs(skip, self.len));
+        runs.chain(scattered.is_none().then_some((0, self.len)))
+            .map(move |(at, len)| [base.wrapping_add_signed(at), len])
+    }
+
     /// The `len` packed bytes from `offset` on.
     #[inline]
     pub fn slice(&self, offset: usize, len: usize) -> Self {

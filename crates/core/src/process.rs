@@ -14,6 +14,7 @@ use tutti_transport::sim::Port;
 use crate::coll::Spares;
 use crate::comm::CONTEXTS_PER_COMM;
 use crate::engine::Engine;
+use crate::rma::Servers;
 use crate::settings::Switch;
 use crate::task::Tasks;
 use crate::{Address, Class, Error, Gate, Result, Settings, fail};
@@ -34,6 +35,7 @@ pub(crate) struct Process {
     pub gate: &'static Gate,
     pub engine: RefCell<Engine>,
     pub tasks: Tasks,
+    pub servers: Servers,
     pub spares: Spares,
     pub settings: Settings,
     pub place: Place,
@@ -104,6 +106,7 @@ impl Process {
             member: shm.me(),
             engine: RefCell::new(Engine::new(Transports::new(shm, port), place.me, place.size, &settings)),
             tasks: Tasks::default(),
+            servers: Servers::default(),
             spares: Spares::default(),
             settings,
             place,

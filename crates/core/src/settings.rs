@@ -44,6 +44,7 @@ choice! {
 }
 
 choice!(Transport { Auto, Shm });
+choice!(WindowPath { Auto, Frames });
 
 choice!(BarrierBy { Dissemination, Kary });
 choice!(BcastBy { Binomial, Kary, Pipeline });
@@ -146,6 +147,8 @@ settings! {
     "TUTTI_SINGLE_COPY" single_copy: Switch = Switch::On;
     /// How many microseconds a blocked call keeps polling before it sleeps.
     "TUTTI_SLEEP_AFTER_US" sleep_after_us: usize = 2000;
+    /// How one-sided operations reach the ranks of the same host; `frames` treats them as if on another.
+    "TUTTI_WINDOW_PATH" window_path: WindowPath = WindowPath::Auto;
     /// Whether collectives work within each node and between the nodes' leaders, and not among all ranks alike.
     "TUTTI_TWO_LEVEL" two_level: Switch = Switch::On;
     /// The algorithm of `MPI_Barrier`.

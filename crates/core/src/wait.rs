@@ -27,6 +27,10 @@ impl Process {
     #[inline(never)]
     pub fn progress(&self) -> bool {
         let mut moved = self.engine.borrow_mut().progress();
+        if self.engine.borrow().has_arrivals() {
+            self.serve_windows();
+            moved = true;
+        }
         if !self.tasks.is_empty() {
             moved |= self.tasks.poll();
         }

@@ -84,10 +84,11 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
     }
 }
 
-/// The handle whose error handler takes the call's errors: the first communicator that the caller passes in.
+/// The handle whose error handler takes the call's errors: the first communicator or window that is passed in.
 fn origin(parameters: &[Parameter]) -> TokenStream {
     let is_output = |kind| kind::split(kind).is_ok_and(|(name, _)| name == "Out");
-    match parameters.iter().find(|parameter| parameter.c.base() == "MPI_Comm" && !is_output(&parameter.kind)) {
+    let has_handler = |parameter: &Parameter| matches!(parameter.c.base(), "MPI_Comm" | "MPI_Win");
+    match parameters.iter().find(|parameter| has_handler(parameter) && !is_output(&parameter.kind)) {
         Some(Parameter { name, c, .. }) if c.is_pointer() => quote!(unsafe { #name.as_ref() }.copied()),
         Some(Parameter { name, .. }) => quote!(Some(#name)),
         None => quote!(None),

@@ -22,6 +22,8 @@ pub(crate) enum Channel {
     Named,
     /// Between the leaders of two groups that make an intercommunicator.
     Bridge,
+    /// What the origins of a window ask of its targets.
+    Orders,
 }
 
 /// A communicator's channels, and then those of the local side of an intercommunicator.

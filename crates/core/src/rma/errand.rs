@@ -1,0 +1,154 @@
+//! Copies that a neighbour makes for an origin, if it happens to be polling.
+//!
+//! A cross-memory system call costs more than a round trip through shared memory, and much more for each further
+//! run. So the origin lays the copy on its desk and calls the target. Either side can claim it: if the target has not
+//! done so in about the time of a system call, the origin takes it back, and offers no more until it hears from it.
+
+use std::cell::UnsafeCell;
+use std::ptr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use tutti_sys::cross::{Direction, Run};
+
+use super::Window;
+use super::orders::Signal;
+use crate::Buffer;
+
+/// The most that one errand carries.
+pub(super) const MAX_RUNS: usize = 512;
+pub(super) const MAX_BYTES: usize = 16 << 10;
+/// How many polls an origin waits for the target to claim an errand that it carries.
+const PATIENCE: u32 = 150;
+
+/// The states of a desk. Those from `OFFERED` on have the rank of the target added.
+const EMPTY: u64 = 0;
+const CLAIMED: u64 = 1;
+const DONE: u64 = 2;
+const FAILED: u64 = 3;
+const OFFERED: u64 = 4;
+
+/// A copy between runs of the target's memory and contiguous bytes of the origin's.
+pub(super) enum Errand<'a> {
+    /// The bytes go by way of the desk.
+    Carry(&'a [Run], *mut u8),
+    /// The target makes the system call, while the origin makes another.
+    Share(Run, *mut u8),
+}
+
+#[repr(C)]
+struct Papers {
+    direction: Direction,
+    runs: u32,
+    /// The origin's address for [`Errand::Share`], or else 0.
+    shared: usize,
+    /// The runs and then the bytes, so that a short errand shares the cache line of the state.
+    body: [Run; MAX_RUNS + MAX_BYTES / size_of::<Run>()],
+}
+
+/// The papers belong to the target while the state is `CLAIMED`, and otherwise to the origin.
+#[repr(C, align(128))]
+pub(super) struct Desk {
+    state: AtomicU64,
+    papers: UnsafeCell<Papers>,
+}
+
+impl Papers {
+    fn runs_and_bytes(&mut self) -> (&mut [Run], *mut u8) {
+        let (runs, bytes) = self.body.split_at_mut(self.runs as usize);
+        (runs, bytes.as_mut_ptr().cast())
+    }
+}
+
+fn total(runs: &[Run]) -> usize {
+    runs.iter().map(|[_, len]| len).sum()
+}
+
+impl Window {
+    /// The desk of a neighbour in a window over the user's memory.
+    fn desk(&self, rank: u32) -> &Desk {
+        // SAFETY: creation set this place aside, and zeros are a valid desk.
+        unsafe { &*self.target(rank).control().desk.cast() }
+    }
+
+    /// Lays out an errand for `rank`, if that is promising. It must then be finished.
+    pub(super) fn offer(&self, rank: u32, direction: Direction, errand: Errand) -> bool {
+        let desk = self.desk(self.comm.rank());
+        if !self.target(rank).is_listening.get() || !self.process().may_spin() || desk.state.load(Relaxed) != EMPTY {
+            return false;
+        }
+        // SAFETY: the desk is empty, so no target looks at the papers.
+        let papers = unsafe { &mut *desk.papers.get() };
+        let (runs, shared) = match &errand {
+            Errand::Carry(runs, _) => (*runs, 0),
+            Errand::Share(run, local) => (std::slice::from_ref(run), *local as usize),
+        };
+        (papers.direction, papers.runs, papers.shared) = (direction, runs.len() as u32, shared);
+        let (listed, bytes) = papers.runs_and_bytes();
+        listed.copy_from_slice(runs);
+        if let (Errand::Carry(_, local), Direction::Write) = (&errand, direction) {
+            // SAFETY: the origin has these bytes, and the limits leave room for them.
+            unsafe { ptr::copy_nonoverlapping(*local, bytes, total(runs)) };
+        }
+        // Pairs with the acquire in `run_errand`.
+        desk.state.store(OFFERED + u64::from(rank), Release);
+        drop(self.send_order(rank, Signal::Errand, &Buffer::EMPTY));
+        true
+    }
+
+    /// Waits for the errand if `rank` claims it within `polls`, and clears the desk. Returns whether it was done.
+    pub(super) async fn finish_errand(&self, rank: u32, polls: u32) -> bool {
+        let (state, offered) = (&self.desk(self.comm.rank()).state, OFFERED + u64::from(rank));
+        self.linger(polls, || state.load(Relaxed) != offered).await;
+        // Looking first keeps the cache line from being pulled away from a target that is at work.
+        if state.load(Relaxed) == offered && state.compare_exchange(offered, EMPTY, Relaxed, Relaxed).is_ok() {
+            self.target(rank).is_listening.set(false);
+            return false;
+        }
+        self.watch(|| state.load(Relaxed) != CLAIMED).await;
+        // Pairs with the release in `run_errand`.
+        let is_done = state.load(Acquire) == DONE;
+        state.store(EMPTY, Relaxed);
+        is_done
+    }
+
+    /// Has `rank` copy between its `runs` and the bytes at `local`. Returns false if it did not.
+    pub(super) async fn delegate(&self, rank: u32, direction: Direction, runs: &[Run], local: *mut u8) -> bool {
+        let is_done =
+            self.offer(rank, direction, Errand::Carry(runs, local)) && self.finish_errand(rank, PATIENCE).await;
+        if is_done && direction == Direction::Read {
+            // SAFETY: the papers are this rank's again, and it has room for the bytes that the target left there.
+            unsafe {
+                let (_, bytes) = (*self.desk(self.comm.rank()).papers.get()).runs_and_bytes();
+                ptr::copy_nonoverlapping(bytes, local, total(runs));
+            }
+        }
+        is_done
+    }
+
+    /// The target's side.
+    pub(super) fn run_errand(&self, origin: u32) {
+        let (desk, offered) = (self.desk(origin), OFFERED + u64::from(self.comm.rank()));
+        if desk.state.compare_exchange(offered, CLAIMED, Acquire, Relaxed).is_err() {
+            return drop(self.send_order(origin, Signal::Listening, &Buffer::EMPTY));
+        }
+        // SAFETY: the claim makes them this rank's.
+        let papers = unsafe { &mut *desk.papers.get() };
+        let (direction, shared) = (papers.direction, papers.shared);
+        let (runs, mut bytes) = papers.runs_and_bytes();
+        let is_done = runs.iter().all(|&[address, len]| {
+            let here = address as *mut u8;
+            if shared != 0 {
+                let opposite = if direction == Direction::Write { Direction::Read } else { Direction::Write };
+                return self.copy_alone(origin, opposite, &[[shared, len]], here);
+            }
+            let (from, to) = if direction == Direction::Write { (bytes, here) } else { (here, bytes) };
+            // SAFETY: the origin has found the run to lie in this rank's window, and the desk has room for its bytes.
+            unsafe { ptr::copy_nonoverlapping(from, to, len) };
+            bytes = bytes.wrapping_add(len);
+            true
+        });
+        desk.state.store(if is_done { DONE } else { FAILED }, Release);
+        self.ring(self.target(origin).control().member);
+    }
+}
