@@ -14,6 +14,7 @@ pub struct Welcome {
     pub appnum: Option<u32>,
     pub universe_size: Option<u32>,
     pub mapping: Option<String>,
+    pub one_machine: Option<bool>,
 }
 
 /// A connection to a PMI-1 server.
@@ -53,13 +54,19 @@ impl Client {
             self.store = store;
             self.pipelined = true;
             let (appnum, universe_size) = (reply.parsed("appnum"), reply.parsed("universe"));
-            return Ok(Welcome { appnum, universe_size, mapping: reply.parsed("mapping") });
+            return Ok(Welcome {
+                appnum,
+                universe_size,
+                mapping: reply.parsed("mapping"),
+                one_machine: reply.parsed("one_machine"),
+            });
         }
         self.store = self.call(&Message::new("get_my_kvsname"), "my_kvsname")?.parsed("kvsname").unwrap_or_default();
         Ok(Welcome {
             appnum: self.call(&Message::new("get_appnum"), "appnum")?.parsed("appnum"),
             universe_size: self.call(&Message::new("get_universe_size"), "universe_size")?.parsed("size"),
             mapping: self.get(MAPPING_KEY)?,
+            one_machine: None,
         })
     }
 

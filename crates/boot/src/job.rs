@@ -27,6 +27,7 @@ pub struct Job {
     appnum: Option<u32>,
     universe_size: Option<u32>,
     nodes: NodeMap,
+    one_machine: bool,
     store: Store,
 }
 
@@ -57,7 +58,7 @@ impl Job {
 
     fn alone() -> Self {
         let (nodes, store) = (NodeMap::from_nodes([0]), Store::Local(HashMap::new()));
-        Self { rank: 0, size: 1, appnum: None, universe_size: None, nodes, store }
+        Self { rank: 0, size: 1, appnum: None, universe_size: None, nodes, one_machine: true, store }
     }
 
     fn through(mut client: Client, rank: u32, size: u32) -> Result<Self> {
@@ -71,6 +72,7 @@ impl Job {
             Some(nodes) => nodes,
             None => job.exchange_host_names()?,
         };
+        job.one_machine = welcome.one_machine.unwrap_or(job.nodes.node_count() == 1);
         Ok(job)
     }
 
@@ -105,6 +107,12 @@ impl Job {
     /// Where the ranks are.
     pub fn nodes(&self) -> &NodeMap {
         &self.nodes
+    }
+
+    /// Whether all the ranks are on this machine, as they are on pretend hosts, so that loopback reaches them.
+    /// Under our own `mpiexec` this also covers the jobs that they spawn, and the one that spawned them.
+    pub fn is_on_one_machine(&self) -> bool {
+        self.one_machine
     }
 
     /// Stores a value, which every rank can get after the next fence. A key is put once in a job, and is made

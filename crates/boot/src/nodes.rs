@@ -38,7 +38,7 @@ impl NodeMap {
     }
 
     /// Takes any label for the node of each rank, and numbers the nodes in order of appearance.
-    pub(crate) fn from_labels<L: Eq + Hash>(labels: impl IntoIterator<Item = L>) -> Self {
+    pub fn from_labels<L: Eq + Hash>(labels: impl IntoIterator<Item = L>) -> Self {
         let mut numbers = HashMap::new();
         Self::from_nodes(labels.into_iter().map(|label| {
             let next = numbers.len() as u32;
@@ -56,6 +56,22 @@ impl NodeMap {
         let blocks: Vec<_> = blocks.collect::<Option<_>>()?;
         let pattern = Self::from_labels(blocks.into_iter().flatten().take(size as usize));
         (pattern.period > 0).then_some(Self { size, ..pattern })
+    }
+
+    /// Writes the value of `PMI_process_mapping`. Readers repeat it, so it stops where the placement repeats.
+    pub fn to_mapping(&self) -> String {
+        let nodes: Vec<u32> = (0..self.size).map(|rank| self.node_of(rank)).collect();
+        let returns = (1..nodes.len()).filter(|&rank| nodes[rank] == nodes[0] && nodes[rank - 1] != nodes[0]);
+        let period = returns.into_iter().find(|&period| nodes.starts_with(&nodes[period..])).unwrap_or(nodes.len());
+        let mut blocks: Vec<[u32; 3]> = Vec::new();
+        for run in nodes[..period].chunk_by(u32::eq) {
+            match blocks.last_mut() {
+                Some([first, count, ranks]) if *first + *count == run[0] && *ranks as usize == run.len() => *count += 1,
+                _ => blocks.push([run[0], 1, run.len() as u32]),
+            }
+        }
+        let blocks = blocks.iter().map(|[first, count, ranks]| format!(",({first},{count},{ranks})"));
+        format!("(vector{})", String::from_iter(blocks))
     }
 
     /// The node that `rank` is on.
@@ -104,6 +120,16 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn any_placement_survives_as_a_mapping() {
+        for code in 0..3u32.pow(7) {
+            let map = NodeMap::from_labels((0..7).map(|rank| code / 3u32.pow(rank) % 3));
+            let read = NodeMap::from_mapping(&map.to_mapping(), 7).unwrap();
+            assert!((0..7).all(|rank| read.node_of(rank) == map.node_of(rank)), "{map:?}");
+        }
+        assert_eq!(NodeMap::from_nodes((0..1000).map(|rank| rank / 2 % 30)).to_mapping(), "(vector,(0,30,2))");
     }
 
     #[test]

@@ -34,7 +34,7 @@ scripts! {
     timeout_of_zero_is_none: "MPIEXEC_TIMEOUT=0.01 mpiexec --timeout 0 sleep 0.1" => 0, "";
 
     bad_command_lines: r#"for line in '' '-n 2' 'true :' '--frob true' -n '-n 0 true' '-n two true' '-env =1 true' \
-            '-l=1 true' '-bind-to board true' '--timeout -1 true' '-host elsewhere true'; do
+            '-l=1 true' '-bind-to board true' '--timeout -1 true' '-host a/b true'; do
             mpiexec $line 2>&1 | sed 's/^mpiexec: //; s/ (see mpiexec --help)$//'; [ $? = 2 ] || exit
         done"# => 0, "\
         no program to run\n\
@@ -48,7 +48,7 @@ scripts! {
         -l takes no value\n\
         -bind-to UNIT: 'board' is not none, hwthread, core, socket or numa\n\
         --timeout SECONDS: '-1' is not a number of seconds\n\
-        -host HOST[:N]: 'elsewhere' is not this host, and jobs run on one host only\n";
+        -host HOST[:N],...: \"a/b\" is not a host's name\n";
     missing_program_starts_nothing: "mpiexec echo started : -n 8 ./absent"
         => 127, "mpiexec: cannot run './absent': No such file or directory (os error 2)\n";
     program_without_permission: "touch f; mpiexec -n 8 ./f"

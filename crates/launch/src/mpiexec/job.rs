@@ -12,6 +12,7 @@ use rustix::process::{Signal, WaitStatus};
 use crate::bind;
 use crate::cause::Cause;
 use crate::group::{Group, Streams};
+use crate::hosts::Hosts;
 use crate::lines::Source;
 use crate::link::Link;
 use crate::options::Options;
@@ -102,6 +103,10 @@ impl Job {
         let appnums =
             (0..).zip(&options.sections).flat_map(|(app, section)| iter::repeat_n(app, section.ranks as usize));
 
+        let mut hosts = Hosts::new(&options.hosts, options.policy, options.pretend);
+        let placed = options.sections.iter().flat_map(|section| hosts.place(section.ranks, &section.hosts));
+        let nodes = tutti_boot::NodeMap::from_labels(placed);
+        anyhow::ensure!(hosts.is_one_machine(), "other hosts need -launcher fork");
         let signals = Signals::catch().context("cannot catch signals")?;
         let mut output = Output::new(options.tag_output)?;
         let (relay, typed) = Relay::new().context("cannot open the terminal")?.unzip();
@@ -119,7 +124,7 @@ impl Job {
         Ok(Self {
             group,
             signals,
-            server: Server::new(format!("tutti_{}", std::process::id()), appnums, options.universe_size),
+            server: Server::new(format!("tutti_{}", std::process::id()), appnums, &nodes, options.universe_size),
             links,
             output,
             relay,

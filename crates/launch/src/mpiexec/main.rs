@@ -7,6 +7,8 @@
 mod bind;
 mod cause;
 mod group;
+mod hostlist;
+mod hosts;
 mod job;
 mod lines;
 mod link;

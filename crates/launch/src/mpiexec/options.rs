@@ -13,6 +13,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::bind::Unit;
+use crate::hostlist::{self, Entry};
+use crate::hosts::Policy;
 
 /// What the command line asks for.
 pub enum Request {
@@ -29,12 +31,17 @@ pub struct Options {
     pub tag_output: bool,
     pub timeout: Option<Duration>,
     pub universe_size: Option<u32>,
+    pub hosts: Vec<Entry>,
+    pub policy: Policy,
+    pub pretend: bool,
 }
 
 /// One program of the job.
 #[derive(Default)]
 pub struct Section {
     pub ranks: u32,
+    /// Where it runs, if not on the job's hosts.
+    pub hosts: Vec<Entry>,
     /// The program and its arguments.
     pub command: Vec<OsString>,
     pub environment: Environment,
@@ -89,10 +96,20 @@ const FLAGS: &[Flag] = &[
         apply: |p| seconds(&p.text()?).map(|limit| p.options.timeout = Some(limit)) },
     Flag { names: &["-usize"], values: "N", help: "the value of MPI_UNIVERSE_SIZE",
         apply: |p| p.count().map(|count| p.options.universe_size = Some(count)) },
-    Flag { names: &["-host", "-hosts", "-H"], values: "HOST[:N]", help: "this host, with N as the default for -n",
-        apply: Parser::hosts },
-    Flag { names: &["-ppn", "-N", "-npernode"], values: "N", help: "ranks on each host, the default for -n",
-        apply: |p| p.count().map(|count| p.default_ranks = Some(count)) },
+    Flag { names: &["-hosts"], values: "HOST[:N],...", help: "run the job on these hosts, N ranks at a time",
+        apply: |p| hostlist::from_flag(&p.text()?).map(|list| p.options.hosts.extend(list)) },
+    Flag { names: &["-host", "-H"], values: "HOST[:N],...", help: "the same for this program",
+        apply: |p| hostlist::from_flag(&p.text()?).map(|list| p.section.hosts.extend(list)) },
+    Flag { names: &["-f", "--hostfile", "-machinefile"], values: "FILE", help: "read the job's hosts from FILE",
+        apply: |p| hostlist::from_file(p.value()?.as_ref()).map(|list| p.options.hosts.extend(list)) },
+    Flag { names: &["-ppn", "-N", "-npernode"], values: "N", help: "give each host N ranks at a time",
+        apply: |p| p.count().map(|count| p.options.policy.per_host = Some(count)) },
+    Flag { names: &["--map-by"], values: "HOW", help: "slot (fill each host), node (take turns) or ppr:N:node",
+        apply: Parser::map_by },
+    Flag { names: &["-launcher"], values: "KIND", help: "fork: pretend hosts on this machine",
+        apply: |p| p.text().map(|kind| p.options.pretend = kind == "fork") },
+    Flag { names: &["-iface"], values: "NAME", help: "the network interface between hosts (sets TUTTI_IFACE)",
+        apply: |p| p.value().map(|name| p.options.environment.variables.push(("TUTTI_IFACE".into(), name))) },
     Flag { names: &["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "-envall", "-genvall"],
         values: "", help: "accepted: this is always so", apply: |_| Ok(()) },
     Flag { names: &["--mca"], values: "NAME VALUE", help: "accepted and ignored: a setting of Open MPI",
@@ -109,7 +126,6 @@ struct Parser {
     words: Vec<OsString>,
     options: Options,
     section: Section,
-    default_ranks: Option<u32>,
     answer: Option<String>,
 }
 
@@ -133,8 +149,15 @@ pub fn parse(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Request
     parser.end_section()?;
 
     let mut options = parser.options;
+    if options.hosts.is_empty() {
+        options.hosts = std::mem::take(&mut options.sections[0].hosts);
+    }
+    if options.hosts.is_empty() {
+        options.hosts = hostlist::from_slurm()?;
+    }
     for section in options.sections.iter_mut().filter(|section| section.ranks == 0) {
-        section.ranks = parser.default_ranks.unwrap_or(1);
+        let list = if section.hosts.is_empty() { &options.hosts } else { &section.hosts };
+        section.ranks = options.policy.capacity(list);
     }
     if let (None, Some(text)) = (options.timeout, env::var_os("MPIEXEC_TIMEOUT").filter(|text| !text.is_empty())) {
         options.timeout = Some(seconds(&text.to_string_lossy()).context("MPIEXEC_TIMEOUT")?);
@@ -198,17 +221,9 @@ impl Parser {
         Ok(())
     }
 
-    fn hosts(&mut self) -> Result<()> {
-        let system = rustix::system::uname();
-        let own = system.nodename().to_string_lossy();
-        let aliases = ["localhost", "127.0.0.1", &own, own.split('.').next().unwrap_or_default()];
-        let mut slots = 0u32;
-        for entry in self.text()?.split(',') {
-            let (host, ranks) = entry.split_once(':').unwrap_or((entry, "1"));
-            ensure!(aliases.contains(&host), "'{host}' is not this host, and jobs run on one host only");
-            slots = slots.saturating_add(count(ranks)?);
-        }
-        self.default_ranks.get_or_insert(slots);
+    fn map_by(&mut self) -> Result<()> {
+        let policy: Policy = self.text()?.parse()?;
+        self.options.policy = Policy { per_host: policy.per_host.or(self.options.policy.per_host), ..policy };
         Ok(())
     }
 }
@@ -227,7 +242,8 @@ fn enable(switch: &mut bool) -> Result<()> {
     Ok(())
 }
 
-fn count(text: &str) -> Result<u32> {
+/// Reads a number of ranks.
+pub fn count(text: &str) -> Result<u32> {
     match text.parse::<i32>() {
         Ok(count @ 1..) => Ok(count.unsigned_abs()),
         _ => bail!("'{text}' is not a number from 1 to {}", i32::MAX),

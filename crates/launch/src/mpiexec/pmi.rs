@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use tutti_boot::NodeMap;
 use tutti_boot::wire::{KEY_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
 
 use crate::cause::Cause;
@@ -45,10 +46,10 @@ pub struct Server {
 }
 
 impl Server {
-    /// Takes the number of each rank's program. All ranks are on one node.
-    pub fn new(name: String, appnums: impl Iterator<Item = u32>, universe_size: Option<u32>) -> Self {
+    /// Takes the number of each rank's program.
+    pub fn new(name: String, appnums: impl Iterator<Item = u32>, nodes: &NodeMap, universe_size: Option<u32>) -> Self {
         let ranks: Vec<_> = appnums.map(|appnum| Rank { appnum, stage: Stage::Silent }).collect();
-        let values = HashMap::from([(MAPPING_KEY.to_owned(), format!("(vector,(0,1,{}))", ranks.len()))]);
+        let values = HashMap::from([(MAPPING_KEY.to_owned(), nodes.to_mapping())]);
         Self { name, universe_size: universe_size.map_or(-1, i64::from), values, ranks, in_barrier: 0, gone: None }
     }
 
@@ -86,6 +87,7 @@ impl Server {
                     .with("pmi_subversion", 1)
                     .with("kvsname", &self.name)
                     .with("appnum", appnum)
+                    .with("one_machine", true)
                     .with("universe", self.universe_size)
                     .with("mapping", &self.values[MAPPING_KEY])
             }
@@ -131,7 +133,7 @@ mod tests {
     use super::*;
 
     fn pair() -> Server {
-        Server::new("job".to_owned(), [0, 1].into_iter(), None)
+        Server::new("job".to_owned(), [0, 1].into_iter(), &NodeMap::from_nodes([0, 0]), None)
     }
 
     fn send(server: &mut Server, rank: u32, line: &str) -> Response {
