@@ -68,7 +68,7 @@ impl Kind {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn is_predefined(handle: Handle) -> bool {
     handle < MADE
 }

@@ -4,17 +4,26 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use tutti_datatype::Datatype;
+use tutti_sys::bypass;
+use tutti_transport::Room;
 
 use crate::{Result, fail};
 
 /// It does not own its memory: whoever makes one vouches for that.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Buffer {
     /// The first byte if the bytes are contiguous; otherwise the origin of the datatype.
     base: *mut u8,
     len: usize,
     /// The datatype, and the packed offset at which this buffer starts.
     scattered: Option<(Datatype, usize)>,
+}
+
+impl Clone for Buffer {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        self.slice(0, self.len)
+    }
 }
 
 impl Buffer {
@@ -25,7 +34,7 @@ impl Buffer {
     /// # Safety
     /// The memory must stay valid, and be left alone as the standard demands, for as long as an operation
     /// uses this buffer or one made from it. It must be writable if an operation receives into it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(base: *const u8, count: usize, datatype: &Datatype) -> Result<Self> {
         let Some(len) = count.checked_mul(datatype.size()).filter(|&len| len <= isize::MAX as usize) else {
             fail!(Count, "count {count} of a datatype of {} bytes is more than memory can hold", { datatype.size() });
@@ -82,8 +91,15 @@ impl Buffer {
             .map(move |(at, len)| [base.wrapping_add_signed(at), len])
     }
 
+    /// Whether a message of `len` bytes fits, and does not end inside a basic element of a scattered buffer.
+    #[inline(always)]
+    pub(crate) fn takes(&self, len: usize) -> bool {
+        let ends_well = |(datatype, skip): &(Datatype, usize)| datatype.elements_in((skip + len) as _).is_some();
+        len == self.len || len < self.len && self.scattered.as_ref().is_none_or(ends_well)
+    }
+
     /// The `len` packed bytes from `offset` on.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, offset: usize, len: usize) -> Self {
         self.check(offset, len);
         match &self.scattered {
@@ -111,6 +127,20 @@ impl Buffer {
                 Some((datatype, skip)) => datatype.pack(self.base, skip + offset, out, len),
             }
         }
+    }
+
+    /// Packs the bytes from `offset` on into a transport's room.
+    #[inline(always)]
+    pub(crate) fn fill(&self, offset: usize, room: Room) {
+        // SAFETY: a transport's room is valid for writing.
+        unsafe { if room.bypass { self.read_past_caches(offset, room) } else { self.read(offset, room.at, room.len) } }
+    }
+
+    #[inline(never)]
+    unsafe fn read_past_caches(&self, offset: usize, room: Room) {
+        // SAFETY: each stage is valid for its length and lies within the room.
+        self.slice(offset, room.len).in_stages(|at, from, len| unsafe { bypass::copy(from, room.at.add(at), len) });
+        bypass::finish();
     }
 
     /// Unpacks `from` to the bytes from `offset` on.
@@ -141,22 +171,24 @@ impl Buffer {
             match (source.contiguous(), self.contiguous()) {
                 (Some(from), _) => self.write_raw(0, from, source.len),
                 (None, Some(to)) => source.read(0, to, source.len),
-                (None, None) => self.copy_in_stages(source),
+                (None, None) => source.in_stages(|at, from, len| self.write_raw(at, from, len)),
             }
         }
     }
 
+    /// Shows `visit` the packed bytes, in pieces that fit the first cache: offset, bytes and length.
     #[inline(never)]
-    fn copy_in_stages(&self, source: &Self) {
-        const STAGE_BYTES: usize = 8192;
+    fn in_stages(&self, visit: impl Fn(usize, *const u8, usize)) {
+        const STAGE_BYTES: usize = 4096;
+        if let Some(base) = self.contiguous() {
+            return visit(0, base, self.len);
+        }
         let mut stage = MaybeUninit::<[u8; STAGE_BYTES]>::uninit();
-        for offset in (0..source.len).step_by(STAGE_BYTES) {
-            let len = STAGE_BYTES.min(source.len - offset);
-            // SAFETY: the stage has room for `len` bytes, and they are written before they are read.
-            unsafe {
-                source.read(offset, stage.as_mut_ptr().cast(), len);
-                self.write_raw(offset, stage.as_ptr().cast(), len);
-            }
+        for offset in (0..self.len).step_by(STAGE_BYTES) {
+            let len = STAGE_BYTES.min(self.len - offset);
+            // SAFETY: the stage has room for `len` bytes.
+            unsafe { self.read(offset, stage.as_mut_ptr().cast(), len) };
+            visit(offset, stage.as_ptr().cast(), len);
         }
     }
 

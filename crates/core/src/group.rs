@@ -24,7 +24,7 @@ pub enum Likeness {
 /// With more runs than this, a table finds an address faster than a scan.
 const SCAN_RUNS: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Run {
     rank: u32,
     len: u32,
@@ -52,6 +52,8 @@ pub struct Group(Rc<Members>);
 struct Members {
     /// Built greedily, so equal groups have equal runs.
     runs: SmallVec<[Run; 1]>,
+    /// A copy of the first run, which is mostly the only one.
+    head: Run,
     size: u32,
     ranks: OnceCell<FxHashMap<Address, u32>>,
 }
@@ -68,6 +70,7 @@ impl FromIterator<Address> for Group {
             }
             members.size += 1;
         }
+        members.head = members.runs.first().copied().unwrap_or_default();
         Self(Rc::new(members))
     }
 }
@@ -78,8 +81,8 @@ impl Group {
     }
 
     pub(crate) fn consecutive(first: Address, size: u32) -> Self {
-        let runs = SmallVec::from_buf([Run { rank: 0, len: size, first: first.0, stride: 1 }]);
-        Self(Rc::new(Members { runs, size, ranks: OnceCell::new() }))
+        let head = Run { rank: 0, len: size, first: first.0, stride: 1 };
+        Self(Rc::new(Members { runs: SmallVec::from_buf([head]), head, size, ranks: OnceCell::new() }))
     }
 
     #[inline(always)]
@@ -91,13 +94,12 @@ impl Group {
     #[inline(always)]
     pub fn address(&self, rank: u32) -> Address {
         debug_assert!(rank < self.size());
-        match self.0.runs.as_slice() {
-            [only] => only.address(rank),
-            runs => {
-                let run = &runs[runs.partition_point(|run| run.rank <= rank) - 1];
-                run.address(rank - run.rank)
-            }
-        }
+        if rank < self.0.head.len { self.0.head.address(rank) } else { self.search(rank) }
+    }
+
+    fn search(&self, rank: u32) -> Address {
+        let run = &self.0.runs[self.0.runs.partition_point(|run| run.rank <= rank) - 1];
+        run.address(rank - run.rank)
     }
 
     pub fn rank_of(&self, address: Address) -> Option<u32> {

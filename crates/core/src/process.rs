@@ -8,14 +8,14 @@ use std::rc::Rc;
 use tutti_boot::{Job, NodeMap};
 use tutti_sys::handover::{self, Giver};
 use tutti_transport::Transports;
-use tutti_transport::shm::{Arena, Geometry, Shm};
+use tutti_transport::shm::{Arena, Boards, Geometry, Shm};
 use tutti_transport::sim::Port;
 
 use crate::coll::Spares;
 use crate::comm::CONTEXTS_PER_COMM;
 use crate::engine::Engine;
 use crate::rma::Servers;
-use crate::settings::Switch;
+use crate::settings::SingleCopy;
 use crate::task::Tasks;
 use crate::{Address, Class, Error, Gate, Result, Settings, fail};
 
@@ -40,6 +40,7 @@ pub(crate) struct Process {
     pub settings: Settings,
     pub place: Place,
     pub arena: Rc<Arena>,
+    pub boards: RefCell<Boards>,
     /// This process's number on its node.
     pub member: u32,
     /// The threads that have set the bell.
@@ -47,7 +48,7 @@ pub(crate) struct Process {
     /// Whether something has moved that the engine does not see.
     pub has_moved: Cell<bool>,
     /// Counts the calls that did not run the progress loop.
-    pub shortcuts: Cell<u32>,
+    pub shortcuts: Cell<u8>,
     minted: Cell<u64>,
 }
 
@@ -99,11 +100,13 @@ impl Process {
     ) -> Result<Self> {
         let members = place.nodes.ranks_on(place.nodes.node_of(place.me));
         // SAFETY: passed on to the caller.
-        let shm = unsafe { Shm::attach(arena.clone(), &members, place.me, settings.single_copy == Switch::On) };
+        let shm = unsafe { Shm::attach(arena.clone(), &members, place.me, settings.single_copy != SingleCopy::Off) };
         let shm = shm.map_err(no_shared_memory)?;
         Ok(Self {
             gate,
             member: shm.me(),
+            // SAFETY: the caller makes this the only process with that number.
+            boards: RefCell::new(unsafe { Boards::new(arena.clone(), shm.me()) }),
             engine: RefCell::new(Engine::new(Transports::new(shm, port), place.me, place.size, &settings)),
             tasks: Tasks::default(),
             servers: Servers::default(),

@@ -78,6 +78,16 @@ impl Request {
         matches!(self.0, State::Sent)
     }
 
+    /// This request, or nothing if it is [`Self::SENT`], which then costs no call to drop.
+    #[inline(always)]
+    pub fn unless_sent(self) -> Option<Self> {
+        if self.is_sent() {
+            std::mem::forget(self);
+            return None;
+        }
+        Some(self)
+    }
+
     #[inline(always)]
     pub fn is_persistent(&self) -> bool {
         matches!(self.0, State::Persistent(_))
@@ -90,25 +100,32 @@ impl Request {
     }
 
     /// An inactive request counts as complete.
-    #[inline]
+    #[inline(always)]
     pub fn is_complete(&self) -> bool {
-        match &self.0 {
-            State::Sent | State::Done(_) => true,
+        match self.current() {
             State::Transfer(Transfer { process, id }) => process.engine.borrow_mut().transfers()[*id].is_complete(),
             State::Task(task) => task.status.get().is_some(),
-            State::Persistent(persistent) => persistent.active.as_ref().is_none_or(Self::is_complete),
+            _ => true,
         }
     }
 
     /// The status of a complete request.
-    #[inline]
+    #[inline(always)]
     pub fn status(&self) -> Status {
-        match &self.0 {
-            State::Sent => Status::EMPTY,
-            State::Done(status) => Status::clone(status),
+        match self.current() {
             State::Transfer(Transfer { process, id }) => process.engine.borrow_mut().transfers()[*id].status(),
+            State::Done(status) => Status::clone(status),
             State::Task(task) => task.status.get().cloned().unwrap_or(Status::EMPTY),
-            State::Persistent(persistent) => persistent.active.as_ref().map_or(Status::EMPTY, Self::status),
+            _ => Status::EMPTY,
+        }
+    }
+
+    /// The state of the operation itself: for a persistent request, of the one that was last started.
+    #[inline(always)]
+    fn current(&self) -> &State {
+        match &self.0 {
+            State::Persistent(persistent) => persistent.active.as_ref().map_or(&State::Sent, |active| &active.0),
+            state => state,
         }
     }
 
@@ -140,13 +157,9 @@ impl Request {
 
     /// Withdraws a send or a receive that nothing has matched. It must still be completed.
     pub fn cancel(&self) {
-        match &self.0 {
-            State::Transfer(Transfer { process, id }) => {
-                process.engine.borrow_mut().cancel(*id);
-                process.rouse();
-            }
-            State::Persistent(persistent) => persistent.active.iter().for_each(Self::cancel),
-            State::Sent | State::Done(_) | State::Task(_) => {}
+        if let State::Transfer(Transfer { process, id }) = self.current() {
+            process.engine.borrow_mut().cancel(*id);
+            process.rouse();
         }
     }
 

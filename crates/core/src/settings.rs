@@ -45,6 +45,7 @@ choice! {
 
 choice!(Transport { Auto, Shm });
 choice!(WindowPath { Auto, Frames });
+choice!(SingleCopy { Auto, On, Off });
 
 choice!(BarrierBy { Dissemination, Kary });
 choice!(BcastBy { Binomial, Kary, Pipeline });
@@ -143,8 +144,10 @@ settings! {
     /// How many bytes of messages that no receive has matched a process holds, over all its peers.
     /// Each peer may always use 1/256 of it.
     "TUTTI_UNEXPECTED_LIMIT" unexpected_limit: usize = 64 << 20;
-    /// Whether to copy straight between processes where the kernel allows it.
-    "TUTTI_SINGLE_COPY" single_copy: Switch = Switch::On;
+    /// Whether to copy straight between processes where the kernel allows it; `auto` does when that is faster.
+    "TUTTI_SINGLE_COPY" single_copy: SingleCopy = SingleCopy::Auto;
+    /// Whether the collectives of ranks on one host work in shared memory, and not by messages.
+    "TUTTI_SHARED_COLLECTIVES" boards: Switch = Switch::On;
     /// How many microseconds a blocked call keeps polling before it sleeps.
     "TUTTI_SLEEP_AFTER_US" sleep_after_us: usize = 2000;
     /// How one-sided operations reach the ranks of the same host; `frames` treats them as if on another.

@@ -14,7 +14,7 @@ use tutti_transport::sim::Network;
 
 pub use crate::engine::Census;
 use crate::process::{Place, Process};
-use crate::settings::Switch;
+use crate::settings::SingleCopy;
 use crate::task::poll_once;
 use crate::{Gate, Rank, Settings};
 
@@ -27,6 +27,8 @@ pub struct Simulation {
     /// The node of each rank. Nodes are numbered from 0, with no gaps.
     pub nodes: Vec<u32>,
     pub settings: Settings,
+    /// How many communicators of each rank can have a board.
+    pub boards: u32,
 }
 
 impl Simulation {
@@ -48,10 +50,10 @@ impl Simulation {
         let settings = Settings {
             eager_limit: [0, 100, 16 << 10][rng.usize(..3)],
             unexpected_limit: [0, 2000 * ranks as usize, 64 << 20][rng.usize(..3)],
-            single_copy: if rng.bool() { Switch::On } else { Switch::Off },
+            single_copy: if rng.bool() { SingleCopy::On } else { SingleCopy::Off },
             ..Settings::default()
         };
-        Self { seed, rng, nodes, settings }
+        Self { seed, boards: [0, 1, 16, 16][rng.usize(..4)], rng, nodes, settings }
     }
 
     /// Runs `body` on every rank, and returns what each gives. The body must await, and never block.
@@ -91,7 +93,7 @@ impl Simulation {
         let nodes = NodeMap::from_nodes(self.nodes.iter().copied());
         let network = Network::new(rng.u64(..), [1, 2, 64][rng.usize(..3)], [32, 1000, 32 << 10][rng.usize(..3)]);
         let mut arena = |node| {
-            let usual = Geometry::for_members(nodes.ranks_on(node).len());
+            let usual = Geometry { boards: self.boards, ..Geometry::for_members(nodes.ranks_on(node).len()) };
             let geometry = if rng.bool() { usual } else { Geometry { slots: 2, blocks: [2, 1, 1], ..usual } };
             let (arena, _): (_, OwnedFd) = Arena::create(geometry).expect("memory for an arena");
             Rc::new(arena)

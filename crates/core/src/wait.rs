@@ -41,6 +41,16 @@ impl Process {
         moved
     }
 
+    /// Counts a call that got by without progress. Now and then one makes some, so that other traffic moves
+    /// however lucky the calls are.
+    #[inline(always)]
+    pub fn took_shortcut(&self) {
+        self.shortcuts.update(|count| count.wrapping_add(1));
+        if self.shortcuts.get() == 0 {
+            self.progress();
+        }
+    }
+
     /// Wakes this process's sleeping threads, to look at what the calling thread has changed.
     #[inline(always)]
     pub fn rouse(&self) {

@@ -12,7 +12,8 @@ pub struct Datatype(Repr);
 
 #[derive(Clone)]
 enum Repr {
-    Basic(Basic),
+    /// A pointer too, so that a datatype moves as two whole words.
+    Basic(&'static (Basic, Shape)),
     Derived(Arc<Derived>),
 }
 
@@ -23,11 +24,11 @@ struct Derived {
 }
 
 /// Constant, so that a query of a predefined type is one load.
-static SHAPES: [Shape; Basic::ALL.len()] = {
-    let mut shapes = [Shape::basic(Basic::Byte); Basic::ALL.len()];
+static SHAPES: [(Basic, Shape); Basic::ALL.len()] = {
+    let mut shapes = [(Basic::Byte, Shape::basic(Basic::Byte)); Basic::ALL.len()];
     let mut i = 0;
     while i < shapes.len() {
-        shapes[i] = Shape::basic(Basic::ALL[i]);
+        shapes[i] = (Basic::ALL[i], Shape::basic(Basic::ALL[i]));
         i += 1;
     }
     shapes
@@ -37,7 +38,7 @@ static MAPS: LazyLock<Vec<TypeMap>> = LazyLock::new(|| Basic::ALL.iter().copied(
 
 impl Datatype {
     pub const fn basic(basic: Basic) -> Datatype {
-        Datatype(Repr::Basic(basic))
+        Datatype(Repr::Basic(&SHAPES[basic as usize]))
     }
 
     pub(crate) fn derived(map: TypeMap, constructor: Option<Constructor>) -> Datatype {
@@ -48,7 +49,7 @@ impl Datatype {
     #[inline]
     pub fn as_basic(&self) -> Option<Basic> {
         match self.0 {
-            Repr::Basic(basic) => Some(basic),
+            Repr::Basic((basic, _)) => Some(*basic),
             Repr::Derived(_) => None,
         }
     }
@@ -77,14 +78,14 @@ impl Datatype {
     #[inline]
     pub(crate) fn shape(&self) -> &Shape {
         match &self.0 {
-            Repr::Basic(basic) => &SHAPES[*basic as usize],
+            Repr::Basic((_, shape)) => shape,
             Repr::Derived(derived) => &derived.map.shape,
         }
     }
 
     pub(crate) fn map(&self) -> &TypeMap {
         match &self.0 {
-            Repr::Basic(basic) => &MAPS[*basic as usize],
+            Repr::Basic((basic, _)) => &MAPS[*basic as usize],
             Repr::Derived(derived) => &derived.map,
         }
     }
@@ -149,7 +150,7 @@ impl From<Basic> for Datatype {
 impl PartialEq for Datatype {
     fn eq(&self, other: &Datatype) -> bool {
         match (&self.0, &other.0) {
-            (Repr::Basic(a), Repr::Basic(b)) => a == b,
+            (Repr::Basic(a), Repr::Basic(b)) => a.0 == b.0,
             (Repr::Derived(a), Repr::Derived(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }

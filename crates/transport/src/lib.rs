@@ -15,6 +15,29 @@ pub type Header = [u32; 7];
 /// A payload of up to this many bytes is never cut.
 pub const MIN_GRANT: usize = 32;
 
+/// A place that its taker must fill.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub at: *mut u8,
+    pub len: usize,
+    /// The reader is so far away that [`tutti_sys::bypass`] is the faster way to write it.
+    pub bypass: bool,
+}
+
+impl Room {
+    #[inline(always)]
+    fn plain(at: *mut u8, len: usize) -> Self {
+        Self { at, len, bypass: false }
+    }
+
+    /// The `len` bytes from `offset` on.
+    #[inline(always)]
+    pub fn part(self, offset: usize, len: usize) -> Self {
+        assert!(offset + len <= self.len);
+        Self { at: self.at.wrapping_add(offset), len, ..self }
+    }
+}
+
 /// The way to one process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -42,10 +65,11 @@ impl Transports {
     /// Sends one frame with as much of a payload of `len` bytes as there is room for, which `fill`
     /// must write to the place it is given. Returns how much that was, or `None` for "not now".
     #[inline(always)]
-    pub fn send(&mut self, to: Route, header: Header, len: usize, fill: impl FnOnce(*mut u8, usize)) -> Option<usize> {
+    pub fn send(&mut self, to: Route, header: Header, len: usize, fill: impl FnOnce(Room)) -> Option<usize> {
         match to {
             Route::Shm(member) => self.shm.send(member, header, len, fill),
-            Route::Sim(process) => self.sim.as_mut()?.send(process, header, len, fill),
+            // A header of its own, so that the one above need never be in memory.
+            Route::Sim(process) => self.sim.as_mut()?.send(process, header.map(|word| word), len, fill),
         }
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use crate::{Header, MIN_GRANT};
+use crate::{Header, MIN_GRANT, Room};
 
 type Queue = VecDeque<(Header, Vec<u8>)>;
 
@@ -42,13 +42,7 @@ pub struct Port {
 
 impl Port {
     #[cold]
-    pub(crate) fn send(
-        &mut self,
-        to: u32,
-        header: Header,
-        len: usize,
-        fill: impl FnOnce(*mut u8, usize),
-    ) -> Option<usize> {
+    pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: impl FnOnce(Room)) -> Option<usize> {
         let state = &mut *self.network.0.borrow_mut();
         let queue = state.queues.entry((to, self.process)).or_default();
         if queue.len() == state.depth {
@@ -56,7 +50,7 @@ impl Port {
         }
         let granted = len.min(state.max_payload);
         let mut payload = vec![0; granted];
-        fill(payload.as_mut_ptr(), granted);
+        fill(Room::plain(payload.as_mut_ptr(), granted));
         queue.push_back((header, payload));
         Some(granted)
     }

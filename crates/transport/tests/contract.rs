@@ -5,7 +5,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 use tutti_transport::shm::{Arena, Geometry, Shm};
 use tutti_transport::sim::Network;
-use tutti_transport::{MIN_GRANT, Peeked, Transports};
+use tutti_transport::{MIN_GRANT, Peeked, Room, Transports};
 
 const PROCESSES: u32 = 4;
 
@@ -45,7 +45,7 @@ fn payload(serial: u32, len: usize) -> Vec<u8> {
 /// Sends the frame that [`take`] expects for this serial number. Returns the grant.
 fn give(end: &mut Transports, to: u32, serial: u32, len: usize) -> Option<usize> {
     // SAFETY: the transport gives room for `granted` bytes.
-    let fill = |out: *mut u8, granted| unsafe { out.copy_from(payload(serial, granted).as_ptr(), granted) };
+    let fill = |room: Room| unsafe { room.at.copy_from(payload(serial, room.len).as_ptr(), room.len) };
     let granted = end.send(end.route(to), [serial; 7], len, fill)?;
     assert!((len.min(MIN_GRANT)..=len).contains(&granted), "{granted} bytes granted of {len}");
     Some(granted)

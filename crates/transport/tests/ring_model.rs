@@ -1,6 +1,7 @@
 //! Runs the ring under loom, which tries every interleaving and reordering that the memory model allows.
 
 #[path = "../src/shm/ring.rs"]
+#[expect(dead_code, reason = "prefetching has no part in the model")]
 mod ring;
 
 mod sync {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use tutti_transport::Transports;
 use tutti_transport::shm::{Arena, Geometry, Shm};
+use tutti_transport::{Room, Transports};
 
 const MEMBERS: u32 = 5;
 /// Bytes from each member to each.
@@ -33,7 +33,7 @@ impl Member<'_> {
             let longest = [32, 32, 500, 3000][self.rng.usize(..4)];
             let part = &ours[*sent..STREAM.min(*sent + self.rng.usize(1..=longest))];
             // SAFETY: the transport gives room for `len` bytes, which are no more than it was offered.
-            let fill = |out: *mut u8, len| unsafe { out.copy_from(part.as_ptr(), len) };
+            let fill = |room: Room| unsafe { room.at.copy_from(part.as_ptr(), room.len) };
             if let Some(len) = self.end.send(self.end.route(to), [*sent as u32; 7], part.len(), fill) {
                 (*sent, moved) = (*sent + len, true);
             }

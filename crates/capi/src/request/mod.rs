@@ -4,7 +4,6 @@ mod complete;
 mod generalized;
 
 use std::cell::Cell;
-use std::mem;
 use std::rc::Rc;
 
 use tutti_export::mpi;
@@ -37,11 +36,7 @@ impl Out<Request> {
     /// Gives the caller a handle for an operation on `comm`.
     #[inline(always)]
     pub fn track(&self, request: tutti_core::Request, comm: Option<Comm>) -> Result<()> {
-        if request.is_sent() {
-            // It owns nothing, and this saves the call that would find that out.
-            mem::forget(request);
-            return self.give(DONE);
-        }
+        let Some(request) = request.unless_sent() else { return self.give(DONE) };
         self.give(state().requests.insert(Operation::Core(request, comm))?)
     }
 }

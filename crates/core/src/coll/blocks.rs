@@ -116,7 +116,7 @@ impl Blocks {
     }
 
     pub(crate) fn longest(&self) -> usize {
-        self.lens().max().unwrap_or(0)
+        self.as_regular().map_or_else(|| self.lens().max().unwrap_or(0), |(_, len)| len)
     }
 
     /// All the blocks as one buffer, and the length of each. The blocks of a `v` or `w` call are never

@@ -5,7 +5,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use smallvec::SmallVec;
+use tutti_transport::shm::Step;
 
+use super::board::{Booking, CALLS_BEFORE_BOARD};
 use super::levels::Placement;
 use super::scratch::Piece;
 use crate::comm::Channel;
@@ -15,16 +17,36 @@ use crate::{Buffer, Comm, Error, Peer, Request, Result, Settings, Status, fail};
 
 /// Tags count up to here and start again. The tags above are for persistent operations.
 const TAGS: i32 = 1 << 30;
+/// The tag under which a board is set up. -1 would match any.
+const SETUP_TAG: i32 = -2;
 
 /// What a communicator keeps for its collectives.
 #[derive(Default)]
 pub(crate) struct State {
-    calls: Cell<i32>,
+    pub(super) calls: Cell<u64>,
     persistent: Cell<i32>,
     placement: OnceCell<Placement>,
+    pub booking: Booking,
+}
+
+#[inline(always)]
+pub(super) fn tag_of(number: u64) -> i32 {
+    (number % TAGS as u64) as i32
 }
 
 impl State {
+    /// The number of a new call on `comm`, whose state this is.
+    #[inline(always)]
+    pub(super) fn count_call(&self, comm: &Comm) -> u64 {
+        const QUARTER: i32 = TAGS / 4;
+        let number = self.calls.replace(self.calls.get() + 1);
+        if tag_of(number + 1) % QUARTER == 0 {
+            let is_old = |old: i32| old < TAGS && old / QUARTER == (tag_of(number) / QUARTER + 2) % 4;
+            comm.process().engine.borrow_mut().forget_abandoned(comm.context(Channel::Collective), is_old);
+        }
+        number
+    }
+
     pub fn persistent_tag(&self) -> i32 {
         TAGS + self.persistent.replace((self.persistent.get() + 1) % TAGS)
     }
@@ -33,6 +55,10 @@ impl State {
 pub struct Call {
     comm: Comm,
     tag: i32,
+    /// Its place in the communicator's order of calls. A persistent one has none.
+    number: Option<u64>,
+    step: Cell<Step>,
+    is_blocking: bool,
     /// Kept here because it must outlive a body that returns early.
     scratch: RefCell<SmallVec<[Piece; 2]>>,
     /// The transfers that such a body left behind.
@@ -44,13 +70,39 @@ impl Call {
     /// The next call on `comm`. Make it in the MPI call itself, since an `async` body starts late.
     #[inline]
     pub(crate) fn next(comm: &Comm) -> Self {
-        let calls = &comm.collectives().calls;
-        let tag = calls.replace((calls.get() + 1) % TAGS);
-        if tag % (TAGS / 4) == 1 {
-            let is_old = |old: i32| old < TAGS && old / (TAGS / 4) == (tag / (TAGS / 4) + 2) % 4;
-            comm.process().engine.borrow_mut().forget_abandoned(comm.context(Channel::Collective), is_old);
+        let number = comm.collectives().count_call(comm);
+        if number == CALLS_BEFORE_BOARD {
+            comm.collectives().booking.begin(comm);
         }
-        Self::with_tag(comm, tag)
+        let mut call = Self::with_tag(comm, tag_of(number));
+        (call.number, call.step) = (Some(number), Cell::new(Step::first_of(number)));
+        call
+    }
+
+    pub(super) fn for_setup(comm: &Comm) -> Self {
+        Self::with_tag(comm, SETUP_TAG)
+    }
+
+    /// This call, for a caller that has nothing else to do until it ends.
+    #[inline]
+    pub(super) fn blocking(mut self) -> Self {
+        self.is_blocking = true;
+        self
+    }
+
+    #[inline]
+    pub(super) fn may_spin(&self) -> bool {
+        self.is_blocking && self.comm.process().may_spin()
+    }
+
+    #[inline]
+    pub(super) fn number(&self) -> Option<u64> {
+        self.number
+    }
+
+    #[inline]
+    pub(super) fn next_step(&self) -> Step {
+        self.step.replace(self.step.get().next())
     }
 
     #[inline]
@@ -58,6 +110,9 @@ impl Call {
         Self {
             comm: comm.clone(),
             tag,
+            number: None,
+            step: Cell::new(Step::first_of(0)),
+            is_blocking: false,
             scratch: RefCell::default(),
             unfinished: RefCell::default(),
             local: OnceCell::new(),
@@ -175,6 +230,9 @@ impl Call {
 impl Drop for Call {
     #[inline]
     fn drop(&mut self) {
+        if let Some(number) = self.number {
+            self.comm.collectives().booking.end(number);
+        }
         while let Some(piece) = self.scratch.get_mut().pop() {
             self.comm.process().spares.keep(piece);
         }

@@ -14,6 +14,7 @@ mod alltoall;
 mod barrier;
 mod bcast;
 mod blocks;
+mod board;
 mod call;
 mod gather;
 mod levels;
@@ -67,6 +68,12 @@ pub enum Root {
 pub trait Collective: 'static {
     /// Does this rank's part. An error here ends the operation with an error on every rank that waits for it.
     fn run(&self, call: &Call) -> impl Future<Output = Result<()>>;
+
+    /// Does the whole of a blocking call, if it is small enough for a shorter way.
+    #[inline(always)]
+    fn shortcut(&self, _comm: &Comm) -> Option<Result<()>> {
+        None
+    }
 }
 
 /// Nothing is the part of a rank that only takes its turn.
@@ -78,6 +85,11 @@ impl<C: Collective> Collective for Option<C> {
             None => Ok(()),
         }
     }
+
+    #[inline(always)]
+    fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
+        self.as_ref()?.shortcut(comm)
+    }
 }
 
 impl Comm {
@@ -87,9 +99,15 @@ impl Comm {
     }
 
     /// The blocking form.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, operation: impl Collective) -> Result<()> {
-        self.process().clone().block_on(self.collective(operation))
+        operation.shortcut(self).unwrap_or_else(|| self.run_in_full(&operation))
+    }
+
+    #[inline(never)]
+    fn run_in_full(&self, operation: &impl Collective) -> Result<()> {
+        let call = Call::next(self).blocking();
+        self.process().clone().block_on(call.perform(async |call| operation.run(call).await))
     }
 
     /// The nonblocking form.

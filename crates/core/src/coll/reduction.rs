@@ -64,6 +64,11 @@ impl Reduction {
     }
 
     #[inline]
+    pub(crate) fn is_predefined(&self) -> bool {
+        matches!(self.how, How::Kernel(_))
+    }
+
+    #[inline]
     pub fn is_commutative(&self) -> bool {
         !matches!(&self.how, How::User(user) if !user.is_commutative)
     }

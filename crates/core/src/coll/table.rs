@@ -4,9 +4,12 @@
 //! on packed bytes and on the team. A setting overrides the table wherever the algorithm that it names applies.
 //! The thresholds follow from the costs that each algorithm states.
 
-use super::{Blocks, Reduction, Team};
+use tutti_transport::shm::STAGE_BYTES;
+
+use super::{Blocks, Reduction, Team, board};
 use crate::settings::{
-    AllgatherBy, AllreduceBy, AlltoallBy, BarrierBy, BcastBy, BlocksBy, ReduceBy, ReduceScatterBy, ScanBy,
+    AllgatherBy, AllreduceBy, AlltoallBy, BarrierBy, BcastBy, BlocksBy, Forced, ReduceBy, ReduceScatterBy, ScanBy,
+    Switch,
 };
 
 /// Up to here, a message costs its latency and little else.
@@ -21,6 +24,43 @@ const FEW: u32 = 8;
 /// The length of a pipeline's segments, for operands of `unit` bytes.
 pub fn segment(unit: usize) -> usize {
     (SEGMENT / unit).max(1) * unit
+}
+
+/// Whether a team uses its board, if it gets one, and not the algorithms below.
+#[inline]
+fn on_board<T>(team: &Team, forced: &Forced<T>) -> bool {
+    team.is_one_node && team.size > 1 && forced.0.is_none() && team.call.settings().boards == Switch::On
+}
+
+#[inline]
+pub fn barrier_on_board(team: &Team) -> bool {
+    on_board(team, &team.call.settings().barrier)
+}
+
+/// With one reader, a long message has the choice of a single copy.
+#[inline]
+pub fn bcast_on_board(team: &Team, bytes: usize) -> bool {
+    on_board(team, &team.call.settings().bcast) && (team.size > 2 || bytes <= LONG)
+}
+
+#[inline]
+pub fn allgather_on_board(team: &Team, blocks: &Blocks) -> bool {
+    on_board(team, &team.call.settings().allgather) && (team.size > 2 || blocks.total() <= 2 * LONG)
+}
+
+#[inline]
+pub fn alltoall_on_board(team: &Team, block: usize) -> bool {
+    on_board(team, &team.call.settings().alltoall) && block <= LONG / 4 && block * team.size as usize <= STAGE_BYTES
+}
+
+#[inline]
+pub fn reduce_on_board(team: &Team, reduction: &Reduction) -> bool {
+    on_board(team, &team.call.settings().reduce) && reduction.unit() <= board::LONGEST_UNIT
+}
+
+#[inline]
+pub fn allreduce_on_board(team: &Team, reduction: &Reduction) -> bool {
+    on_board(team, &team.call.settings().allreduce) && reduction.unit() <= board::LONGEST_UNIT
 }
 
 #[inline]

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{Allgather, Alltoall, Blocks, Call, Collective, bcast};
+use super::{Allgather, Alltoall, Blocks, Call, Collective, Team, allgather, bcast};
 use crate::{Buffer, Result};
 
 /// The values in `buffer`.
@@ -11,6 +11,15 @@ fn values<T: Pod>(buffer: &Buffer) -> Vec<T> {
     // SAFETY: the vector has room for these bytes, and any bytes make a `Pod`.
     unsafe { buffer.read(0, values.as_mut_ptr().cast(), size_of_val(values.as_slice())) };
     values
+}
+
+impl Team<'_> {
+    /// The `value` of each member.
+    pub(super) async fn allgather_value<T: Pod>(&self, value: T) -> Result<Vec<T>> {
+        let (send, recv) = (self.call.scratch_of(&[value])?, self.call.scratch(size_of::<T>() * self.size as usize)?);
+        allgather::allgather(self, Some(&send), &Blocks::equal(recv.clone(), self.size)).await?;
+        Ok(values(&recv))
+    }
 }
 
 impl Call {
@@ -22,8 +31,9 @@ impl Call {
 
     /// The `value` of each rank of the local group.
     pub(crate) async fn allgather_value<T: Pod>(&self, value: T) -> Result<Vec<T>> {
-        let (send, recv) = (self.scratch_of(&[value])?, self.scratch(size_of::<T>() * self.comm().size() as usize)?);
-        Allgather { send: Some(send), recv: Blocks::equal(recv.clone(), self.comm().size()) }.run(self.local()).await?;
+        let size = self.comm().size();
+        let (send, recv) = (self.scratch_of(&[value])?, self.scratch(size_of::<T>() * size as usize)?);
+        Allgather { send: Some(send), recv: Blocks::equal(recv.clone(), size) }.run(self.local()).await?;
         Ok(values(&recv))
     }
 

@@ -61,6 +61,7 @@ struct Inner {
 
 impl Drop for Inner {
     fn drop(&mut self) {
+        self.collectives.booking.close(&self.process);
         let channels = <Channel as strum::VariantArray>::VARIANTS;
         self.process.engine.borrow_mut().close(channels.iter().map(|&channel| self.context.get() + channel as u64));
     }

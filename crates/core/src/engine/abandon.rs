@@ -35,15 +35,13 @@ impl Engine {
         if !self.protocol.has_abandoned {
             return None;
         }
-        let found = self.protocol.inboxes.get(&context)?.abandoned.iter().find(|abandoned| abandoned.tag == tag)?;
+        let found = self.protocol.inboxes.find(context)?.abandoned.iter().find(|abandoned| abandoned.tag == tag)?;
         Some(error(found.rank, found.class))
     }
 
     /// Forgets the abandoned collectives whose tags are about to be used again.
     pub fn forget_abandoned(&mut self, context: u64, is_old: impl Fn(i32) -> bool) {
-        if let Some(inbox) = self.protocol.inboxes.get_mut(&context) {
-            inbox.abandoned.retain(|abandoned| !is_old(abandoned.tag));
-        }
+        self.protocol.inboxes.get(context).abandoned.retain(|abandoned| !is_old(abandoned.tag));
     }
 }
 
@@ -54,7 +52,7 @@ impl Protocol {
 
     fn abandon(&mut self, Envelope { context, source, tag }: Envelope, class: Class) {
         self.has_abandoned = true;
-        let inbox = self.inboxes.entry(context).or_default();
+        let inbox = self.inboxes.get(context);
         if inbox.abandoned.iter().any(|abandoned| abandoned.tag == tag) {
             return;
         }

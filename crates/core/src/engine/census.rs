@@ -17,12 +17,12 @@ pub struct Census {
 impl Engine {
     pub fn census(&self) -> Census {
         let inboxes = &self.protocol.inboxes;
-        let unexpected = || inboxes.values().flat_map(|inbox| inbox.unexpected.iter());
+        let unexpected = || inboxes.iter().flat_map(|inbox| inbox.unexpected.iter());
         Census {
             transfers: self.protocol.transfers.count(),
             unexpected: unexpected().count(),
             unexpected_bytes: unexpected().map(|message| message.bytes_held()).sum(),
-            contexts: inboxes.len(),
+            contexts: inboxes.iter().len(),
         }
     }
 }

@@ -10,9 +10,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use tutti_transport::Route;
 
 use super::frame::{Frame, Kind, Words};
+use super::race::Way;
 use super::send::push_words;
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
+use crate::settings::SingleCopy;
 
 /// Larger chunks save no more on system calls, and share the work less evenly.
 const MAX_CHUNK_BYTES: usize = 512 << 10;
@@ -23,6 +25,8 @@ pub struct Offer {
     /// 0 if it must come as frames.
     pub address: usize,
     pub claim: Option<u8>,
+    /// What a direct copy would cost the sender later, in nanoseconds a KiB.
+    pub toll: u16,
 }
 
 /// Work that needs the transports, which a frame's handler does not have.
@@ -63,7 +67,8 @@ impl Engine {
         true
     }
 
-    fn member(&mut self, process: u32) -> Option<u32> {
+    /// The member of the node that `process` is, if direct copies reach it.
+    pub(super) fn member(&mut self, process: u32) -> Option<u32> {
         match self.protocol.peers.get(process).route(process, &self.transports) {
             Route::Shm(member) => Some(member).filter(|&member| self.transports.shm.can_copy(member)),
             _ => None,
@@ -84,8 +89,18 @@ impl Engine {
         else {
             return self.protocol.copy_ended(id, false);
         };
-        // On a crowded node the sender could lose its core in mid-chunk, and would only take it from others.
-        let claim = offer.claim.filter(|_| !self.transports.shm.is_crowded()).filter(|_| {
+        if self.single_copy == SingleCopy::Auto {
+            self.protocol.transfers[id].toll = Some(offer.toll);
+            if self.protocol.peers.get(peer).race.get_or_insert_default().start(length, offer.toll) == Way::Frames {
+                self.protocol.transfers[id].stays_open = true;
+                self.protocol.rescue.receives.push((id, offer.address));
+                self.protocol.rescue.quiet_since = None;
+                return self.protocol.copy_ended(id, false);
+            }
+        }
+        // On a crowded node the sender could lose its core in mid-chunk. In an exchange it has its own copy to do.
+        let wants_help = !self.transports.shm.is_crowded() && !self.transports.shm.has_open_claims();
+        let claim = offer.claim.filter(|_| wants_help).filter(|_| {
             let words = [id.into(), length as u64, here as u64];
             push_words(&mut self.transports, Route::Shm(member), Frame::about(Kind::Help, send), &words)
         });
@@ -104,9 +119,7 @@ impl Engine {
 
     fn help(&mut self, id: TransferId, [receive, length, address]: Words) {
         // The receiver may have finished alone, and said so in the same batch of frames.
-        let Some(&Transfer { peer, claim: Some(claim), ref buffer, .. }) = self.protocol.transfers.get(id) else {
-            return;
-        };
+        let Transfer { peer, claim: Some(claim), ref buffer, .. } = self.protocol.transfers[id] else { return };
         let here = buffer.slice(0, length as usize).contiguous().expect("only a contiguous send has a claim");
         let Some(member) = self.member(peer) else { return };
         let shm = &self.transports.shm;
@@ -130,10 +143,23 @@ impl Protocol {
         let (peer, send) = (receive.peer, receive.token);
         if is_copied && !receive.is_spoilt {
             self.peers.tell(peer, Frame::about(Kind::Done, send), Words::default());
-            self.transfers.complete(id, Stage::Received);
+            self.offer_received(id);
         } else {
-            self.peers.tell(peer, Frame::about(Kind::Accept, send), [id.into(), receive.wanted() as u64, 0]);
+            self.peers.tell(
+                peer,
+                Frame::about(Kind::Accept, send),
+                [id.into(), receive.wanted() as u64, receive.stays_open.into()],
+            );
         }
+    }
+
+    /// All the bytes of an offered message are in the buffer of receive `id`.
+    pub(super) fn offer_received(&mut self, id: TransferId) {
+        let receive = &self.transfers[id];
+        if let Some(toll) = receive.toll {
+            self.peers.get(receive.peer).race.get_or_insert_default().finish(receive.wanted(), toll);
+        }
+        self.transfers.complete(id, Stage::Received);
     }
 
     /// The receiver is through with the counter of send `id`.

@@ -14,11 +14,16 @@ pub enum Kind {
     /// The next part of the latest eager message.
     More,
     /// An envelope and a send. Words: the length, its address or 0, and a claim counter or `NO_CLAIM`.
+    /// `length` is what a direct copy would cost the sender later, in nanoseconds a KiB.
     Offer,
-    /// Asks a send for `Data`. Words: the receive, and how many bytes it takes.
+    /// Asks a send for `Data`. Words: the receive, how many bytes it takes, and whether the send stays open.
     Accept,
     /// The next part of the bytes for a receive.
     Data,
+    /// Completes a send that stayed open, and needs no more of its data.
+    Stop,
+    /// Follows the last data for a receive that said `Stop`.
+    Stopped,
     /// Invites a send to copy chunks too. Words: the receive, how many bytes it takes, and its address.
     Help,
     /// Tells a receive that the sender's chunks are there. Words: whether the kernel refused one.
@@ -80,8 +85,11 @@ impl Frame {
         bytemuck::cast_ref(header)
     }
 
+    /// Word by word: a wider load of fields that were just stored would wait for the last frame to leave the core.
     #[inline(always)]
     pub fn header(self) -> Header {
-        bytemuck::cast(self)
+        let Self { envelope: Envelope { context, source, tag }, length, token, kind } = self;
+        let [first, second]: [u32; 2] = bytemuck::cast(context);
+        [first, second, source, tag as u32, length, token, kind]
     }
 }

@@ -8,15 +8,18 @@ mod abandon;
 mod census;
 mod direct;
 mod frame;
+mod fresh;
+mod inbox;
 mod peer;
 mod queue;
+mod race;
 mod receive;
+mod rescue;
 mod send;
 mod transfer;
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
 use tutti_transport::Transports;
 
 pub use census::Census;
@@ -25,29 +28,21 @@ pub use queue::Key;
 pub use receive::Unexpected;
 pub use transfer::{TransferId, Transfers};
 
-use crate::Settings;
-use abandon::Abandoned;
+use crate::settings::{Settings, SingleCopy};
 use direct::Chore;
 use frame::Frame;
+use fresh::Fingerprints;
+use inbox::Inboxes;
 use peer::Peers;
-use queue::Queue;
-
-/// The two sides of matching in one context.
-#[derive(Default)]
-struct Inbox {
-    posted: Queue<TransferId>,
-    unexpected: Queue<Unexpected>,
-    abandoned: Vec<Abandoned>,
-    reports_arrivals: bool,
-}
+use rescue::Rescue;
 
 /// All the state that an arriving frame can change.
 struct Protocol {
     peers: Peers,
-    /// By context. A frame may come before its communicator exists here, so an inbox appears on first use.
-    inboxes: FxHashMap<u64, Inbox>,
+    inboxes: Inboxes,
     transfers: Transfers,
     chores: VecDeque<Chore>,
+    rescue: Rescue,
     has_abandoned: bool,
     /// The context and source of each unexpected message that is to be reported.
     arrivals: VecDeque<(u64, u32)>,
@@ -59,6 +54,8 @@ pub struct Engine {
     /// This process.
     me: u32,
     eager_limit: usize,
+    single_copy: SingleCopy,
+    fingerprints: Fingerprints,
     /// Closed contexts in which receives are still posted.
     lingering: Vec<u64>,
 }
@@ -67,14 +64,23 @@ impl Engine {
     pub fn new(transports: Transports, me: u32, processes: u32, settings: &Settings) -> Self {
         let protocol = Protocol {
             peers: Peers::new(processes as usize, settings.unexpected_limit),
-            inboxes: FxHashMap::default(),
+            inboxes: Inboxes::default(),
             transfers: Transfers::default(),
             chores: VecDeque::new(),
+            rescue: Rescue::default(),
             has_abandoned: false,
             arrivals: VecDeque::new(),
         };
         let eager_limit = settings.eager_limit.min(u32::MAX as usize);
-        Self { transports, protocol, me, eager_limit, lingering: Vec::new() }
+        Self {
+            transports,
+            protocol,
+            me,
+            eager_limit,
+            single_copy: settings.single_copy,
+            fingerprints: Fingerprints::default(),
+            lingering: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -86,9 +92,12 @@ impl Engine {
     #[inline]
     pub fn progress(&mut self) -> bool {
         let protocol = &mut self.protocol;
-        let arrived =
-            self.transports.poll(|from, header, payload| protocol.receive(from, Frame::from_header(header), payload));
-        self.answer() | arrived
+        let arrived = self.transports.poll(
+            #[inline(always)]
+            |from, header, payload| protocol.receive(from, Frame::from_header(header), payload),
+        );
+        let rescued = !self.protocol.rescue.receives.is_empty() && self.rescue();
+        self.answer() | arrived | rescued
     }
 
     /// Does the work that matching has queued. Returns whether anything moved.
@@ -106,7 +115,7 @@ impl Engine {
 
     /// Has [`Self::next_arrival`] report the unexpected messages of `context`, so that nothing need poll for them.
     pub fn report_arrivals(&mut self, context: u64) {
-        let inbox = self.protocol.inboxes.entry(context).or_default();
+        let inbox = self.protocol.inboxes.get(context);
         inbox.reports_arrivals = true;
         self.protocol.arrivals.extend(inbox.unexpected.iter().map(|message| (context, message.envelope.source)));
     }
@@ -125,7 +134,7 @@ impl Engine {
     pub fn close(&mut self, contexts: impl Iterator<Item = u64>) {
         let inboxes = &mut self.protocol.inboxes;
         self.lingering.extend(contexts);
-        self.lingering.retain(|context| match inboxes.get(context) {
+        self.lingering.retain(|&context| match inboxes.find(context) {
             Some(inbox) if !inbox.posted.is_empty() => true,
             // A sender may yet cancel what is there, or need its message to be turned away.
             Some(inbox) if !inbox.unexpected.is_empty() || !inbox.abandoned.is_empty() => false,

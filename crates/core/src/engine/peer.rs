@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use tutti_transport::{Route, Transports};
 
 use super::frame::{Frame, Kind, Words};
+use super::race::Race;
 use super::receive::Unexpected;
 use super::transfer::TransferId;
 
@@ -38,6 +39,7 @@ pub struct Peer {
     /// Accepted sends. They go after the backlog, so that a long one holds nothing up.
     pub streams: VecDeque<TransferId>,
     pub arriving: Option<Arriving>,
+    pub race: Option<Box<Race>>,
     is_listed: bool,
 }
 
@@ -104,5 +106,5 @@ impl Peers {
 #[cold]
 fn first_contact(credit: usize) -> Box<Peer> {
     let (backlog, streams) = Default::default();
-    Box::new(Peer { route: None, credit, owed: 0, backlog, streams, arriving: None, is_listed: false })
+    Box::new(Peer { route: None, credit, owed: 0, backlog, streams, arriving: None, race: None, is_listed: false })
 }

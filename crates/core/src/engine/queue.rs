@@ -178,7 +178,7 @@ impl<T> Queue<T> {
     fn look_up(&mut self, wildcards: u64, wanted: u64) -> Option<usize> {
         let which = INDEXED.iter().position(|&set| set == wildcards).expect("two wildcards match the head");
         let Index { chains, next } = &mut self.indexes.get_or_insert_default()[which];
-        for (position, (key, item)) in (0..).zip(&self.entries).skip(next.len()) {
+        for (position, (key, item)) in (next.len() as u32..).zip(&self.entries[next.len()..]) {
             next.push(END);
             match chains.entry(key.0 | wildcards) {
                 _ if item.is_none() => {}

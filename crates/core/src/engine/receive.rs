@@ -48,13 +48,13 @@ impl Engine {
     /// Starts a receive of the first message in `context` that `pattern` matches.
     #[inline(always)]
     pub fn receive(&mut self, context: u64, pattern: Key, buffer: &Buffer) -> TransferId {
-        let inbox = self.protocol.inboxes.entry(context).or_default();
+        let inbox = self.protocol.inboxes.get(context);
         if let Some(position) = inbox.unexpected.find_message(pattern) {
             let message = inbox.unexpected.remove(position);
             return self.receive_matched(message, buffer);
         }
         let envelope = Envelope { context, source: 0, tag: 0 };
-        let id = self.protocol.transfers.insert(Transfer::new(buffer.clone(), Stage::Posted, envelope, 0));
+        let id = self.protocol.transfers.insert(buffer, Stage::Posted, envelope, 0);
         inbox.posted.push(pattern, id);
         id
     }
@@ -62,7 +62,7 @@ impl Engine {
     /// Starts the receive of a message that has been taken out of its inbox.
     #[inline(never)]
     pub fn receive_matched(&mut self, message: Unexpected, buffer: &Buffer) -> TransferId {
-        let id = self.protocol.transfers.insert(Transfer::new(buffer.clone(), Stage::Moving, message.envelope, 0));
+        let id = self.protocol.transfers.insert(buffer, Stage::Moving, message.envelope, 0);
         self.protocol.deliver(message, id);
         self.answer();
         id
@@ -70,27 +70,35 @@ impl Engine {
 
     /// Whether nothing is queued in `context`, so that [`Self::receive_next`] cannot break the order of matching.
     #[inline(always)]
-    pub fn is_clear(&self, context: u64) -> bool {
-        self.protocol.inboxes.get(&context).is_none_or(|inbox| inbox.posted.is_empty() && inbox.unexpected.is_empty())
+    pub fn is_clear(&mut self, context: u64) -> bool {
+        let inbox = self.protocol.inboxes.get(context);
+        inbox.posted.is_empty() && inbox.unexpected.is_empty()
     }
 
     /// Receives the next frame from process `from` with no transfer, if it is a whole message that matches.
     #[inline(always)]
     pub fn receive_next(&mut self, from: u32, context: u64, pattern: Key, buffer: &Buffer) -> Peeked<Status> {
         let route = self.protocol.peers.get(from).route(from, &self.transports);
-        let peeked = self.transports.peek(route, |header, payload| {
-            let frame = Frame::from_header(header);
-            let is_whole = frame.kind() == Some(Kind::Eager) && frame.length as usize == payload.len();
-            let envelope = frame.envelope;
-            (is_whole
-                && { envelope.context } == context
-                && pattern.matches(envelope.key())
-                && payload.len() <= buffer.len())
-            .then(|| {
-                buffer.write(0, payload);
-                Status::of(envelope.source, envelope.tag, payload.len())
-            })
-        });
+        let peeked = self.transports.peek(
+            route,
+            #[inline(always)]
+            |header, payload| {
+                let frame = Frame::from_header(header);
+                let is_whole = frame.kind() == Some(Kind::Eager) && frame.length as usize == payload.len();
+                let envelope = frame.envelope;
+                (is_whole
+                    && { envelope.context } == context
+                    && pattern.matches(envelope.key())
+                    && buffer.takes(payload.len()))
+                .then(
+                    #[inline(always)]
+                    || {
+                        buffer.write(0, payload);
+                        Status::of(envelope.source, envelope.tag, payload.len())
+                    },
+                )
+            },
+        );
         if let Peeked::Taken(status) = &peeked {
             self.protocol.peers.repay(from, status.bytes);
             self.answer();
@@ -99,13 +107,13 @@ impl Engine {
     }
 
     pub fn probe(&mut self, context: u64, pattern: Key) -> Option<Status> {
-        let unexpected = &mut self.protocol.inboxes.get_mut(&context)?.unexpected;
+        let unexpected = &mut self.protocol.inboxes.get(context).unexpected;
         unexpected.find_message(pattern).map(|position| unexpected.get(position).status())
     }
 
     /// Takes a message out of matching, for [`Self::receive_matched`].
     pub fn take_message(&mut self, context: u64, pattern: Key) -> Option<Unexpected> {
-        let unexpected = &mut self.protocol.inboxes.get_mut(&context)?.unexpected;
+        let unexpected = &mut self.protocol.inboxes.get(context).unexpected;
         unexpected.find_message(pattern).map(|position| unexpected.remove(position))
     }
 }
@@ -128,20 +136,20 @@ impl Protocol {
             Kind::More => self.more(from, payload),
             Kind::Offer => {
                 let [length, address, claim] = words();
-                let body = Body::Offer(Offer { address: address as usize, claim: claim.try_into().ok() });
+                let body = Body::Offer(Offer {
+                    address: address as usize,
+                    claim: claim.try_into().ok(),
+                    toll: frame.length as u16,
+                });
                 self.match_message(Unexpected { envelope, from, token: Some(token), length: length as usize, body });
             }
             Kind::Accept => {
-                let [receive, length, _] = words();
-                self.accepted(token, receive as TransferId, length as usize);
+                let [receive, length, stays_open] = words();
+                self.accepted(token, receive as TransferId, length as usize, stays_open != 0);
             }
-            Kind::Data => {
-                let receive = &mut self.transfers[token];
-                receive.append(payload);
-                if receive.moved == receive.wanted() {
-                    self.transfers.complete(token, Stage::Received);
-                }
-            }
+            Kind::Data => self.data(from, token, payload),
+            Kind::Stop => self.stop(from, token),
+            Kind::Stopped => self.stopped(from, token),
             Kind::Help => self.chores.push_back(Chore::Help(token, words())),
             Kind::Helped => self.copy_ended(token, words()[0] == 0),
             Kind::Done => self.end_send(token, Stage::Sent),
@@ -155,7 +163,7 @@ impl Protocol {
     #[inline(always)]
     fn eager(&mut self, from: u32, frame: &Frame, payload: &[u8], is_sync: bool) {
         let (envelope, length) = (frame.envelope, frame.length as usize);
-        let posted = &mut self.inboxes.entry(envelope.context).or_default().posted;
+        let posted = &mut self.inboxes.get(envelope.context).posted;
         let Some(position) = posted.find_pattern(envelope.key()) else {
             return self.keep_eager(from, frame, payload, is_sync);
         };
@@ -218,7 +226,7 @@ impl Protocol {
     }
 
     fn match_message(&mut self, message: Unexpected) {
-        let posted = &mut self.inboxes.entry(message.envelope.context).or_default().posted;
+        let posted = &mut self.inboxes.get(message.envelope.context).posted;
         match posted.find_pattern(message.envelope.key()).map(|position| posted.remove(position)) {
             Some(id) => self.deliver(message, id),
             None => self.keep(message),
@@ -227,7 +235,7 @@ impl Protocol {
 
     #[inline(always)]
     fn keep(&mut self, message: Unexpected) {
-        let inbox = self.inboxes.entry(message.envelope.context).or_default();
+        let inbox = self.inboxes.get(message.envelope.context);
         if inbox.abandoned.iter().any(|abandoned| abandoned.tag == message.envelope.tag) {
             self.discard(message);
         } else {
@@ -241,7 +249,7 @@ impl Protocol {
     /// Receives a message into nothing, which frees its sender.
     #[cold]
     pub(super) fn discard(&mut self, message: Unexpected) {
-        let id = self.transfers.insert(Transfer::new(Buffer::EMPTY, Stage::Moving, message.envelope, 0));
+        let id = self.transfers.insert(&Buffer::EMPTY, Stage::Moving, message.envelope, 0);
         self.transfers.release(id);
         self.deliver(message, id);
     }
@@ -263,7 +271,7 @@ impl Protocol {
 
     /// Drops the message of a cancelled send, unless a receive has taken it.
     fn withdraw(&mut self, from: u32, context: u64, send: TransferId) {
-        let unexpected = &mut self.inboxes.entry(context).or_default().unexpected;
+        let unexpected = &mut self.inboxes.get(context).unexpected;
         if let Some(position) = unexpected.position(|_, message| message.from == from && message.token == Some(send)) {
             if let Unexpected { length, body: Body::Eager(_), .. } = unexpected.remove(position) {
                 self.peers.repay(from, length);

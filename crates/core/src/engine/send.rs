@@ -21,8 +21,13 @@ fn push(
     offset: usize,
     end: usize,
 ) -> Option<usize> {
-    // SAFETY: the transport gives room for `len` bytes.
-    transports.send(to, frame.header(), end - offset, |out, len| unsafe { buffer.read(offset, out, len) })
+    transports.send(
+        to,
+        frame.header(),
+        end - offset,
+        #[inline(always)]
+        |room| buffer.fill(offset, room),
+    )
 }
 
 pub(super) fn push_words(transports: &mut Transports, to: Route, frame: Frame, words: &Words) -> bool {
@@ -61,11 +66,11 @@ impl Engine {
         moved: Option<usize>,
         kind: Kind,
     ) -> Option<TransferId> {
-        let mut transfer = Transfer::new(buffer.clone(), Stage::Queued, envelope, to);
+        let id = self.protocol.transfers.insert(buffer, Stage::Queued, envelope, to);
+        let transfer = &mut self.protocol.transfers[id];
         if let Some(moved) = moved {
             (transfer.stage, transfer.moved) = (Stage::Moving, moved);
         }
-        let id = self.protocol.transfers.insert(transfer);
         self.protocol.peers.wake(to).backlog.push_back(Outgoing::Eager(id, kind));
         self.flush_to(to);
         if self.protocol.transfers[id].is_complete() {
@@ -77,15 +82,21 @@ impl Engine {
 
     #[inline(never)]
     fn offer(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> TransferId {
-        let mut transfer = Transfer::new(buffer.clone(), Stage::Queued, envelope, to);
-        let is_near = matches!(self.protocol.peers.get(to).route(to, &self.transports), Route::Shm(_));
+        let id = self.protocol.transfers.insert(buffer, Stage::Queued, envelope, to);
+        let transfer = &mut self.protocol.transfers[id];
+        let toll = match self.protocol.peers.get(to).route(to, &self.transports) {
+            Route::Shm(member) => Some(self.transports.shm.rewrite_cost(member)),
+            _ => None,
+        };
         // A short message is offered only for want of credit, and is cheaper as frames.
-        let address = buffer.contiguous().filter(|_| is_near && buffer.len() > self.eager_limit);
+        let address = buffer.contiguous().filter(|_| toll.is_some() && buffer.len() > self.eager_limit);
         transfer.claim = address.and_then(|_| self.transports.shm.open_claim());
         let words =
             [buffer.len() as u64, address.map_or(0, |at| at as u64), transfer.claim.map_or(NO_CLAIM, u64::from)];
-        let id = self.protocol.transfers.insert(transfer);
-        self.protocol.peers.tell(to, Frame::new(Kind::Offer, envelope, 0, id), words);
+        // SAFETY: the address is that of a contiguous buffer of this length.
+        let mut is_fresh = || address.is_some_and(|at| unsafe { self.fingerprints.is_fresh(at, buffer.len()) });
+        let toll = toll.filter(|&toll| toll > 0 && is_fresh()).unwrap_or(0);
+        self.protocol.peers.tell(to, Frame::new(Kind::Offer, envelope, toll.into(), id), words);
         self.flush_to(to);
         id
     }
@@ -148,7 +159,9 @@ impl Engine {
             send.moved += len;
             if send.moved == send.length {
                 peer.streams.pop_front();
-                transfers.complete(id, Stage::Sent);
+                if !send.stays_open {
+                    transfers.complete(id, Stage::Sent);
+                }
             }
             moved = true;
         }
@@ -161,7 +174,7 @@ impl Engine {
         let Transfer { stage, envelope, peer: to, length, .. } = transfers[id];
         match stage {
             Stage::Posted => {
-                let posted = &mut inboxes.entry(envelope.context).or_default().posted;
+                let posted = &mut inboxes.get(envelope.context).posted;
                 posted.remove(posted.position(|_, &receive| receive == id).expect("a posted receive is in its inbox"));
                 transfers.complete(id, Stage::Cancelled);
             }
@@ -192,10 +205,10 @@ impl Protocol {
     }
 
     /// The receiver wants the first `length` bytes of send `id` as frames.
-    pub(super) fn accepted(&mut self, id: TransferId, receive: TransferId, length: usize) {
+    pub(super) fn accepted(&mut self, id: TransferId, receive: TransferId, length: usize, stays_open: bool) {
         self.give_up_claim(id);
         let send = &mut self.transfers[id];
-        (send.stage, send.token, send.length) = (Stage::Moving, receive, length);
+        (send.stage, send.token, send.length, send.stays_open) = (Stage::Moving, receive, length, stays_open);
         self.peers.wake(send.peer).streams.push_back(id);
     }
 }

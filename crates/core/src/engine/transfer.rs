@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::ops::{Index, IndexMut};
 
+use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
-use slab::Slab;
 
 use super::frame::Envelope;
 use crate::{Buffer, Class, Error, Status};
@@ -43,13 +43,17 @@ pub struct Transfer {
     pub claim: Option<u8>,
     /// The kernel refused a part of the direct copy of a receive.
     pub is_spoilt: bool,
+    /// The send is not complete with its last frame, because the receiver may yet copy from it.
+    pub stays_open: bool,
+    /// If the receive takes part in its peer's race, the sender's toll.
+    pub toll: Option<u16>,
     /// Nobody will ask how it ended.
     is_detached: bool,
 }
 
 impl Transfer {
     #[inline(always)]
-    pub fn new(buffer: Buffer, stage: Stage, envelope: Envelope, peer: u32) -> Self {
+    fn new(buffer: Buffer, stage: Stage, envelope: Envelope, peer: u32) -> Self {
         Self {
             length: buffer.len(),
             buffer,
@@ -60,6 +64,8 @@ impl Transfer {
             moved: 0,
             claim: None,
             is_spoilt: false,
+            stays_open: false,
+            toll: None,
             is_detached: false,
         }
     }
@@ -87,7 +93,7 @@ impl Transfer {
     #[inline(always)]
     pub fn status(&self) -> Status {
         match self.stage {
-            Stage::Received if self.length <= self.buffer.len() => {
+            Stage::Received if self.buffer.takes(self.length) => {
                 Status::of(self.envelope.source, self.envelope.tag, self.length)
             }
             Stage::Sent => Status::EMPTY,
@@ -99,6 +105,12 @@ impl Transfer {
     fn unusual_status(&self) -> Status {
         let (Envelope { source, tag, .. }, length, room) = (self.envelope, self.length, self.buffer.len());
         match self.stage {
+            Stage::Received if length < room => {
+                let message = format_args!(
+                    "a message of {length} bytes from rank {source} ends inside an element of the datatype"
+                );
+                Status { error: Some(Error::new(Class::Type, message)), ..Status::of(source, tag, length) }
+            }
             Stage::Received => {
                 let message =
                     format_args!("a message of {length} bytes from rank {source} does not fit a buffer of {room}");
@@ -112,23 +124,39 @@ impl Transfer {
 
 #[derive(Default)]
 pub struct Transfers {
-    slab: Slab<Transfer>,
+    /// A vacant one is complete, and holds no datatype or claim.
+    slots: Vec<Transfer>,
+    vacant: Vec<TransferId>,
     /// What detached transfers keep alive.
     kept: FxHashMap<TransferId, Box<dyn Any>>,
 }
 
 impl Transfers {
     #[inline(always)]
-    pub fn insert(&mut self, transfer: Transfer) -> TransferId {
-        self.slab.insert(transfer) as TransferId
+    pub fn insert(&mut self, buffer: &Buffer, stage: Stage, envelope: Envelope, peer: u32) -> TransferId {
+        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
+        // Built in place: copying a transfer that was just written field by field stalls on every load.
+        let slot = &mut self[id];
+        std::mem::forget(std::mem::replace(slot, Transfer::new(buffer.clone(), stage, envelope, peer)));
+        id
+    }
+
+    #[cold]
+    fn grow(&mut self) -> TransferId {
+        self.slots.push(Transfer::new(Buffer::EMPTY, Stage::Sent, Envelope::zeroed(), 0));
+        self.slots.len() as TransferId - 1
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, id: TransferId) {
+        if self[id].buffer.contiguous().is_none() {
+            self[id].buffer = Buffer::EMPTY;
+        }
+        self.vacant.push(id);
     }
 
     pub fn count(&self) -> usize {
-        self.slab.len()
-    }
-
-    pub fn get(&self, id: TransferId) -> Option<&Transfer> {
-        self.slab.get(id as usize)
+        self.slots.len() - self.vacant.len()
     }
 
     #[inline(always)]
@@ -142,7 +170,7 @@ impl Transfers {
 
     #[cold]
     fn forget(&mut self, id: TransferId) {
-        self.slab.remove(id as usize);
+        self.vacate(id);
         self.kept.remove(&id);
     }
 
@@ -150,7 +178,7 @@ impl Transfers {
     #[inline(always)]
     pub fn release(&mut self, id: TransferId) {
         if self[id].is_complete() {
-            self.slab.remove(id as usize);
+            self.vacate(id);
         } else {
             self[id].is_detached = true;
         }
@@ -169,13 +197,13 @@ impl Index<TransferId> for Transfers {
 
     #[inline(always)]
     fn index(&self, id: TransferId) -> &Transfer {
-        &self.slab[id as usize]
+        &self.slots[id as usize]
     }
 }
 
 impl IndexMut<TransferId> for Transfers {
     #[inline(always)]
     fn index_mut(&mut self, id: TransferId) -> &mut Transfer {
-        &mut self.slab[id as usize]
+        &mut self.slots[id as usize]
     }
 }

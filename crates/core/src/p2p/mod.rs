@@ -14,8 +14,6 @@ use crate::{Buffer, Class, Comm, Error, Peer, Request, Result, Status};
 
 /// How often a blocking receive looks at its sender's ring before it posts itself: a few microseconds.
 const PEEKS: u32 = 200;
-/// One in this many blocking receives takes the long way, so that other traffic moves however lucky they are.
-const SHORTCUTS_PER_PROGRESS: u32 = 256;
 
 /// A ready send is a standard one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,13 +102,14 @@ impl Comm {
     #[inline(always)]
     pub fn send(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<()> {
         let request = self.isend(buffer, dest, tag, mode)?;
-        if request.is_sent() { Ok(()) } else { self.wait(request).into_result().map(drop) }
+        request.unless_sent().map_or(Ok(()), |request| self.wait(request).into_result().map(drop))
     }
 
     /// A bad argument is an `Err`; a message that is too long is an error in the status.
     #[inline(always)]
     pub fn recv(&self, buffer: &Buffer, source: Peer, tag: Option<i32>) -> Result<Status> {
         let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Status::NULL) };
+        self.process().took_shortcut();
         if let Peer::Rank(source) = source
             && let Some(status) = self.receive_at_once(buffer, source, pattern)
         {
@@ -123,13 +122,9 @@ impl Comm {
     #[inline(always)]
     fn receive_at_once(&self, buffer: &Buffer, source: u32, pattern: Key) -> Option<Status> {
         let (process, context) = (self.process(), self.context(Channel::PointToPoint));
-        process.shortcuts.update(|count| count.wrapping_add(1));
         let peeks = if process.may_spin() && process.tasks.is_empty() { PEEKS } else { 1 };
         let mut engine = process.engine.borrow_mut();
-        if process.shortcuts.get().is_multiple_of(SHORTCUTS_PER_PROGRESS)
-            || engine.has_backlog()
-            || !engine.is_clear(context)
-        {
+        if engine.has_backlog() || !engine.is_clear(context) {
             return None;
         }
         let from = self.process_of(source);
@@ -146,10 +141,6 @@ impl Comm {
     #[inline(never)]
     fn receive_and_wait(&self, buffer: &Buffer, pattern: Key) -> Status {
         let request = self.post_receive(Channel::PointToPoint, buffer, pattern);
-        // A message that was waiting does not excuse this call from its share of progress.
-        if request.is_complete() && self.process().shortcuts.get().is_multiple_of(SHORTCUTS_PER_PROGRESS) {
-            self.process().progress();
-        }
         self.wait(request)
     }
 

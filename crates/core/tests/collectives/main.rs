@@ -30,14 +30,16 @@ fn simulation(seed: u64, fewest: u32) -> Simulation {
 
 /// The values of the setting `name`, if it forces an algorithm.
 fn algorithms(name: &str) -> Vec<&'static str> {
-    let setting = TABLE.iter().find(|setting| setting.name == name && name != "TUTTI_TRANSPORT");
+    let setting =
+        TABLE.iter().find(|setting| setting.name == name && !["TUTTI_TRANSPORT", "TUTTI_SINGLE_COPY"].contains(&name));
     setting.map(|setting| (setting.words)()).filter(|words| words.contains(&"auto")).unwrap_or_default()
 }
 
 /// Runs `test` for each algorithm of the setting `name`, on 1 to 13 ranks and on enough for trees of three levels.
 fn for_each_algorithm(name: &str, test: impl Fn(u64, Simulation)) {
     assert!(algorithms(name).len() > 2);
-    for (algorithm, first_seed) in algorithms(name).into_iter().zip((0..).step_by(100)) {
+    // The boards are used only where no algorithm is forced, and have the most cases.
+    for (algorithm, first_seed) in algorithms(name).into_iter().chain(["auto"; 3]).zip((0..).step_by(100)) {
         for (ranks, seed) in (1..=13).chain(1..=9).chain([16, 19, 35]).zip(first_seed..) {
             let mut simulation = Simulation::new(seed, ranks);
             let two_level = if seed % 3 == 0 { "off" } else { "on" };
@@ -140,6 +142,7 @@ fn rounding_is_the_same_on_every_rank_and_in_every_run() {
     for_each_algorithm("TUTTI_ALLREDUCE", |seed, simulation| {
         let mut again = Simulation::new(!seed, simulation.nodes.len() as u32);
         (again.nodes, again.settings) = (simulation.nodes.clone(), simulation.settings.clone());
+        again.boards = simulation.boards;
         let body = async |rank: Rank| {
             let mut rng = Rng::with_seed(rank.world().rank().into());
             let mut values: Vec<_> = (0..100).map(|_| (rng.f64() - 0.5) * 10_f64.powi(rng.i32(0..16))).collect();

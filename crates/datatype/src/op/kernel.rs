@@ -21,6 +21,11 @@ unsafe fn groups<T: Copy, R: Rule<T>, const LANES: usize>(
         }
         // SAFETY: as above.
         unsafe { out.add(i).write_unaligned(left) };
+        if LANES > 1 {
+            // Left to itself, the compiler may make vectors across groups instead, and load them by slow gathers.
+            // SAFETY: it is empty.
+            unsafe { std::arch::asm!("", options(nostack, preserves_flags)) };
+        }
     }
     count * size_of::<[T; LANES]>()
 }

@@ -12,6 +12,7 @@ use tutti_sys::cpu::MAX_CPUS;
 use tutti_sys::{Mapping, memory_file};
 
 use super::bell::Bell;
+use super::board::Slate;
 use super::pool::BLOCK_BYTES;
 use super::ring::{Ring, Slot};
 
@@ -51,12 +52,14 @@ pub struct Geometry {
     pub slots: usize,
     /// Blocks of each size in each member's pool.
     pub blocks: [u32; BLOCK_BYTES.len()],
+    /// How many teams each member can share boards with at once.
+    pub boards: u32,
 }
 
 impl Geometry {
     /// Rings shrink as the node fills, because their number grows with its square.
     pub fn for_members(members: usize) -> Self {
-        Self { members, slots: (4096 / members.next_power_of_two()).clamp(64, 512), blocks: [512, 128, 64] }
+        Self { members, slots: (4096 / members.next_power_of_two()).clamp(64, 512), blocks: [512, 128, 64], boards: 16 }
     }
 
     fn positions_at(&self) -> usize {
@@ -71,12 +74,16 @@ impl Geometry {
         (self.rings_at() + self.members * self.slots * size_of::<Slot>()).next_multiple_of(PAGE)
     }
 
-    pub(super) fn pool_bytes(&self) -> usize {
+    fn pool_bytes(&self) -> usize {
         self.blocks.iter().zip(BLOCK_BYTES).map(|(&count, bytes)| count as usize * bytes).sum()
     }
 
-    fn segment_bytes(&self) -> usize {
+    fn slates_at(&self) -> usize {
         (self.pool_at() + self.pool_bytes()).next_multiple_of(PAGE)
+    }
+
+    fn segment_bytes(&self) -> usize {
+        self.slates_at() + self.boards as usize * size_of::<Slate>()
     }
 
     fn total_bytes(&self) -> usize {
@@ -138,6 +145,12 @@ impl Arena {
         let consumed = self.at(to, geometry.positions_at() + from * size_of::<Apart<AtomicU32>>());
         // SAFETY: the geometry sets these aligned places aside, and any bits are valid in them.
         unsafe { Ring { slots: std::slice::from_raw_parts(slots.cast(), geometry.slots), consumed: &*consumed.cast() } }
+    }
+
+    pub(super) fn slate(&self, member: u32, index: u32) -> &Slate {
+        assert!(index < self.geometry.boards);
+        // SAFETY: the geometry sets this page-aligned place aside, and any bits are valid in it.
+        unsafe { &*self.at(member, self.geometry.slates_at() + index as usize * size_of::<Slate>()).cast() }
     }
 
     pub(super) fn pool(&self, member: u32) -> *mut u8 {

@@ -14,6 +14,8 @@ use tutti_sys::futex;
 const AWAKE: u32 = 0;
 const WANTS_FRAMES: u32 = 1;
 const WANTS_ROOM_TOO: u32 = 2;
+/// The bits above these count the rings, so that one thread cannot hide a ring from another by setting the bell again.
+const STATE: u32 = 3;
 
 #[repr(transparent)]
 pub struct Bell(AtomicU32);
@@ -28,12 +30,13 @@ impl Bell {
     pub fn set(&self, wants_room: bool) -> Alarm {
         let state = if wants_room { WANTS_ROOM_TOO } else { WANTS_FRAMES };
         // Another thread may have asked for more.
-        Alarm(self.0.fetch_max(state, SeqCst).max(state))
+        let raised = |word: u32| word & !STATE | (word & STATE).max(state);
+        Alarm(raised(self.0.update(SeqCst, SeqCst, raised)))
     }
 
     /// Takes back [`Self::set`]. No thread may be asleep.
     pub fn clear(&self) {
-        self.0.store(AWAKE, Relaxed);
+        self.0.fetch_and(!STATE, Relaxed);
     }
 
     /// Sleeps unless the bell has rung since it was set. Returns false if `limit` passed in silence.
@@ -43,21 +46,25 @@ impl Bell {
 
     #[inline(always)]
     pub fn ring(&self) {
-        if self.0.load(Relaxed) != AWAKE {
+        if self.0.load(Relaxed) & STATE != AWAKE {
             self.wake();
         }
     }
 
     #[inline(always)]
     pub(super) fn ring_for_room(&self) {
-        if self.0.load(Relaxed) == WANTS_ROOM_TOO {
+        if self.0.load(Relaxed) & STATE == WANTS_ROOM_TOO {
             self.wake();
         }
     }
 
     #[cold]
     fn wake(&self) {
-        if self.0.swap(AWAKE, SeqCst) != AWAKE {
+        if self
+            .0
+            .try_update(SeqCst, SeqCst, |word| (word & STATE != AWAKE).then(|| (word | STATE).wrapping_add(1)))
+            .is_ok()
+        {
             futex::wake(&self.0);
         }
     }

@@ -95,6 +95,11 @@ impl Shm {
         result.is_ok()
     }
 
+    /// What it costs to rewrite memory that `member` has read, in nanoseconds a KiB; 0 if it is near.
+    pub fn rewrite_cost(&self, member: u32) -> u16 {
+        self.pairs[member as usize].writer.rewrite_cost()
+    }
+
     /// Reserves one of this member's counters, at zero, from which two members can claim the chunks of a copy.
     pub fn open_claim(&mut self) -> Option<u8> {
         let free = &mut self.direct.free_claims;
@@ -103,6 +108,10 @@ impl Shm {
         // The frame that names the counter publishes this store.
         self.claim(self.me, index).store(0, Relaxed);
         Some(index)
+    }
+
+    pub fn has_open_claims(&self) -> bool {
+        self.direct.free_claims != u64::MAX
     }
 
     pub fn close_claim(&mut self, index: u8) {

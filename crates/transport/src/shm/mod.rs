@@ -5,27 +5,37 @@
 
 mod arena;
 mod bell;
+mod board;
 mod direct;
 mod pool;
 mod ring;
 mod sync;
+mod writer;
 
 use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use tutti_sys::cache;
+
 pub use arena::{Arena, Geometry};
 pub use bell::{Alarm, Bell};
+pub use board::{Board, Boards, STAGE_BYTES, Seat, Step};
 
-use crate::{Header, MIN_GRANT, Peeked};
+use crate::{Header, MIN_GRANT, Peeked, Room};
 use arena::Mailbox;
 use direct::Direct;
 use pool::{BLOCK_BYTES, Loans, Pool};
 use ring::{Body, Consumer, Producer};
+use writer::Writer;
 
 /// Frames taken from one ring before the next gets its turn.
 const BURST: usize = 64;
+/// More frames in a row one way than this make a stream, whose slots are worth fetching early. In a
+/// conversation that would only pull them away from the other side.
+const STREAM: i32 = 2;
+const LOOK_AHEAD: u32 = 4;
 /// Polls between two reviews of which rings are worth polling.
 const REVIEW_POLLS: u32 = 4096;
 
@@ -36,27 +46,37 @@ struct Pair {
     mailbox: &'static Mailbox,
     pool: *const u8,
     loans: Loans,
+    writer: Writer,
     process: u32,
     /// The consumer's position at the last review.
     reviewed: u32,
+    /// Frames sent since one was received, or if negative, received since one was sent.
+    run: i32,
 }
 
 impl Pair {
     #[inline(always)]
     fn peek<T>(&self, read: impl FnOnce(&Header, &[u8]) -> T) -> Option<T> {
-        self.consumer.peek(|body, len| {
-            let payload = body.inline.get(..len).unwrap_or_else(|| {
-                let offset = u32::from_ne_bytes(*body.inline.first_chunk().expect("four of 32 bytes"));
-                // SAFETY: the sender filled this block of its pool, and leaves it alone until the slot is popped.
-                unsafe { std::slice::from_raw_parts(self.pool.add(offset as usize), len) }
-            });
-            read(&body.header, payload)
-        })
+        self.consumer.peek(
+            #[inline(always)]
+            |body, len| {
+                let payload = body.inline.get(..len).unwrap_or_else(|| {
+                    let offset = u32::from_ne_bytes(*body.inline.first_chunk().expect("four of 32 bytes"));
+                    // SAFETY: the sender filled this block of its pool, and leaves it alone until the slot is popped.
+                    unsafe { std::slice::from_raw_parts(self.pool.add(offset as usize), len) }
+                });
+                read(&body.header, payload)
+            },
+        )
     }
 
     #[inline(always)]
     fn pop(&mut self) {
         self.consumer.pop();
+        self.run = self.run.min(0).wrapping_sub(1);
+        if self.run < -STREAM {
+            cache::prefetch(self.consumer.upcoming(LOOK_AHEAD));
+        }
         self.mailbox.bell.ring_for_room();
     }
 }
@@ -96,8 +116,10 @@ impl Shm {
             mailbox: memory.mailbox(member),
             pool: memory.pool(member),
             loans: Loans::default(),
+            writer: Writer::default(),
             process,
             reviewed: 0,
+            run: 0,
         };
         let direct = Direct::new(memory.mailbox(me), processes.len(), direct_copy)?;
         let roster = memory.roster();
@@ -154,13 +176,7 @@ impl Shm {
     }
 
     #[inline(always)]
-    pub(crate) fn send(
-        &mut self,
-        to: u32,
-        header: Header,
-        len: usize,
-        fill: impl FnOnce(*mut u8, usize),
-    ) -> Option<usize> {
+    pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: impl FnOnce(Room)) -> Option<usize> {
         if !self.pairs[to as usize].producer.has_room() {
             return None;
         }
@@ -168,16 +184,30 @@ impl Shm {
         let pair = &mut self.pairs[to as usize];
         let granted = len.min(block.map_or(MIN_GRANT, |(_, room)| room as usize));
         if let Some((offset, _)) = block {
-            fill(self.pool_base.wrapping_add(offset as usize), granted);
-            pair.producer.push(granted as u16, |body: &mut Body| {
-                body.header = header;
-                body.inline[..4].copy_from_slice(&offset.to_ne_bytes());
-            });
+            pair.writer.write(self.pool_base.wrapping_add(offset as usize), granted, fill);
+            pair.producer.push(
+                granted as u16,
+                #[inline(always)]
+                |body: &mut Body| {
+                    body.header = header;
+                    body.inline[..4].copy_from_slice(&offset.to_ne_bytes());
+                },
+            );
         } else {
-            pair.producer.push(granted as u16, |body: &mut Body| {
-                fill(body.inline.as_mut_ptr(), granted);
-                body.header = header;
-            });
+            pair.producer.push(
+                granted as u16,
+                #[inline(always)]
+                |body: &mut Body| {
+                    fill(Room::plain(body.inline.as_mut_ptr(), granted));
+                    body.header = header;
+                },
+            );
+        }
+        pair.run = pair.run.max(0).wrapping_add(1);
+        if pair.run > STREAM
+            && let Some(slot) = pair.producer.upcoming(LOOK_AHEAD)
+        {
+            cache::prefetch_to_write(slot);
         }
         let (active, bit) = (&pair.mailbox.active[self.me as usize / 64], 1 << (self.me % 64));
         if active.load(Relaxed) & bit == 0 {
@@ -233,7 +263,13 @@ impl Shm {
                 let pair = &mut self.pairs[word * 64 + active.trailing_zeros() as usize];
                 active &= active - 1;
                 for _ in 0..BURST {
-                    if pair.peek(|header, payload| receive(pair.process, header, payload)).is_none() {
+                    if pair
+                        .peek(
+                            #[inline(always)]
+                            |header, payload| receive(pair.process, header, payload),
+                        )
+                        .is_none()
+                    {
                         break;
                     }
                     pair.pop();

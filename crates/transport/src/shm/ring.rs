@@ -78,13 +78,22 @@ impl<'a> Producer<'a> {
         self.position != self.limit
     }
 
+    /// The slot that the frame `ahead` of the next will take, if it is known to be free.
+    #[inline(always)]
+    pub fn upcoming(&self, ahead: u32) -> Option<&Slot> {
+        (ahead < self.limit.wrapping_sub(self.position)).then(|| self.ring.slot(self.position.wrapping_add(ahead)))
+    }
+
     /// Publishes one frame. [`Self::has_room`] must have said yes.
     #[inline(always)]
     pub fn push(&mut self, len: u16, write: impl FnOnce(&mut Body)) {
         assert!(self.position != self.limit);
         let slot = self.ring.slot(self.position);
         // SAFETY: the position is below the limit, so the consumer has left this slot.
-        slot.body.with_mut(|body| write(unsafe { &mut *body }));
+        slot.body.with_mut(
+            #[inline(always)]
+            |body| write(unsafe { &mut *body }),
+        );
         self.position = self.position.wrapping_add(1);
         // Pairs with the acquire in `Consumer::peek`.
         slot.stamp.store(self.position << 16 | u32::from(len), Release);
@@ -108,14 +117,26 @@ impl<'a> Consumer<'a> {
         self.position
     }
 
+    /// The slot that the frame `ahead` of the next will take.
+    #[inline(always)]
+    pub fn upcoming(&self, ahead: u32) -> &Slot {
+        self.ring.slot(self.position.wrapping_add(ahead))
+    }
+
     /// Shows the next frame and its length to `read`, if there is one.
     #[inline(always)]
     pub fn peek<T>(&self, read: impl FnOnce(&Body, usize) -> T) -> Option<T> {
         let slot = self.ring.slot(self.position);
         let stamp = slot.stamp.load(Acquire);
         let is_full = (stamp >> 16) as u16 == self.position.wrapping_add(1) as u16;
+        if !is_full {
+            return None;
+        }
         // SAFETY: the stamp is this lap's, so the producer leaves the slot alone until `pop`.
-        is_full.then(|| slot.body.with(|body| read(unsafe { &*body }, stamp as u16 as usize)))
+        Some(slot.body.with(
+            #[inline(always)]
+            |body| read(unsafe { &*body }, stamp as u16 as usize),
+        ))
     }
 
     /// Gives back the slot that [`Self::peek`] showed.

@@ -5,7 +5,7 @@ mod recursive_doubling;
 pub(super) mod ring;
 
 use super::levels::Nodes;
-use super::{Blocks, Call, Collective, Team, bcast, copy, gather, table};
+use super::{Blocks, Call, Collective, Team, bcast, board, copy, gather, table};
 use crate::settings::AllgatherBy;
 use crate::{Buffer, Result};
 
@@ -67,12 +67,18 @@ async fn by_levels(call: &Call, nodes: &Nodes, mine: Option<&Buffer>, blocks: &B
 
 /// `mine` is nothing if this rank's block is in place.
 #[inline]
-async fn allgather(team: &Team<'_>, mine: Option<&Buffer>, blocks: &Blocks) -> Result<()> {
+pub(super) async fn allgather(team: &Team<'_>, mine: Option<&Buffer>, blocks: &Blocks) -> Result<()> {
+    let own = blocks.block(team.rank);
     if let Some(mine) = mine {
-        copy(mine, &blocks.block(team.rank))?;
+        copy(mine, &own)?;
+    }
+    if table::allgather_on_board(team, blocks)
+        && let Some(turn) = board::turn(team, false).await?
+    {
+        return board::allgather(turn, blocks).await;
     }
     match table::allgather(team, blocks) {
-        AllgatherBy::Ring => ring::run(team, blocks).await,
+        AllgatherBy::Ring => ring::run(team, mine.unwrap_or(&own), blocks).await,
         AllgatherBy::RecursiveDoubling => recursive_doubling::run(team, blocks).await,
         AllgatherBy::Bruck => bruck::run(team, blocks).await,
     }

@@ -2,13 +2,16 @@
 //!
 //! Cost: p - 1 latencies, and each rank receives each byte once, from one neighbour. For long blocks.
 
-use crate::Result;
 use crate::coll::{Blocks, Team};
+use crate::{Buffer, Result};
 
-pub async fn run(team: &Team<'_>, blocks: &Blocks) -> Result<()> {
+/// `mine` is this rank's block, wherever it has lain longest: a copy that was just written is slower to send.
+pub async fn run(team: &Team<'_>, mine: &Buffer, blocks: &Blocks) -> Result<()> {
+    let mut newest = mine.clone();
     for step in 1..team.size {
-        let (newest, next) = (team.before(step - 1), team.before(step));
-        team.exchange(&blocks.block(newest), team.after(1), &blocks.block(next), team.before(1)).await?;
+        let next = blocks.block(team.before(step));
+        team.exchange(&newest, team.after(1), &next, team.before(1)).await?;
+        newest = next;
     }
     Ok(())
 }

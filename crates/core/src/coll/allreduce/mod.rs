@@ -9,9 +9,9 @@ mod recursive_doubling;
 mod ring;
 
 use super::levels::Levels;
-use super::{Call, Collective, Operands, Packed, Reduction, Team, bcast, copy, reduce, table};
+use super::{Call, Collective, Operands, Packed, Reduction, Team, bcast, board, copy, reduce, table};
 use crate::settings::AllreduceBy;
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 pub struct Allreduce {
     /// The same as `recv` for `MPI_IN_PLACE`.
@@ -32,6 +32,14 @@ impl Collective for Allreduce {
         }
         packed.deliver();
         Ok(())
+    }
+
+    #[inline(always)]
+    fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
+        let out =
+            self.recv.contiguous().filter(|_| self.recv.len() == self.send.len() && self.reduction.is_predefined())?;
+        let shortcut = board::Shortcut::new(comm, self.send.len(), &comm.process().settings.allreduce)?;
+        Some(shortcut.allreduce(&self.send, out, &self.reduction))
     }
 }
 
@@ -62,6 +70,11 @@ async fn by_levels(levels: Levels<'_>, operands: Operands<'_>) -> Result<()> {
 async fn allreduce(team: &Team<'_>, operands: Operands<'_>) -> Result<()> {
     if team.size == 1 {
         return copy(operands.input, operands.output);
+    }
+    if table::allreduce_on_board(team, operands.reduction)
+        && let Some(turn) = board::turn(team, true).await?
+    {
+        return board::reduce(turn, operands, None).await;
     }
     match table::allreduce(team, operands.input.len(), operands.reduction) {
         AllreduceBy::RecursiveDoubling => recursive_doubling::run(team, operands).await,

@@ -9,5 +9,5 @@ use crate::coll::{Blocks, Operands, Team, allgather, reduce_scatter};
 pub async fn run(team: &Team<'_>, Operands { input, output, reduction }: Operands<'_>) -> Result<()> {
     let [inputs, outputs] = [input, output].map(|vector| Blocks::even(vector, team.size, reduction.unit()));
     reduce_scatter::ring::run(team, &inputs, &outputs.block(team.rank), reduction).await?;
-    allgather::ring::run(team, &outputs).await
+    allgather::ring::run(team, &outputs.block(team.rank), &outputs).await
 }

@@ -3,7 +3,7 @@
 mod bruck;
 mod pairwise;
 
-use super::{Blocks, Call, Collective, Team, copy, table};
+use super::{Blocks, Call, Collective, Team, board, copy, table};
 use crate::Result;
 use crate::settings::AlltoallBy;
 
@@ -30,6 +30,12 @@ impl Collective for Alltoall {
 async fn alltoall(team: &Team<'_>, send: Option<&Blocks>, recv: &Blocks) -> Result<()> {
     if let Some(send) = send {
         copy(&send.block(team.rank), &recv.block(team.rank))?;
+    }
+    if let (Some((outgoing, _)), Some((incoming, block))) = (send.unwrap_or(recv).as_regular(), recv.as_regular())
+        && table::alltoall_on_board(team, block)
+        && let Some(turn) = board::turn(team, false).await?
+    {
+        return board::alltoall(turn, outgoing, incoming, block).await;
     }
     match (recv.as_regular().map_or(AlltoallBy::Pairwise, |(_, len)| table::alltoall(team, len)), send) {
         (AlltoallBy::Pairwise, Some(send)) => pairwise::run(team, send, recv).await,

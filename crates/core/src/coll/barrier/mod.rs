@@ -4,9 +4,9 @@ mod dissemination;
 mod tree;
 
 use super::levels::Levels;
-use super::{Call, Collective, Team, table};
+use super::{Call, Collective, Team, board, table};
 use crate::settings::BarrierBy;
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 pub struct Barrier;
 
@@ -14,6 +14,11 @@ impl Collective for Barrier {
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
         if call.comm().is_inter() { Box::pin(between_groups(call)).await } else { in_group(call).await }
+    }
+
+    #[inline(always)]
+    fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
+        Some(board::Shortcut::new(comm, 0, &comm.process().settings.barrier)?.barrier())
     }
 }
 
@@ -43,6 +48,11 @@ async fn by_levels(levels: Levels<'_>) -> Result<()> {
 
 #[inline]
 async fn barrier(team: &Team<'_>) -> Result<()> {
+    if table::barrier_on_board(team)
+        && let Some(turn) = board::turn(team, false).await?
+    {
+        return board::barrier(turn).await;
+    }
     match table::barrier(team) {
         BarrierBy::Dissemination => dissemination::run(team).await,
         BarrierBy::Kary => Box::pin(tree::run(team)).await,

@@ -7,9 +7,9 @@ pub(super) use tree::pass_down;
 
 use super::levels::Levels;
 use super::tree::Shape;
-use super::{Call, Collective, Root, Team, table};
+use super::{Call, Collective, Root, Team, board, table};
 use crate::settings::BcastBy;
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 pub struct Bcast {
     pub buffer: Buffer,
@@ -33,6 +33,12 @@ impl Collective for Bcast {
         };
         in_group(call, buffer, root).await
     }
+
+    #[inline(always)]
+    fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
+        let Root::Rank(root) = self.root else { return None };
+        Some(board::Shortcut::new(comm, self.buffer.len(), &comm.process().settings.bcast)?.bcast(&self.buffer, root))
+    }
 }
 
 #[inline]
@@ -52,6 +58,11 @@ async fn by_levels(levels: Levels<'_>, buffer: &Buffer) -> Result<()> {
 
 #[inline]
 pub(super) async fn bcast(team: &Team<'_>, buffer: &Buffer, root: u32) -> Result<()> {
+    if table::bcast_on_board(team, buffer.len())
+        && let Some(turn) = board::turn(team, false).await?
+    {
+        return board::bcast(turn, buffer, root).await;
+    }
     let shape = match table::bcast(team, buffer.len()) {
         BcastBy::Binomial => Shape::Binomial,
         BcastBy::Kary => Shape::WIDE,

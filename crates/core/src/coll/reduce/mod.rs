@@ -6,7 +6,7 @@ mod tree;
 
 use super::levels::Levels;
 use super::tree::Shape;
-use super::{Call, Collective, Operands, Packed, Reduction, Root, Team, copy, table};
+use super::{Call, Collective, Operands, Packed, Reduction, Root, Team, board, copy, table};
 use crate::settings::ReduceBy;
 use crate::{Buffer, Result};
 
@@ -67,6 +67,11 @@ async fn by_levels(levels: Levels<'_>, operands: Operands<'_>) -> Result<()> {
 pub(super) async fn reduce(team: &Team<'_>, operands: Operands<'_>, root: u32) -> Result<()> {
     if team.size == 1 {
         return copy(operands.input, operands.output);
+    }
+    if table::reduce_on_board(team, operands.reduction)
+        && let Some(turn) = board::turn(team, true).await?
+    {
+        return board::reduce(turn, operands, Some(root)).await;
     }
     let shape = match table::reduce(team, operands.input.len()) {
         ReduceBy::Binomial => Shape::Binomial,

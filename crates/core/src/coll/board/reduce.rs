@@ -1,0 +1,162 @@
+//! Reductions. Every element is folded from the last member to the first, so all results have the same bits.
+//!
+//! When that is little work, each rank that wants the result reads all the inputs. Otherwise each rank folds one
+//! slice of a chunk, and posts it together with its input for the next chunk.
+
+use std::ops::Range;
+
+use tutti_transport::shm::{STAGE_BYTES, Step};
+
+use super::moves::FEW;
+use super::{Kind, Note, Turn};
+use crate::coll::{Operands, Reduction};
+use crate::{Buffer, Result};
+
+/// The longest operand that the board takes.
+pub const LONGEST_UNIT: usize = 4096;
+/// Up to this many bytes of input in all, folding them on every rank is cheaper than another step.
+const SHORT_BYTES: usize = 8 << 10;
+/// A chunk, and a third of it rounded up to a unit, fit in a post.
+const CHUNK_BYTES: usize = (STAGE_BYTES - LONGEST_UNIT) / 4 * 3;
+/// A shorter slice is not worth the cache misses of one more rank.
+const MIN_SLICE_BYTES: usize = 512;
+
+/// Gives the result to `root`, or if there is none, to all.
+#[inline]
+pub async fn reduce(turn: Turn<'_>, operands: Operands<'_>, root: Option<u32>) -> Result<()> {
+    let len = operands.input.len();
+    let fold = Fold::new(turn, operands, root.is_none_or(|root| root == turn.team.rank))?;
+    if turn.size > 2 && (len * turn.size > SHORT_BYTES || turn.size > FEW && root.is_none()) {
+        return Box::pin(fold.by_slices()).await;
+    }
+    let (chunk, mut offset) = (fold.chunk(), 0);
+    loop {
+        let (step, len) = (turn.step(), chunk.min(len - offset));
+        if root.is_some() && fold.wants_result {
+            turn.board.reach(step);
+        } else {
+            turn.room(step).await?;
+            turn.post(step, fold.note, len, |room| operands.input.fill(offset, room));
+        }
+        if fold.wants_result {
+            turn.posts(0..turn.size, step, fold.note).await?;
+            fold.fold(step, len, 0..len, offset, &operands.output.slice(offset, len))?;
+        }
+        offset += len;
+        if offset == operands.input.len() {
+            return Ok(());
+        }
+    }
+}
+
+/// Folds the operands of `size` members, from the last to the first.
+///
+/// # Safety
+/// Each must be `len` bytes long, as must `out`, which may be one of the last two and is apart from the rest.
+#[inline(always)]
+pub(super) unsafe fn fold(
+    reduction: &Reduction,
+    size: usize,
+    operand: impl Fn(usize) -> *const u8,
+    out: *mut u8,
+    len: usize,
+) -> Result<()> {
+    let mut high = operand(size - 1);
+    for member in (0..size - 1).rev() {
+        // SAFETY: passed on to the caller.
+        unsafe { reduction.combine_packed(operand(member), high, out, len) }?;
+        high = out;
+    }
+    Ok(())
+}
+
+struct Fold<'a> {
+    turn: Turn<'a>,
+    operands: Operands<'a>,
+    note: Note,
+    wants_result: bool,
+    /// Where this rank's input is saved when the result would overwrite it before its turn in the fold.
+    saved: Option<Buffer>,
+}
+
+impl<'a> Fold<'a> {
+    #[inline(always)]
+    fn new(turn: Turn<'a>, operands: Operands<'a>, wants_result: bool) -> Result<Self> {
+        let len = operands.input.len();
+        let is_overwritten = turn.me + 2 < turn.size && operands.input.contiguous() == operands.output.contiguous();
+        let saved = is_overwritten.then(|| turn.team.call.scratch(len.min(CHUNK_BYTES))).transpose()?;
+        Ok(Self { turn, operands, note: Note::new(Kind::Reduce, len), wants_result, saved })
+    }
+
+    #[inline(always)]
+    fn chunk(&self) -> usize {
+        let (len, unit) = (self.operands.input.len(), self.operands.reduction.unit());
+        if len <= CHUNK_BYTES {
+            len
+        } else {
+            len.div_ceil(len.div_ceil(CHUNK_BYTES / unit * unit)).next_multiple_of(unit)
+        }
+    }
+
+    /// Folds `range` of the others' posts, which are `posted` bytes long, and this rank's input from `offset` on.
+    #[inline(always)]
+    fn fold(&self, step: Step, posted: usize, range: Range<usize>, offset: usize, out: &Buffer) -> Result<()> {
+        let (turn, len) = (self.turn, range.len());
+        let mut own = self.operands.input.slice(offset, len);
+        if let Some(saved) = &self.saved {
+            saved.copy_from(&own);
+            own = saved.slice(0, len);
+        }
+        let [own, out] = [&own, out].map(|buffer| buffer.contiguous().expect("operands are packed"));
+        let operand = |member| {
+            if member == turn.me { own.cast_const() } else { turn.data(member, step, posted)[range.clone()].as_ptr() }
+        };
+        // SAFETY: all are `len` bytes long, and `out` is apart from each operand that is used after the first step.
+        unsafe { fold(self.operands.reduction, turn.size, operand, out, len) }
+    }
+
+    /// A post is a slice of the result for the chunk before, and then the input for this chunk.
+    async fn by_slices(self) -> Result<()> {
+        let (Self { turn, note, wants_result, .. }, Operands { input, output, reduction }) = (&self, self.operands);
+        let chunk = self.chunk();
+        let slice = chunk.div_ceil(turn.size).max(MIN_SLICE_BYTES).min(chunk).max(1).next_multiple_of(reduction.unit());
+        let (posted, chunks) = (slice + chunk, input.len().div_ceil(chunk.max(1)).max(1));
+        let len_of = |index: usize| input.len().saturating_sub(index * chunk).min(chunk);
+        let part =
+            |member: usize, index| (member * slice).min(len_of(index))..((member + 1) * slice).min(len_of(index));
+        let folders = |index| if index < chunks { len_of(index).div_ceil(slice).max(1) } else { 0 };
+        let spare = (!wants_result).then(|| turn.team.call.scratch(slice)).transpose()?;
+        let mut result = None::<Buffer>;
+        for index in 0..=chunks {
+            let (step, offset, mine) = (turn.step(), index * chunk, part(turn.me, index));
+            if index < chunks || result.is_some() {
+                turn.room(step).await?;
+                turn.post(step, *note, posted, |room| {
+                    result.take().inspect(|result| result.fill(0, room.part(0, result.len())));
+                    for range in [0..mine.start, mine.end..len_of(index)].into_iter().filter(|range| !range.is_empty())
+                    {
+                        input.fill(offset + range.start, room.part(slice + range.start, range.len()));
+                    }
+                });
+            } else {
+                turn.board.reach(step);
+            }
+            if turn.me < folders(index) {
+                turn.posts(0..turn.size, step, *note).await?;
+                let out = spare
+                    .as_ref()
+                    .map_or_else(|| output.slice(offset + mine.start, mine.len()), |spare| spare.slice(0, mine.len()));
+                self.fold(step, posted, slice + mine.start..slice + mine.end, offset + mine.start, &out)?;
+                result = Some(out);
+            }
+            if let Some(before) = index.checked_sub(1).filter(|_| *wants_result) {
+                turn.posts(0..folders(before), step, *note).await?;
+                for member in (0..folders(before)).filter(|&member| member != turn.me) {
+                    let theirs = part(member, before);
+                    output.write(before * chunk + theirs.start, &turn.data(member, step, posted)[..theirs.len()]);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Which way of moving a long message is faster, found by timing both.
+//!
+//! No threshold can tell. A direct copy wins when the data is at rest or the sender is busy; frames win,
+//! by up to five times, when the sender has just written the data and its core is far away. So a receiver
+//! keeps to the way that was faster for this peer and size, and tries the other now and then.
+
+use std::time::Instant;
+
+/// Timings in a trial. The first finds the caches as the other way left them, so only the later ones count.
+const TRIAL: u32 = 3;
+/// Messages that overlap are timed together, up to this many.
+const BATCH: u32 = 64;
+/// Timings between two trials of a way that is as fast as the best. A slower one waits longer in proportion.
+const REST: f32 = 100.0;
+const LONGEST_REST: f32 = 800.0;
+/// A direct copy also leaves half the data in the wrong cache, which its own time does not show.
+const DIRECT_PENALTY: f32 = 0.1;
+/// Sizes beyond these count as one.
+const MIN_SIZE_BITS: u32 = 14;
+const MAX_SIZE_BITS: u32 = 23;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Way {
+    #[default]
+    Direct,
+    Frames,
+}
+
+impl Way {
+    fn other(self) -> Self {
+        if self == Self::Direct { Self::Frames } else { Self::Direct }
+    }
+}
+
+/// The record for one power of two in size.
+#[derive(Clone, Copy, Debug, Default)]
+struct Record {
+    /// Nanoseconds a byte, by way; 0 before the first trial.
+    costs: [f32; 2],
+    way: Way,
+    /// Timings since the way last changed; a batch counts as its messages.
+    streak: u32,
+    /// When the batch under way began.
+    since: Option<Instant>,
+    unfinished: u32,
+    finished: u32,
+    bytes: usize,
+}
+
+impl Record {
+    fn note(&mut self, cost: f32, messages: u32) {
+        let [current, other] = [self.way, self.way.other()].map(|way| self.costs[way as usize]);
+        let current = match self.streak {
+            0 if messages < TRIAL => current,
+            0 | 1 => cost,
+            // Noise only ever adds time, so believe a fall at once and a rise slowly.
+            _ => cost.min(current * 1.1),
+        };
+        self.costs[self.way as usize] = current;
+        self.streak += messages;
+        let rest = (REST * other / current).min(LONGEST_REST) * (messages as f32 / TRIAL as f32).max(1.0);
+        let is_due = current > other || self.streak as f32 > rest;
+        if self.streak >= TRIAL && is_due {
+            (self.way, self.streak) = (self.way.other(), 0);
+        }
+    }
+}
+
+/// The records for the messages from one peer.
+#[derive(Default)]
+pub struct Race([[Record; 2]; (MAX_SIZE_BITS - MIN_SIZE_BITS) as usize + 1]);
+
+impl Race {
+    fn record(&mut self, length: usize, toll: u16) -> &mut Record {
+        &mut self.0[(length.ilog2().clamp(MIN_SIZE_BITS, MAX_SIZE_BITS) - MIN_SIZE_BITS) as usize]
+            [usize::from(toll > 0)]
+    }
+
+    /// The way for a message of `length` bytes, whose end [`Self::finish`] must hear of.
+    /// A direct copy would cost its sender a further `toll` in nanoseconds a KiB.
+    pub fn start(&mut self, length: usize, toll: u16) -> Way {
+        let record = self.record(length, toll);
+        record.since.get_or_insert_with(Instant::now);
+        record.unfinished += 1;
+        record.way
+    }
+
+    pub fn finish(&mut self, length: usize, toll: u16) {
+        let record = self.record(length, toll);
+        record.unfinished -= 1;
+        record.finished += 1;
+        record.bytes += length;
+        if let Some(since) = record.since.take_if(|_| record.unfinished == 0 || record.finished == BATCH) {
+            // Never zero, so that no division can trap.
+            let cost = (since.elapsed().as_nanos() + 1) as f32 / record.bytes as f32;
+            let unseen = if record.way == Way::Direct { f32::from(toll) / 1024.0 + cost * DIRECT_PENALTY } else { 0.0 };
+            record.note(cost + unseen, record.finished);
+            (record.since, record.finished, record.bytes) = ((record.unfinished > 0).then(Instant::now), 0, 0);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_faster_way_carries_nearly_all_and_a_change_is_noticed() {
+        let mut record = Record::default();
+        for (costs, best) in [([1.0, 3.0], Way::Direct), ([1.0, 0.5], Way::Frames), ([1.0, 2.0], Way::Direct)] {
+            let by_best = (0..8000).filter(|_| {
+                let way = record.way;
+                record.note(costs[way as usize], 1);
+                way == best
+            });
+            assert!(by_best.count() > 7200, "{best:?}");
+        }
+    }
+}

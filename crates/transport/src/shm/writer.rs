@@ -1,0 +1,116 @@
+//! Whether to write a payload into the caches or past them.
+//!
+//! Between two dies or sockets, rewriting lines that the reader has cached takes up to ten times as long as
+//! writing to memory; inside one die it is the faster way. Virtual machines hide the topology and move their
+//! cores about, so a writer times some of its writes, and now and then one of the other kind.
+
+use std::cell::Cell;
+use std::sync::atomic::{Ordering, fence};
+use std::time::Instant;
+
+use crate::Room;
+
+/// A shorter payload does not make up for the trip to memory.
+const MIN_BYPASS_BYTES: usize = 1024;
+/// Lengths are timed apart by factors of four, up to this many.
+const SIZES: usize = 3;
+/// Writes between two that are timed, once the record has settled.
+const REST: u8 = 15;
+/// Timed writes between two of the other kind.
+const PROBE_EVERY: u8 = 16;
+/// Timed writes after a change that alternate in kind.
+const SETTLING: u8 = 24;
+
+/// The latest three timings, in nanoseconds a KiB. Their median ignores a page fault or an interrupt.
+#[derive(Clone, Copy, Default)]
+struct Timings([u16; 3]);
+
+impl Timings {
+    fn median(self) -> u32 {
+        let [a, b, c] = self.0;
+        a.min(b).max(a.max(b).min(c)).into()
+    }
+}
+
+#[derive(Default)]
+struct Record {
+    bypass: Cell<bool>,
+    /// Writes until the next that is timed.
+    rest: Cell<u8>,
+    /// Timed writes since `bypass` last changed.
+    timed: Cell<u8>,
+    /// For cached writes, and for the others.
+    timings: [Cell<Timings>; 2],
+}
+
+/// What has been learnt about writing for one reader, or one team of them.
+#[derive(Default)]
+pub struct Writer([Record; SIZES]);
+
+impl Writer {
+    /// How much longer it takes to write what the reader has cached than to go past it, in nanoseconds a KiB.
+    pub fn rewrite_cost(&self) -> u16 {
+        let excess =
+            |record: &Record| record.timings[0].get().median().saturating_sub(record.timings[1].get().median());
+        self.0.iter().filter(|record| record.bypass.get()).map(excess).max().unwrap_or(0) as u16
+    }
+
+    /// Has `fill` write the `len` bytes at `at`.
+    #[inline(always)]
+    pub fn write(&self, at: *mut u8, len: usize, fill: impl FnOnce(Room)) {
+        let (mut room, mut timed) = (Room::plain(at, len), None);
+        if len >= MIN_BYPASS_BYTES && tutti_sys::bypass::IS_AVAILABLE {
+            let record = &self.0[((len / MIN_BYPASS_BYTES).ilog2() as usize / 2).min(SIZES - 1)];
+            room.bypass = record.bypass.get();
+            if record.rest.replace(record.rest.get().wrapping_sub(1)) == 0 {
+                room.bypass ^= record.is_probe_due();
+                timed = Some((record, Instant::now()));
+            }
+        }
+        fill(room);
+        if let Some((record, start)) = timed {
+            // Stores count as done when they have left this core.
+            fence(Ordering::SeqCst);
+            record.note(room.bypass, (start.elapsed().as_nanos() as usize * 1024 / len).try_into().unwrap_or(u16::MAX));
+        }
+    }
+}
+
+impl Record {
+    fn is_probe_due(&self) -> bool {
+        let timed = self.timed.get();
+        timed % if timed < SETTLING { 2 } else { PROBE_EVERY } == 1
+    }
+
+    #[inline(never)]
+    fn note(&self, bypass: bool, cost: u16) {
+        self.timings[usize::from(bypass)].update(|Timings([_, b, c])| Timings([b, c, cost]));
+        let [cached, past] = self.timings.each_ref().map(|timings| timings.get().median());
+        // Going through memory costs the reader a little too.
+        let is_better = past > 0 && cached > past + past / 2;
+        let timed = if self.bypass.replace(is_better) == is_better {
+            self.timed.get().checked_add(1)
+        } else {
+            Some(SETTLING - 6)
+        };
+        self.timed.set(timed.unwrap_or(2 * PROBE_EVERY));
+        self.rest.set(if self.timed.get() < SETTLING { 2 } else { REST });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_follows_the_cheaper_kind_and_ignores_a_stray_timing() {
+        let record = Record::default();
+        for (costs, expected) in [([500, 60], true), ([60, 60], false), ([400, 90], true)] {
+            for timing in 0..300 {
+                let bypass = record.bypass.get() ^ record.is_probe_due();
+                record.note(bypass, if timing % 51 == 50 { u16::MAX } else { costs[usize::from(bypass)] });
+                assert!(timing < 40 || record.bypass.get() == expected, "{costs:?} at {timing}");
+            }
+        }
+    }
+}
