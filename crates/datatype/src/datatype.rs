@@ -10,7 +10,9 @@ use crate::{Basic, Constructor};
 #[derive(Clone)]
 pub struct Datatype(Repr);
 
+/// The tag is a whole word: with a byte, moves of a buffer copy odd pieces of padding, which stalls the processor.
 #[derive(Clone)]
+#[repr(usize)]
 enum Repr {
     /// A pointer too, so that a datatype moves as two whole words.
     Basic(&'static (Basic, Shape)),

@@ -50,21 +50,17 @@ impl Choice {
         if stays { self } else { Self { address: self.address.wrapping_offset(bytes), ..self } }
     }
 
-    /// Decodes this buffer, unless it is `MPI_IN_PLACE`, which only an intracommunicator allows.
+    /// Whether this is `MPI_IN_PLACE`, and `comm` allows that.
     #[inline(always)]
-    pub fn unless_in_place<T>(
-        self,
-        comm: &tutti_core::Comm,
-        decode: impl FnOnce(Self) -> Result<T>,
-    ) -> Result<Option<T>> {
-        if self.is_in_place() && !comm.is_inter() { Ok(None) } else { decode(self).map(Some) }
+    pub fn is_in_place_on(self, comm: &tutti_core::Comm) -> bool {
+        self.is_in_place() && !comm.is_inter()
     }
 }
 
 /// Fails if a rank would receive into what it sends.
 #[inline(always)]
-pub fn check_apart(send: &Buffer, recv: &Buffer) -> Result<()> {
-    if send.aliases(recv) { Err(aliased()) } else { Ok(()) }
+pub fn check_apart(are_aliased: bool) -> Result<()> {
+    if are_aliased { Err(aliased()) } else { Ok(()) }
 }
 
 #[cold]

@@ -23,10 +23,14 @@ fn bcast(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(comm, |comm| {
-        let root = root_of(comm, root)?;
-        Ok(Bcast { buffer: if root == Root::Null { Buffer::EMPTY } else { buffer.block(count, &datatype)? }, root })
-    })
+    form.perform(
+        comm,
+        #[inline(always)]
+        |comm| {
+            let root = root_of(comm, root)?;
+            Ok(Bcast { buffer: if root == Root::Null { Buffer::EMPTY } else { buffer.block(count, &datatype)? }, root })
+        },
+    )
 }
 
 /// The arguments of a gather or a scatter: this rank's own block, the root's blocks, and the root.
@@ -54,13 +58,12 @@ fn beside(
     (own, count, datatype): (Choice, LazyCount, &Lazy<Committed>),
     blocks: &Blocks,
 ) -> Result<Option<Buffer>> {
-    own.unless_in_place(comm, |own| {
-        let own = own.block(count, datatype)?;
-        if !comm.is_inter() {
-            check_apart(&own, &blocks.block(comm.rank()))?;
-        }
-        Ok(own)
-    })
+    if own.is_in_place_on(comm) {
+        return Ok(None);
+    }
+    let own = own.block(count, datatype)?;
+    check_apart(!comm.is_inter() && own.aliases(&blocks.block(comm.rank())))?;
+    Ok(Some(own))
 }
 
 #[mpi(Gather, Igather, Gather_init)]
@@ -153,10 +156,14 @@ fn allgather(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(comm, |comm| {
-        let recv = recvbuf.regular(recvcount, &recvtype, comm.peers().size())?;
-        Ok(Allgather { send: beside(comm, (sendbuf, sendcount, &sendtype), &recv)?, recv })
-    })
+    form.perform(
+        comm,
+        #[inline(always)]
+        |comm| {
+            let recv = recvbuf.regular(recvcount, &recvtype, comm.peers().size())?;
+            Ok(Allgather { send: beside(comm, (sendbuf, sendcount, &sendtype), &recv)?, recv })
+        },
+    )
 }
 
 #[mpi(Allgatherv, Iallgatherv, Allgatherv_init)]
@@ -185,11 +192,13 @@ fn exchange(
     send: impl FnOnce(u32) -> Result<Blocks>,
     recv: impl FnOnce(u32) -> Result<Blocks>,
 ) -> Result<Alltoall> {
-    let (send, recv) = (sendbuf.unless_in_place(comm, |_| send(comm.peers().size()))?, recv(comm.peers().size())?);
-    if let Some(send) = &send {
-        send.iter().zip(recv.iter()).try_for_each(|(send, recv)| check_apart(&send, &recv))?;
+    let recv = recv(comm.peers().size())?;
+    if sendbuf.is_in_place_on(comm) {
+        return Ok(Alltoall { send: None, recv });
     }
-    Ok(Alltoall { send, recv })
+    let send = send(comm.peers().size())?;
+    check_apart(send.aliases(&recv))?;
+    Ok(Alltoall { send: Some(send), recv })
 }
 
 #[mpi(Alltoall, Ialltoall, Alltoall_init)]
@@ -206,7 +215,11 @@ fn alltoall(
 ) -> Result<()> {
     let send = |peers| sendbuf.regular(sendcount, &sendtype, peers);
     let recv = |peers| recvbuf.regular(recvcount, &recvtype, peers);
-    form.perform(comm, |comm| exchange(comm, sendbuf, send, recv))
+    form.perform(
+        comm,
+        #[inline(always)]
+        |comm| exchange(comm, sendbuf, send, recv),
+    )
 }
 
 #[mpi(Alltoallv, Ialltoallv, Alltoallv_init)]

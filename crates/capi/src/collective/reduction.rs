@@ -37,10 +37,10 @@ impl Vectors {
     #[inline(always)]
     fn both(&self, comm: &Core, sendbuf: SendBuf, recvbuf: RecvBuf, results: Count) -> Result<(Buffer, Buffer)> {
         let recv = recvbuf.of(results, &self.datatype)?;
-        match sendbuf.unless_in_place(comm, |sendbuf| self.at(sendbuf))? {
-            Some(send) => check_apart(&send, &recv).map(|()| (send, recv)),
-            None => Ok((self.at(recvbuf)?, recv)),
-        }
+        let is_in_place = sendbuf.is_in_place_on(comm);
+        let send = self.at(if is_in_place { recvbuf } else { sendbuf })?;
+        check_apart(!is_in_place && send.aliases(&recv))?;
+        Ok((send, recv))
     }
 }
 
@@ -56,19 +56,23 @@ fn reduce(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(comm, |comm| {
-        let root = root_of(comm, root)?;
-        if root == Root::Null {
-            return Ok(None);
-        }
-        let vectors = Vectors::new(count.get()?, &datatype, &op)?;
-        let (send, recv) = match root {
-            Root::Here => (Buffer::EMPTY, vectors.at(recvbuf)?),
-            _ if is_root(comm, root) => vectors.both(comm, sendbuf, recvbuf, vectors.count)?,
-            _ => (vectors.at(sendbuf)?, Buffer::EMPTY),
-        };
-        Ok(Some(Reduce { send, recv, reduction: vectors.reduction, root }))
-    })
+    form.perform(
+        comm,
+        #[inline(always)]
+        |comm| {
+            let root = root_of(comm, root)?;
+            if root == Root::Null {
+                return Ok(None);
+            }
+            let vectors = Vectors::new(count.get()?, &datatype, &op)?;
+            let (send, recv) = match root {
+                Root::Here => (Buffer::EMPTY, vectors.at(recvbuf)?),
+                _ if is_root(comm, root) => vectors.both(comm, sendbuf, recvbuf, vectors.count)?,
+                _ => (vectors.at(sendbuf)?, Buffer::EMPTY),
+            };
+            Ok(Some(Reduce { send, recv, reduction: vectors.reduction, root }))
+        },
+    )
 }
 
 #[mpi(Allreduce, Iallreduce, Allreduce_init)]
@@ -82,11 +86,15 @@ fn allreduce(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(comm, |comm| {
-        let vectors = Vectors::new(count.get()?, &datatype, &op)?;
-        let (send, recv) = vectors.both(comm, sendbuf, recvbuf, vectors.count)?;
-        Ok(Allreduce { send, recv, reduction: vectors.reduction })
-    })
+    form.perform(
+        comm,
+        #[inline(always)]
+        |comm| {
+            let vectors = Vectors::new(count.get()?, &datatype, &op)?;
+            let (send, recv) = vectors.both(comm, sendbuf, recvbuf, vectors.count)?;
+            Ok(Allreduce { send, recv, reduction: vectors.reduction })
+        },
+    )
 }
 
 fn too_many<T>(name: &str) -> Result<T> {

@@ -27,7 +27,7 @@ impl Blocks {
     ///
     /// # Safety
     /// As for [`Buffer::new`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn regular(base: *const u8, count: usize, datatype: &Datatype, blocks: u32) -> Result<Self> {
         let Some(total) = count.checked_mul(blocks as usize) else {
             fail!(Count, "count {count} for each of {blocks} ranks is more than memory can hold");
@@ -126,6 +126,15 @@ impl Blocks {
         match &self.0 {
             Form::Regular { whole, len, .. } => Some((whole, *len)),
             Form::Listed(_) => None,
+        }
+    }
+
+    /// Whether some block plainly starts where the same block of `other` does.
+    #[inline]
+    pub fn aliases(&self, other: &Self) -> bool {
+        match (self.as_regular(), other.as_regular()) {
+            (Some((ours, _)), Some((theirs, _))) => ours.aliases(theirs),
+            _ => self.iter().zip(other.iter()).any(|(ours, theirs)| ours.aliases(&theirs)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tutti_datatype::{Datatype, Kernel, Op};
 
 use super::scratch::Piece;
-use crate::{Buffer, Gate, Result, fail};
+use crate::{Buffer, Class, Error, Gate, Result};
 
 /// About how much memory the operands of a user's function take in one call, when they must be laid out for it.
 const BATCH_BYTES: usize = 64 << 10;
@@ -38,17 +38,26 @@ struct User {
     gate: &'static Gate,
 }
 
+#[inline(always)]
+fn is_one_sided(op: Op) -> bool {
+    matches!(op, Op::Replace | Op::NoOp)
+}
+
+#[cold]
+fn misapplied(op: Op, datatype: &Datatype) -> Error {
+    let why =
+        if is_one_sided(op) { "is only for one-sided calls".into() } else { format!("does not apply to {datatype:?}") };
+    Error::new(Class::Op, format_args!("op is {}, which {why}", op.name()))
+}
+
 impl Reduction {
     /// A predefined operation, on a datatype whose data is all of one predefined type.
-    #[inline]
+    #[inline(always)]
     pub fn predefined(op: Op, datatype: &Datatype) -> Result<Self> {
-        if matches!(op, Op::Replace | Op::NoOp) {
-            fail!(Op, "op is {}, which is only for one-sided calls", op.name());
+        match datatype.element().filter(|_| !is_one_sided(op)).and_then(|basic| Some((basic, op.kernel(basic)?))) {
+            Some((basic, kernel)) => Ok(Self { how: How::Kernel(kernel), unit: Datatype::basic(basic).size() }),
+            None => Err(misapplied(op, datatype)),
         }
-        let Some((basic, kernel)) = datatype.element().and_then(|basic| Some((basic, op.kernel(basic)?))) else {
-            fail!(Op, "op is {}, which does not apply to {datatype:?}", op.name());
-        };
-        Ok(Self { how: How::Kernel(kernel), unit: Datatype::basic(basic).size() })
     }
 
     /// `function` runs outside `gate`, and is given at most `most_per_call` elements at a time.
