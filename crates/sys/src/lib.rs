@@ -1,7 +1,6 @@
 //! The Linux calls that Tutti needs, made safe. Nothing here knows MPI.
 
 pub mod bypass;
-pub mod cache;
 pub mod cpu;
 pub mod cross;
 pub mod futex;

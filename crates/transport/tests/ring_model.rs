@@ -1,7 +1,6 @@
 //! Runs the ring under loom, which tries every interleaving and reordering that the memory model allows.
 
 #[path = "../src/shm/ring.rs"]
-#[expect(dead_code, reason = "prefetching has no part in the model")]
 mod ring;
 
 mod sync {
@@ -23,6 +22,7 @@ fn ends(slots: usize) -> (Producer<'static>, Consumer<'static>) {
 fn take<T>(consumer: &mut Consumer, read: impl Fn(&ring::Body, usize) -> T) -> T {
     loop {
         if let Some(found) = consumer.peek(&read) {
+            consumer.dirty();
             consumer.pop();
             return found;
         }

@@ -1,6 +1,7 @@
 //! Whether a buffer has been rewritten since it was last sent.
 //!
-//! After a far core has copied from a buffer, rewriting it takes several times as long as the copy did. A buffer
+//! After another core has copied from a buffer, rewriting it takes as long as the copy did, or from another die
+//! several times as long. A buffer
 //! that was rewritten once will be again, so its sender asks the receiver to count that cost in.
 
 use std::hash::Hasher;

@@ -95,7 +95,7 @@ impl Shm {
         result.is_ok()
     }
 
-    /// What it costs to rewrite memory that `member` has read, in nanoseconds a KiB; 0 if it is near.
+    /// What it costs to rewrite memory that `member` has read, in nanoseconds a KiB; 0 if that is not known yet.
     pub fn rewrite_cost(&self, member: u32) -> u16 {
         self.pairs[member as usize].writer.rewrite_cost()
     }

@@ -17,8 +17,6 @@ use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use tutti_sys::cache;
-
 pub use arena::{Arena, Geometry};
 pub use bell::{Alarm, Bell};
 pub use board::{Board, Boards, STAGE_BYTES, Seat, Step};
@@ -32,10 +30,8 @@ use writer::Writer;
 
 /// Frames taken from one ring before the next gets its turn.
 const BURST: usize = 64;
-/// More frames in a row one way than this make a stream, whose slots are worth fetching early. In a
-/// conversation that would only pull them away from the other side.
-const STREAM: i32 = 2;
-const LOOK_AHEAD: u32 = 4;
+/// More frames in a row from one side than this make a stream.
+const STREAM: u8 = 2;
 /// Polls between two reviews of which rings are worth polling.
 const REVIEW_POLLS: u32 = 4096;
 
@@ -50,8 +46,8 @@ struct Pair {
     process: u32,
     /// The consumer's position at the last review.
     reviewed: u32,
-    /// Frames sent since one was received, or if negative, received since one was sent.
-    run: i32,
+    /// Frames received since one was sent.
+    run: u8,
 }
 
 impl Pair {
@@ -72,11 +68,11 @@ impl Pair {
 
     #[inline(always)]
     fn pop(&mut self) {
-        self.consumer.pop();
-        self.run = self.run.min(0).wrapping_sub(1);
-        if self.run < -STREAM {
-            cache::prefetch(self.consumer.upcoming(LOOK_AHEAD));
+        self.run = self.run.saturating_add(1);
+        if self.run > STREAM {
+            self.consumer.dirty();
         }
+        self.consumer.pop();
         self.mailbox.bell.ring_for_room();
     }
 }
@@ -203,12 +199,7 @@ impl Shm {
                 },
             );
         }
-        pair.run = pair.run.max(0).wrapping_add(1);
-        if pair.run > STREAM
-            && let Some(slot) = pair.producer.upcoming(LOOK_AHEAD)
-        {
-            cache::prefetch_to_write(slot);
-        }
+        pair.run = 0;
         let (active, bit) = (&pair.mailbox.active[self.me as usize / 64], 1 << (self.me % 64));
         if active.load(Relaxed) & bit == 0 {
             active.fetch_or(bit, Release);

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 /// The sizes of blocks, by class.
 pub const BLOCK_BYTES: [usize; 3] = [512, 4096, 16384];
 /// Up to this length a payload is cut into middle blocks, so that the receiver starts copying sooner.
-const FINE_CUT_BYTES: usize = 64 << 10;
+const FINE_CUT_BYTES: usize = 16 << 10;
 /// Reading a receiver's position costs a cache miss; this many blocks of a class share one.
 const WARM_BLOCKS: u32 = 16;
 

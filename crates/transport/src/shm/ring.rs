@@ -3,7 +3,7 @@
 //! A slot's own stamp says that it is full, so a frame crosses between cores as a single line. The
 //! consumer's position is on another line, which the producer reads only when it runs out of room.
 
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::sync::{AtomicU32, UnsafeCell};
 
@@ -78,12 +78,6 @@ impl<'a> Producer<'a> {
         self.position != self.limit
     }
 
-    /// The slot that the frame `ahead` of the next will take, if it is known to be free.
-    #[inline(always)]
-    pub fn upcoming(&self, ahead: u32) -> Option<&Slot> {
-        (ahead < self.limit.wrapping_sub(self.position)).then(|| self.ring.slot(self.position.wrapping_add(ahead)))
-    }
-
     /// Publishes one frame. [`Self::has_room`] must have said yes.
     #[inline(always)]
     pub fn push(&mut self, len: u16, write: impl FnOnce(&mut Body)) {
@@ -117,10 +111,12 @@ impl<'a> Consumer<'a> {
         self.position
     }
 
-    /// The slot that the frame `ahead` of the next will take.
+    /// Writes to the slot that [`Self::peek`] showed, without changing it. A producer on another die takes back
+    /// dirty lines several at a time, but shared ones one by one, which halves the rate of a stream.
     #[inline(always)]
-    pub fn upcoming(&self, ahead: u32) -> &Slot {
-        self.ring.slot(self.position.wrapping_add(ahead))
+    pub fn dirty(&self) {
+        let stamp = &self.ring.slot(self.position).stamp;
+        stamp.store(stamp.load(Relaxed), Relaxed);
     }
 
     /// Shows the next frame and its length to `read`, if there is one.

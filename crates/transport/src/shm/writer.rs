@@ -48,11 +48,9 @@ struct Record {
 pub struct Writer([Record; SIZES]);
 
 impl Writer {
-    /// How much longer it takes to write what the reader has cached than to go past it, in nanoseconds a KiB.
+    /// How long it takes to rewrite what the reader has cached, in nanoseconds a KiB; 0 if that is not known yet.
     pub fn rewrite_cost(&self) -> u16 {
-        let excess =
-            |record: &Record| record.timings[0].get().median().saturating_sub(record.timings[1].get().median());
-        self.0.iter().filter(|record| record.bypass.get()).map(excess).max().unwrap_or(0) as u16
+        self.0.iter().map(|record| record.timings[0].get().median() as u16).rfind(|&cost| cost > 0).unwrap_or(0)
     }
 
     /// Has `fill` write the `len` bytes at `at`.
