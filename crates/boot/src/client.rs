@@ -6,14 +6,26 @@ use std::os::fd::OwnedFd;
 
 use rustix::net::SendFlags;
 
-use crate::wire::{LINE_MAX, MAPPING_KEY, Message};
+use crate::spawn::{Command, Request};
+use crate::wire::{LINE_MAX, MAPPING_KEY, Message, escape};
 use crate::{Error, Result};
+
+/// The most that Slurm reads of a line.
+const FOREIGN_LINE_MAX: usize = 1024;
+/// Bytes of a value in one put. In hex, with the longest store name and key, the line stays within that.
+pub const PIECE: usize = 320;
+/// Ends a piece that has a successor.
+const MORE: char = '+';
+/// Ends the last piece, and keeps an empty value from being an empty field.
+const LAST: char = '.';
 
 /// What a launcher says of the job when greeted.
 pub struct Welcome {
     pub appnum: Option<u32>,
     pub universe_size: Option<u32>,
     pub mapping: Option<String>,
+    /// Our node, for when the mapping is too long to be given.
+    pub node: Option<u32>,
     pub one_machine: Option<bool>,
 }
 
@@ -22,8 +34,8 @@ pub struct Welcome {
 pub struct Client {
     socket: BufReader<File>,
     store: String,
-    /// Whether the server takes a request before it has answered the last. Slurm does not.
-    pipelined: bool,
+    /// Whether the server is our own `mpiexec`. That takes a request before it has answered the last.
+    is_ours: bool,
     /// Puts whose replies are still to be read.
     unanswered: Vec<Message>,
 }
@@ -31,7 +43,7 @@ pub struct Client {
 impl Client {
     pub fn new(socket: OwnedFd) -> Self {
         let socket = BufReader::with_capacity(LINE_MAX, socket.into());
-        Self { socket, store: String::new(), pipelined: false, unanswered: Vec::new() }
+        Self { socket, store: String::new(), is_ours: false, unanswered: Vec::new() }
     }
 
     /// Asks a launcher that was reached through its port for our rank and the job's size.
@@ -52,12 +64,12 @@ impl Client {
         let reply = self.call(&init, "response_to_init")?;
         if let Some(store) = reply.parsed("kvsname") {
             self.store = store;
-            self.pipelined = true;
-            let (appnum, universe_size) = (reply.parsed("appnum"), reply.parsed("universe"));
+            self.is_ours = true;
             return Ok(Welcome {
-                appnum,
-                universe_size,
+                appnum: reply.parsed("appnum"),
+                universe_size: reply.parsed("universe"),
                 mapping: reply.parsed("mapping"),
+                node: reply.parsed("node"),
                 one_machine: reply.parsed("one_machine"),
             });
         }
@@ -65,39 +77,100 @@ impl Client {
         Ok(Welcome {
             appnum: self.call(&Message::new("get_appnum"), "appnum")?.parsed("appnum"),
             universe_size: self.call(&Message::new("get_universe_size"), "universe_size")?.parsed("size"),
-            mapping: self.get(MAPPING_KEY)?,
+            mapping: self.get_text(MAPPING_KEY)?,
+            node: None,
             one_machine: None,
         })
     }
 
-    pub fn put(&mut self, key: &str, value: &str) -> Result<()> {
-        let request = Message::new("put").with("kvsname", &self.store).with("key", key).with("value", value);
-        self.send(&request)?;
-        self.unanswered.push(request);
-        if self.pipelined { Ok(()) } else { self.confirm_puts() }
+    pub fn put(&mut self, key: &str, value: &[u8]) -> Result<()> {
+        for (key, text) in pieces(key, value) {
+            let request = Message::new("put").with("kvsname", &self.store).with("key", key).with("value", text);
+            self.send(&request.to_line())?;
+            self.unanswered.push(request);
+            if !self.is_ours {
+                self.confirm_puts()?;
+            }
+        }
+        Ok(())
     }
 
     pub fn barrier(&mut self) -> Result<()> {
         self.call(&Message::new("barrier_in"), "barrier_out").map(drop)
     }
 
-    pub fn get(&mut self, key: &str) -> Result<Option<String>> {
-        self.send(&Message::new("get").with("kvsname", &self.store).with("key", key))?;
+    pub fn get(&mut self, key: &str) -> Result<Option<Vec<u8>>> {
+        let mut value = Vec::new();
+        for number in 0.. {
+            let Some(text) = self.get_text(&piece_key(key, number))? else { return Ok(None) };
+            let piece = text.strip_suffix([MORE, LAST]).and_then(|digits| hex::decode(digits).ok());
+            value.extend(piece.ok_or_else(|| Error::Reply { request: format!("get {key}"), reply: text.clone() })?);
+            if text.ends_with(LAST) {
+                break;
+            }
+        }
+        Ok(Some(value))
+    }
+
+    pub fn spawn(&mut self, commands: Vec<Command>, preput: &[(&str, &[u8])]) -> Result<()> {
+        let preput = preput.iter().flat_map(|(key, value)| pieces(key, value)).collect();
         self.confirm_puts()?;
+        Request { commands, preput }.to_blocks(self.is_ours)?.iter().try_for_each(|block| self.send(block))?;
         let reply = self.receive()?;
-        Ok(reply.parsed("value").filter(|_| reply.succeeded()))
+        if reply.command() == Some("spawn_result") && reply.succeeded() {
+            return Ok(());
+        }
+        Err(Error::Spawn(reply.unescaped("msg").unwrap_or_else(|| format!("the launcher answered '{reply}'"))))
+    }
+
+    pub fn publish(&mut self, service: &str, port: &str) -> Result<bool> {
+        let request = naming("publish_name", service).with("port", escape(port.as_bytes()));
+        Ok(self.ask_name_service(&request)?.succeeded())
+    }
+
+    pub fn unpublish(&mut self, service: &str) -> Result<bool> {
+        Ok(self.ask_name_service(&naming("unpublish_name", service))?.succeeded())
+    }
+
+    pub fn lookup(&mut self, service: &str) -> Result<Option<String>> {
+        let reply = self.ask_name_service(&naming("lookup_name", service))?;
+        Ok(reply.unescaped("port").filter(|_| reply.succeeded()))
     }
 
     pub fn abort(&mut self, code: i32) -> Result<()> {
-        self.send(&Message::new("abort").with("exitcode", code))
+        self.send(&Message::new("abort").with("exitcode", code).to_line())
     }
 
     pub fn finalize(&mut self) -> Result<()> {
         self.call(&Message::new("finalize"), "finalize_ack").map(drop)
     }
 
+    /// Ends the conversation, even if a forked process still holds the socket.
+    pub fn hang_up(self) {
+        // It fails only if the server has gone already.
+        let _ = rustix::net::shutdown(self.socket.get_ref(), rustix::net::Shutdown::Both);
+    }
+
+    fn get_text(&mut self, key: &str) -> Result<Option<String>> {
+        let reply = self.ask(&Message::new("get").with("kvsname", &self.store).with("key", key))?;
+        Ok(reply.parsed("value").filter(|_| reply.succeeded()))
+    }
+
+    fn ask_name_service(&mut self, request: &Message) -> Result<Message> {
+        // The reply to a look-up must fit as well.
+        let limit = if self.is_ours { LINE_MAX } else { FOREIGN_LINE_MAX } - 16;
+        if request.to_line().len() > limit { Err(Error::NameTooLong(limit)) } else { self.ask(request) }
+    }
+
+    /// Gives the reply, whatever it is.
+    fn ask(&mut self, request: &Message) -> Result<Message> {
+        self.send(&request.to_line())?;
+        self.confirm_puts()?;
+        self.receive()
+    }
+
     fn call(&mut self, request: &Message, command: &str) -> Result<Message> {
-        self.send(request)?;
+        self.send(&request.to_line())?;
         self.confirm_puts()?;
         self.expect(request, command)
     }
@@ -111,9 +184,7 @@ impl Client {
         if reply.command() == Some(command) && reply.succeeded() { Ok(reply) } else { Err(unexpected(request, &reply)) }
     }
 
-    fn send(&self, request: &Message) -> Result<()> {
-        let line = request.to_line();
-        let mut rest = &line[..];
+    fn send(&self, mut rest: &[u8]) -> Result<()> {
         while !rest.is_empty() {
             // The program's SIGPIPE must not fire because the launcher has gone.
             let attempt = || rustix::net::send(self.socket.get_ref(), rest, SendFlags::NOSIGNAL);
@@ -131,6 +202,24 @@ impl Client {
             _ => Err(io::Error::other("it closed the connection").into()),
         }
     }
+}
+
+/// The keys and texts that stand for a value in the launcher's store.
+fn pieces(key: &str, value: &[u8]) -> impl Iterator<Item = (String, String)> {
+    (0..value.len().max(1)).step_by(PIECE).enumerate().map(move |(number, start)| {
+        let end = value.len().min(start + PIECE);
+        let mut text = hex::encode(&value[start..end]);
+        text.push(if end < value.len() { MORE } else { LAST });
+        (piece_key(key, number), text)
+    })
+}
+
+fn piece_key(key: &str, number: usize) -> String {
+    format!("{key}#{number}")
+}
+
+fn naming(command: &str, service: &str) -> Message {
+    Message::new(command).with("service", escape(service.as_bytes()))
 }
 
 fn unexpected(request: &Message, reply: &Message) -> Error {

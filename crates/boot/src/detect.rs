@@ -8,9 +8,10 @@ use std::str::FromStr;
 use rustix::fs::FileType;
 use rustix::io::FdFlags;
 
+use crate::pmix::Pmix;
 use crate::{Error, Result};
 
-/// What `PMI_FD` or `PMI_PORT` holds once a process has taken the connection. The programs that it starts
+/// What `PMI_FD`, `PMI_PORT` or `PMIX_RANK` holds once a process has taken the connection. The programs that it starts
 /// inherit this and become jobs of one, while any launcher among them writes over it for its own ranks.
 const TAKEN: &str = "-1";
 
@@ -22,6 +23,8 @@ pub enum Launcher {
     Inherited { socket: OwnedFd, rank: u32, size: u32 },
     /// It listens on a port, and will say who we are when given `id`.
     Dialled { socket: OwnedFd, id: u32 },
+    /// It is reached through `libpmix`.
+    Pmix(Box<Pmix>),
 }
 
 /// Takes this process's connection to its launcher, which no later call and no child will find again.
@@ -38,6 +41,10 @@ pub fn take_launcher() -> Result<Launcher> {
         stream.set_nodelay(true)?;
         mark_taken("PMI_PORT");
         Ok(Launcher::Dialled { socket: stream.into(), id })
+    } else if offered("PMIX_RANK") {
+        let pmix = Pmix::connect()?;
+        mark_taken("PMIX_RANK");
+        Ok(Launcher::Pmix(Box::new(pmix)))
     } else {
         foreign_launcher().map_or(Ok(Launcher::Absent), Err)
     }
@@ -77,14 +84,14 @@ fn foreign_launcher() -> Option<Error> {
     const USE_OURS: &str = "start it with Tutti's mpiexec instead";
     let is_set = |name| env::var_os(name).is_some();
     let count = |name| variable::<u32>(name).ok();
-    let (launcher, remedy) = if let Some(size) = count("OMPI_COMM_WORLD_SIZE") {
+    let (launcher, remedy) = if is_set("PMIX_RANK") {
+        return None; // A rank took the connection, and started us.
+    } else if let Some(size) = count("OMPI_COMM_WORLD_SIZE") {
         (size > 1).then_some(("Open MPI's mpiexec", USE_OURS))?
     } else if is_set("PMI_FD") || is_set("PMI_PORT") {
-        return None; // A rank took the connection, and started us.
+        return None; // Likewise.
     } else if let Some(tasks) = count("SLURM_STEP_NUM_TASKS") {
-        (tasks > 1).then_some(("Slurm's srun", "give srun the flag --mpi=pmi2"))?
-    } else if is_set("PMIX_RANK") {
-        ("a PMIx launcher", USE_OURS)
+        (tasks > 1).then_some(("Slurm's srun", "give srun the flag --mpi=pmi2 or --mpi=pmix"))?
     } else {
         (count("PMI_SIZE")? > 1).then_some(("an unknown launcher (it sets PMI_SIZE)", USE_OURS))?
     };

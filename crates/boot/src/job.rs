@@ -1,21 +1,16 @@
 //! A process's view of the job that it belongs to.
 
-use std::collections::HashMap;
+use std::env;
 
 use rustix::fs::{FileType, fstat};
 
+use crate::alone::Alone;
 use crate::client::Client;
 use crate::detect::{Launcher, take_launcher};
+use crate::pmix::Pmix;
 use crate::wire::KEY_MAX;
-use crate::{Error, NodeMap, Result};
+use crate::{Command, Error, NodeMap, Result};
 
-/// Bytes of a value in one put. In hex, with the longest store name and key, the line stays within the
-/// 1024 bytes that Slurm reads.
-const PIECE: usize = 320;
-/// Ends a piece that has a successor.
-const MORE: char = '+';
-/// Ends the last piece, and keeps an empty value from being an empty field.
-const LAST: char = '.';
 /// The longest key, leaving room for a piece's number.
 const KEY_LIMIT: usize = KEY_MAX - 8;
 
@@ -28,13 +23,16 @@ pub struct Job {
     universe_size: Option<u32>,
     nodes: NodeMap,
     one_machine: bool,
-    store: Store,
+    spawned: bool,
+    server: Server,
 }
 
+/// Who keeps the store.
 #[derive(Debug)]
-enum Store {
-    Local(HashMap<String, Vec<u8>>),
-    Launcher(Client),
+enum Server {
+    None(Alone),
+    Pmi(Client),
+    Pmix(Box<Pmix>),
 }
 
 impl Job {
@@ -43,22 +41,37 @@ impl Job {
     /// This takes the launcher's connection, so a process joins once and keeps the result: a second call, like
     /// a call in any program that this process starts, gives a job of one.
     pub fn join() -> Result<Self> {
-        let (client, (rank, size)) = match take_launcher()? {
+        let job = match take_launcher()? {
             Launcher::Absent => return Ok(Self::alone()),
-            Launcher::Inherited { socket, rank, size } => (Client::new(socket), (rank, size)),
+            Launcher::Inherited { socket, rank, size } => Self::through(Client::new(socket), rank, size),
             Launcher::Dialled { socket, id } => {
                 let mut client = Client::new(socket);
-                let identity = client.identify(id)?;
-                (client, identity)
+                let (rank, size) = client.identify(id)?;
+                Self::through(client, rank, size)
             }
+            Launcher::Pmix(pmix) => Self::through_pmix(pmix),
         };
         flush_output_by_line();
-        Self::through(client, rank, size)
+        job
     }
 
     fn alone() -> Self {
-        let (nodes, store) = (NodeMap::from_nodes([0]), Store::Local(HashMap::new()));
-        Self { rank: 0, size: 1, appnum: None, universe_size: None, nodes, one_machine: true, store }
+        let (nodes, server) = (NodeMap::from_nodes([0]), Server::None(Alone::default()));
+        Self { rank: 0, size: 1, appnum: None, universe_size: None, nodes, one_machine: true, spawned: false, server }
+    }
+
+    fn through_pmix(pmix: Box<Pmix>) -> Result<Self> {
+        let nodes = pmix.nodes()?;
+        Ok(Self {
+            rank: pmix.rank(),
+            size: pmix.size()?,
+            appnum: pmix.appnum(),
+            universe_size: pmix.universe_size(),
+            one_machine: nodes.node_count() == 1,
+            nodes,
+            spawned: pmix.is_spawned(),
+            server: Server::Pmix(pmix),
+        })
     }
 
     fn through(mut client: Client, rank: u32, size: u32) -> Result<Self> {
@@ -67,18 +80,21 @@ impl Job {
         }
         let welcome = client.greet()?;
         let (appnum, universe_size) = (welcome.appnum, welcome.universe_size);
-        let mut job = Self { rank, size, appnum, universe_size, store: Store::Launcher(client), ..Self::alone() };
+        let mut job = Self { rank, size, appnum, universe_size, server: Server::Pmi(client), ..Self::alone() };
+        job.spawned = env::var("PMI_SPAWNED").is_ok_and(|value| value == "1");
         job.nodes = match welcome.mapping.and_then(|text| NodeMap::from_mapping(&text, size)) {
             Some(nodes) => nodes,
-            None => job.exchange_host_names()?,
+            None => job.exchange_host_names(welcome.node)?,
         };
         job.one_machine = welcome.one_machine.unwrap_or(job.nodes.node_count() == 1);
         Ok(job)
     }
 
-    fn exchange_host_names(&mut self) -> Result<NodeMap> {
+    fn exchange_host_names(&mut self, node: Option<u32>) -> Result<NodeMap> {
         let key = |rank| format!("tutti-host-{rank}");
-        self.put(&key(self.rank), rustix::system::uname().nodename().to_bytes())?;
+        let name: Vec<u8> =
+            node.map_or_else(|| rustix::system::uname().nodename().to_bytes().into(), |node| node.to_le_bytes().into());
+        self.put(&key(self.rank), &name)?;
         self.fence()?;
         let names = (0..self.size).map(|rank| self.get(&key(rank))).collect::<Result<Vec<_>>>()?;
         Ok(NodeMap::from_labels(names))
@@ -119,66 +135,116 @@ impl Job {
     /// of at most 56 letters, digits and `-_.:`.
     pub fn put(&mut self, key: &str, value: &[u8]) -> Result<()> {
         check_key(key)?;
-        match &mut self.store {
-            Store::Local(values) => drop(values.insert(key.to_owned(), value.to_vec())),
-            Store::Launcher(client) => {
-                for (number, start) in (0..value.len().max(1)).step_by(PIECE).enumerate() {
-                    let end = value.len().min(start + PIECE);
-                    let mut text = hex::encode(&value[start..end]);
-                    text.push(if end < value.len() { MORE } else { LAST });
-                    client.put(&piece_key(key, number), &text)?;
-                }
-            }
+        match &mut self.server {
+            Server::None(alone) => drop(alone.values.insert(key.to_owned(), value.to_vec())),
+            Server::Pmi(client) => client.put(key, value)?,
+            Server::Pmix(pmix) => pmix.put(key, value)?,
         }
         Ok(())
     }
 
     /// Waits for every rank of the job, and makes what they have put visible.
     pub fn fence(&mut self) -> Result<()> {
-        self.client().map_or(Ok(()), Client::barrier)
+        match &mut self.server {
+            Server::None(_) => Ok(()),
+            Server::Pmi(client) => client.barrier(),
+            Server::Pmix(pmix) => pmix.fence(),
+        }
     }
 
-    /// Fetches a value that some rank put before the last fence.
+    /// Fetches a value that some rank put before the last fence, or that the parent gave to [`Self::spawn`].
     pub fn get(&mut self, key: &str) -> Result<Vec<u8>> {
         check_key(key)?;
-        let missing = || Error::MissingKey(key.to_owned());
-        let client = match &mut self.store {
-            Store::Local(values) => return values.get(key).cloned().ok_or_else(missing),
-            Store::Launcher(client) => client,
+        let value = match &mut self.server {
+            Server::None(alone) => alone.values.get(key).cloned(),
+            Server::Pmi(client) => client.get(key)?,
+            Server::Pmix(pmix) => pmix.get(key)?,
         };
-        let mut value = Vec::new();
-        for number in 0.. {
-            let text = client.get(&piece_key(key, number))?.ok_or_else(missing)?;
-            let piece = text.strip_suffix([MORE, LAST]).and_then(|digits| hex::decode(digits).ok());
-            value.extend(piece.ok_or_else(|| Error::Reply { request: format!("get {key}"), reply: text.clone() })?);
-            if text.ends_with(LAST) {
-                break;
+        value.ok_or_else(|| Error::MissingKey(key.to_owned()))
+    }
+
+    /// Starts another job, whose ranks can [`get`](Self::get) the `preput` values with no fence. One rank calls
+    /// this. The children work in this process's folder unless a command names another.
+    ///
+    /// If a program cannot be started, the error is [`Error::Spawn`], no child is left, and this job goes on.
+    pub fn spawn(&mut self, commands: &[Command], preput: &[(&str, &[u8])]) -> Result<()> {
+        preput.iter().try_for_each(|(key, _)| check_key(key))?;
+        let mut commands = commands.to_vec();
+        if commands.iter().all(|command| command.count == 0) {
+            return Err(Error::Spawn("there is no process to start".into()));
+        }
+        let here = env::current_dir().map_err(|error| Error::Spawn(format!("the working folder is lost: {error}")))?;
+        for command in &mut commands {
+            command.folder = Some(command.folder.as_ref().map_or_else(|| here.clone(), |folder| here.join(folder)));
+            // The program is named from here, wherever it is to work.
+            let file = here.join(&command.program);
+            if command.program.as_encoded_bytes().contains(&b'/')
+                && command.folder.as_ref() != Some(&here)
+                && file.is_file()
+            {
+                command.program = file.into();
             }
         }
-        Ok(value)
+        match &mut self.server {
+            Server::None(alone) => alone.helper()?.spawn(commands, preput),
+            Server::Pmi(client) => client.spawn(commands, preput),
+            Server::Pmix(pmix) => pmix.spawn(&commands, preput),
+        }
+    }
+
+    /// Whether another job started this one with [`Self::spawn`].
+    pub fn is_spawned(&self) -> bool {
+        self.spawned
+    }
+
+    /// Names a port for every job under the same launcher. Gives `false` if the name is taken.
+    pub fn publish(&mut self, service: &str, port: &str) -> Result<bool> {
+        match &mut self.server {
+            Server::None(alone) => alone.helper()?.publish(service, port),
+            Server::Pmi(client) => client.publish(service, port),
+            Server::Pmix(pmix) => pmix.publish(service, port),
+        }
+    }
+
+    /// Withdraws a name. Gives `false` if it is not published.
+    pub fn unpublish(&mut self, service: &str) -> Result<bool> {
+        match &mut self.server {
+            Server::None(alone) => alone.helper()?.unpublish(service),
+            Server::Pmi(client) => client.unpublish(service),
+            Server::Pmix(pmix) => pmix.unpublish(service),
+        }
+    }
+
+    /// The port that is published under a name.
+    pub fn lookup(&mut self, service: &str) -> Result<Option<String>> {
+        match &mut self.server {
+            Server::None(alone) => alone.helper()?.lookup(service),
+            Server::Pmi(client) => client.lookup(service),
+            Server::Pmix(pmix) => pmix.lookup(service),
+        }
     }
 
     /// Ends the whole job with `code`, keeping what the program has printed through C's streams.
     pub fn abort(&mut self, code: i32) -> ! {
         // SAFETY: a null stream means all of them.
         unsafe { libc::fflush(std::ptr::null_mut()) };
-        if let Some(client) = self.client() {
-            // If the launcher cannot be told, the exit status tells it.
-            let _ = client.abort(code);
-        }
+        // If the launcher cannot be told, the exit status tells it.
+        let _ = match &mut self.server {
+            Server::None(alone) => alone.abort(code),
+            Server::Pmi(client) => client.abort(code),
+            Server::Pmix(pmix) => pmix.abort(code),
+        };
         // SAFETY: `_exit` has no conditions. Exit handlers are skipped since they may call MPI and hang.
         unsafe { libc::_exit(abort_status(code).into()) }
     }
 
     /// Tells the launcher that this process may now exit without harm to the others.
+    /// A job of one with no launcher waits here for the jobs that it has spawned.
     pub fn finalize(&mut self) -> Result<()> {
-        self.client().map_or(Ok(()), Client::finalize)
-    }
-
-    fn client(&mut self) -> Option<&mut Client> {
-        match &mut self.store {
-            Store::Local(_) => None,
-            Store::Launcher(client) => Some(client),
+        match &mut self.server {
+            Server::None(alone) => alone.finalize(),
+            Server::Pmi(client) => client.finalize(),
+            Server::Pmix(pmix) => pmix.finalize(),
         }
     }
 }
@@ -205,18 +271,16 @@ fn check_key(key: &str) -> Result<()> {
     if plain && (1..=KEY_LIMIT).contains(&key.len()) { Ok(()) } else { Err(Error::InvalidKey(key.to_owned())) }
 }
 
-fn piece_key(key: &str, number: usize) -> String {
-    format!("{key}#{number}")
-}
-
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
     use std::io::{BufRead, BufReader, Write};
     use std::os::unix::net::UnixStream;
     use std::thread;
     use std::time::Duration;
 
     use super::*;
+    use crate::client::PIECE;
     use crate::wire::Message;
 
     /// Joins a server as strict as Slurm, which has one rank and offers no mapping.

@@ -1,15 +1,20 @@
 //! How a process learns of its job from a launcher.
 //!
 //! [`Job`] is all that the library sees: who it is, where the other ranks are, and a small key-value
-//! store for exchanging addresses. [`wire`] is the PMI-1 format, which `mpiexec` shares.
+//! store for exchanging addresses. It also spawns jobs and publishes names.
+//! [`wire`] and [`spawn`] are the PMI-1 format, which `mpiexec` shares.
 
+mod alone;
 mod client;
 mod detect;
 mod error;
 mod job;
 mod nodes;
+mod pmix;
+pub mod spawn;
 pub mod wire;
 
 pub use error::{Error, Result};
 pub use job::{Job, abort_status};
 pub use nodes::NodeMap;
+pub use spawn::Command;

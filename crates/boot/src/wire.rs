@@ -3,6 +3,8 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
+
 /// The longest name of a key-value store that Hydra, Slurm and our `mpiexec` take.
 pub const STORE_NAME_MAX: usize = 256;
 /// Likewise for a key.
@@ -13,6 +15,14 @@ pub const VALUE_MAX: usize = 1024;
 pub const LINE_MAX: usize = 4096;
 /// The key under which a launcher says which node each rank is on.
 pub const MAPPING_KEY: &str = "PMI_process_mapping";
+/// The flag with which `mpiexec` serves the process that started it, on its standard input.
+pub const ADOPT_FLAG: &str = "--internal-adopt";
+
+/// Makes any bytes fit to be a field's value.
+pub fn escape(bytes: &[u8]) -> String {
+    const SEPARATORS: &AsciiSet = &CONTROLS.add(b' ').add(b'=').add(b';').add(b'%');
+    percent_encode(bytes, SEPARATORS).to_string()
+}
 
 /// A request or a reply, without its newline.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,14 +60,19 @@ impl Message {
         self.field(name)?.parse().ok()
     }
 
+    /// The text of a field that was written with [`escape`].
+    pub fn unescaped(&self, name: &str) -> Option<String> {
+        Some(percent_decode_str(self.field(name)?).decode_utf8_lossy().into_owned())
+    }
+
     /// What kind of message this is.
     pub fn command(&self) -> Option<&str> {
         self.field("cmd")
     }
 
-    /// Whether a reply reports success, which it may do by leaving `rc` out.
+    /// Whether a reply reports success, which it may do by leaving `rc` out. Slurm's name service has `info`.
     pub fn succeeded(&self) -> bool {
-        self.field("rc").is_none_or(|code| code == "0")
+        self.field("rc").is_none_or(|code| code == "0") && self.field("info") != Some("fail")
     }
 }
 

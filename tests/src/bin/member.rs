@@ -1,11 +1,15 @@
 //! A rank that joins its job with no MPI library, for the launcher's tests. It takes its arguments as steps:
-//! `fence`, `ring`, `report`, `finalize`, `abort=CODE`, `exit=STATUS` and `sh=COMMAND`. A step such as `2:exit=3`
-//! is for one rank alone.
+//! `fence`, `ring`, `report`, `nodes`, `finalize`, `abort=CODE`, `exit=STATUS`, `sh=COMMAND`, `spawn=COMMANDS`,
+//! `child`, and `publish`, `unpublish` and `lookup=NAME`. A step such as `2:exit=3` is for one rank alone.
 
 use std::error::Error;
 use std::process::{self, Command};
 
 use tutti_boot::Job;
+
+/// What a parent leaves for its children. It takes several lines of PMI-1.
+const BEQUEST: &[u8] = &[b'\n'; 700];
+const PORT: &str = "a port; 100%=all";
 
 fn main() {
     if let Err(error) = play() {
@@ -31,9 +35,21 @@ fn play() -> Result<(), Box<dyn Error>> {
                 job.put(&format!("ring-{rank}"), &value(rank))?;
                 job.fence()?;
                 assert_eq!(job.get(&format!("ring-{next}"))?, value(next));
-                assert_eq!(job.nodes().ranks_on(0), Vec::from_iter(0..size));
+                assert!(job.nodes().ranks_on(job.nodes().node_of(rank)).contains(&rank));
             }
             "report" => println!("{rank} of {size}, app {:?}, universe {:?}", job.appnum(), job.universe_size()),
+            "nodes" => {
+                let nodes = Vec::from_iter((0..size).map(|rank| job.nodes().node_of(rank)));
+                println!("{nodes:?} on {}", if job.is_on_one_machine() { "one machine" } else { "several machines" });
+            }
+            "spawn" => {
+                let commands = value.split(" : ").map(command).collect::<Result<Vec<_>, _>>()?;
+                job.spawn(&commands, &[("bequest", BEQUEST)]).unwrap_or_else(|error| println!("refused: {error}"));
+            }
+            "child" => assert!(job.is_spawned() && job.get("bequest")? == BEQUEST),
+            "publish" => println!("published: {}", job.publish(value, PORT)?),
+            "unpublish" => println!("unpublished: {}", job.unpublish(value)?),
+            "lookup" => println!("found: {}", job.lookup(value)?.inspect(|port| assert_eq!(port, PORT)).is_some()),
             "finalize" => job.finalize()?,
             "abort" => job.abort(value.parse()?),
             "exit" => process::exit(value.parse()?),
@@ -42,4 +58,19 @@ fn play() -> Result<(), Box<dyn Error>> {
         }
     }
     Ok(())
+}
+
+/// Reads `COUNT [wdir=DIR] [path=DIRS] [host=HOST] PROGRAM [ARGUMENT]...`, with `~` for a space in an argument.
+fn command(text: &str) -> Result<tutti_boot::Command, Box<dyn Error>> {
+    let mut words = text.split(' ').peekable();
+    let count = words.next().unwrap_or_default().parse()?;
+    let mut key = |name| words.next_if(|word| word.starts_with(name)).and_then(|word| word.strip_prefix(name));
+    Ok(tutti_boot::Command {
+        count,
+        folder: key("wdir=").map(Into::into),
+        search_path: key("path=").map(Into::into),
+        host: key("host=").map(Into::into),
+        program: words.next().unwrap_or_default().into(),
+        arguments: words.map(|word| word.replace('~', " ").into()).collect(),
+    })
 }

@@ -22,12 +22,11 @@ scripts! {
     hydra_by_port ["mpiexec.hydra"]: "mpiexec.hydra -iface lo -hosts 127.0.0.1 -pmi-port -n 3 $member ring finalize" => 0, "";
     hydra_hears_an_abort ["mpiexec.hydra"]: "mpiexec.hydra -iface lo -hosts 127.0.0.1 -n 2 $member 1:abort=7 fence &>log" => 7, "";
 
-    foreign_launchers_are_refused: "for sign in OMPI_COMM_WORLD_SIZE=2 SLURM_STEP_NUM_TASKS=2 PMIX_RANK=0 PMI_SIZE=2; do
+    foreign_launchers_are_refused: "for sign in OMPI_COMM_WORLD_SIZE=2 SLURM_STEP_NUM_TASKS=2 PMI_SIZE=2; do
             env $sign $member report 2>&1 | sed 's/.*started by //; s/, which.*;/:/'
         done" => 99, "\
         Open MPI's mpiexec: start it with Tutti's mpiexec instead\n\
-        Slurm's srun: give srun the flag --mpi=pmi2\n\
-        a PMIx launcher: start it with Tutti's mpiexec instead\n\
+        Slurm's srun: give srun the flag --mpi=pmi2 or --mpi=pmix\n\
         an unknown launcher (it sets PMI_SIZE): start it with Tutti's mpiexec instead\n";
     one_foreign_task_may_run: "SLURM_STEP_NUM_TASKS=1 $member report" => 0, ALONE;
     lost_descriptor_is_refused: "for redirection in '9>&-' '9>file'; do

@@ -2,11 +2,13 @@
 
 use tutti_tests::{command, has_tool, run};
 
-/// Shell functions for the scripts: one waits for a command to succeed, and one asks whether processes have ended.
+/// Shell functions for the scripts, which wait for a command to succeed, ask whether processes have ended, and
+/// run a job on pretend hosts.
 const PRELUDE: &str = r#"
 set -o pipefail
 await() { until "$@"; do sleep 0.02; done; }
 gone() { for pid; do grep -qs '^State:.[^Z]' /proc/$pid/status && return 1; done; return 0; }
+pretend() { mpiexec -launcher fork "$@"; }
 export -f await gone
 "#;
 
@@ -32,6 +34,8 @@ macro_rules! scripts {
 
 mod endings;
 mod flags;
+mod hosts;
 mod joining;
+mod spawning;
 mod streams;
 mod wrappers;

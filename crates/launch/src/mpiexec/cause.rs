@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
+use crate::message::Id;
+
 /// The status of `timeout(1)` in the same case.
 const TIMED_OUT: u8 = 124;
 
@@ -13,28 +15,33 @@ const TIMED_OUT: u8 = 124;
 #[derive(Debug, PartialEq)]
 pub enum Cause {
     Killed {
-        rank: u32,
+        id: Id,
         signal: i32,
     },
     Exited {
-        rank: u32,
+        id: Id,
         status: u8,
     },
     Aborted {
-        rank: u32,
+        id: Id,
         code: i32,
     },
     SkippedFinalize {
-        rank: u32,
+        id: Id,
     },
     /// The rank has gone, and others wait for it in a barrier.
     Missed {
-        rank: u32,
+        id: Id,
     },
     BadRequest {
-        rank: u32,
+        id: Id,
         request: String,
     },
+    NotStarted {
+        reason: String,
+        status: u8,
+    },
+    HostLost(String),
     Interrupted(Signal),
     TimedOut(Duration),
     OutputLost(rustix::io::Errno),
@@ -46,10 +53,14 @@ impl Cause {
         match *self {
             Self::Killed { signal, .. } => 128 + signal as u8,
             Self::Interrupted(signal) => 128 + signal.as_raw() as u8,
-            Self::Exited { status, .. } => status,
+            Self::Exited { status, .. } | Self::NotStarted { status, .. } => status,
             Self::Aborted { code, .. } => tutti_boot::abort_status(code),
             Self::TimedOut(_) => TIMED_OUT,
-            Self::SkippedFinalize { .. } | Self::Missed { .. } | Self::BadRequest { .. } | Self::OutputLost(_) => 1,
+            Self::SkippedFinalize { .. }
+            | Self::Missed { .. }
+            | Self::BadRequest { .. }
+            | Self::HostLost(_)
+            | Self::OutputLost(_) => 1,
         }
     }
 }
@@ -57,14 +68,15 @@ impl Cause {
 impl Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Killed { rank, signal } => write!(f, "rank {rank} was killed by {}", describe(*signal)),
-            Self::Exited { rank, status } => write!(f, "rank {rank} exited with status {status}"),
-            Self::Aborted { rank, code } => write!(f, "rank {rank} aborted the job with code {code}"),
-            Self::SkippedFinalize { rank } => write!(f, "rank {rank} exited without calling MPI_Finalize"),
-            Self::Missed { rank } => write!(f, "rank {rank} exited while the others wait for it to call MPI_Init"),
-            Self::BadRequest { rank, request } => {
-                write!(f, "rank {rank} sent a PMI request that is not supported: {request:?}")
+            Self::Killed { id, signal } => write!(f, "{id} was killed by {}", describe(*signal)),
+            Self::Exited { id, status } => write!(f, "{id} exited with status {status}"),
+            Self::Aborted { id, code } => write!(f, "{id} aborted the job with code {code}"),
+            Self::SkippedFinalize { id } => write!(f, "{id} exited without calling MPI_Finalize"),
+            Self::Missed { id } => write!(f, "{id} exited while the others wait for it to call MPI_Init"),
+            Self::BadRequest { id, request } => {
+                write!(f, "{id} sent a PMI request that is not supported: {request:?}")
             }
+            Self::NotStarted { reason, .. } | Self::HostLost(reason) => f.write_str(reason),
             Self::Interrupted(signal) => write!(f, "the job was ended by {}", describe(signal.as_raw())),
             Self::TimedOut(limit) => write!(f, "the job timed out after {} s", limit.as_secs_f64()),
             Self::OutputLost(error) => write!(f, "cannot write the job's output: {error}"),

@@ -6,15 +6,16 @@
 use std::collections::HashMap;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::{io, ptr};
 
 use anyhow::{Context, Result, ensure};
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::CpuSet;
 
-use crate::program::{Program, rank_environment};
+use crate::message::Id;
+use crate::program::Program;
 use crate::signals;
 
 /// Output, errors and PMI.
@@ -29,18 +30,18 @@ const STACK_BYTES: usize = 64 << 10;
 const F_SETSIG: c_int = 10;
 
 /// The descriptors that a rank starts with.
-pub struct Streams<'a> {
+pub struct Streams {
     /// `None` stands for `/dev/null`.
-    pub input: Option<BorrowedFd<'a>>,
-    pub output: BorrowedFd<'a>,
-    pub errors: BorrowedFd<'a>,
-    pub pmi: BorrowedFd<'a>,
+    pub input: Option<OwnedFd>,
+    pub output: OwnedFd,
+    pub errors: OwnedFd,
+    pub pmi: OwnedFd,
 }
 
 /// The running ranks. Dropping this kills what is left of them and of their children.
 pub struct Group {
     leader: Option<Pid>,
-    ranks: HashMap<Pid, u32>,
+    ranks: HashMap<Pid, Id>,
     /// Both ends of a pipe, each set to send SIGKILL to the group when the other closes. The kernel closes them
     /// however we end, so this works even when we are killed ourselves.
     lifeline: [OwnedFd; 2],
@@ -51,12 +52,8 @@ pub struct Group {
 }
 
 impl Group {
-    /// Makes room for `size` ranks.
-    pub fn new(size: u64) -> Result<Self> {
+    pub fn new() -> Result<Self> {
         let file_limit = process::getrlimit(Resource::Nofile);
-        let (needed, allowed) =
-            (size * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS, file_limit.maximum.unwrap_or(u64::MAX));
-        ensure!(needed <= allowed, "{size} ranks need {needed} open files, but the limit (ulimit -Hn) is {allowed}");
         process::setrlimit(Resource::Nofile, Rlimit { current: file_limit.maximum, ..file_limit })
             .context("cannot raise the limit on open files")?;
         let null = File::open("/dev/null").context("cannot open /dev/null")?;
@@ -75,23 +72,34 @@ impl Group {
         self.null.as_raw_fd()
     }
 
-    /// Whether every rank has ended and been reaped.
-    pub fn is_empty(&self) -> bool {
-        self.ranks.is_empty()
+    /// Checks that there are descriptors for `more` ranks.
+    pub fn check_room(&self, more: usize) -> Result<()> {
+        let size = (self.ranks.len() + more) as u64;
+        let (needed, allowed) =
+            (size * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS, self.file_limit.maximum.unwrap_or(u64::MAX));
+        ensure!(needed <= allowed, "{size} ranks need {needed} open files, but the limit (ulimit -Hn) is {allowed}");
+        Ok(())
     }
 
     /// Starts a rank. This is `posix_spawn` by hand, since that can neither bind nor set a parent-death signal,
     /// and `fork` would copy our page tables for every rank.
-    pub fn start(&mut self, rank: u32, program: &Program, streams: Streams, cpus: Option<&CpuSet>) -> Result<()> {
-        let own_variables = rank_environment(rank);
+    pub fn start(
+        &mut self,
+        id: Id,
+        program: &Program,
+        own_variables: &[CString],
+        streams: &Streams,
+        cpus: Option<&CpuSet>,
+    ) -> Result<()> {
         let mut child = Child {
             group: self,
             launcher: process::getpid(),
             program,
             arguments: pointers(&program.arguments),
-            environment: pointers(program.environment.iter().chain(&own_variables)),
+            environment: pointers(program.environment.iter().chain(own_variables)),
             streams,
             cpus,
+            leads: false,
             error: None,
         };
         let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / size_of::<u128>());
@@ -100,13 +108,14 @@ impl Group {
         // itself. We have one thread and catch no signal that could run in the shared memory meanwhile.
         let pid =
             unsafe { libc::clone(child_main, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut child).cast()) };
-        let pid = checked(pid).with_context(|| format!("cannot start a process for rank {rank}"))?;
+        let pid = checked(pid).with_context(|| format!("cannot start a process for {id}"))?;
         if let Some(error) = child.error {
             return Err(program.cannot_run(error));
         }
         let pid = Pid::from_raw(pid).expect("the parent gets the child's id");
-        self.ranks.insert(pid, rank);
-        if self.leader.is_none() {
+        let leads = child.leads;
+        self.ranks.insert(pid, id);
+        if leads {
             self.leader = Some(pid);
             self.lifeline
                 .iter()
@@ -130,15 +139,20 @@ impl Group {
         }
     }
 
-    /// A rank that has ended, if there is one.
-    pub fn reap(&mut self) -> Option<(u32, WaitStatus)> {
-        loop {
-            // A child that is no rank was left to us by a shell's `exec`, or as process 1 of a container.
-            let (pid, status) = process::wait(WaitOptions::NOHANG).ok()??;
-            if let Some(rank) = self.ranks.remove(&pid) {
-                return Some((rank, status));
-            }
-        }
+    pub fn kill_world(&self, world: u32) {
+        // A failure means that the process has just ended.
+        self.ranks
+            .iter()
+            .filter(|(_, id)| id.world == world)
+            .for_each(|(&pid, _)| _ = process::kill_process(pid, Signal::KILL));
+    }
+
+    /// Forgets a process that has been reaped, and says which rank it was.
+    pub fn remove(&mut self, pid: Pid) -> Option<Id> {
+        let id = self.ranks.remove(&pid)?;
+        // The number of an empty group may pass to a stranger.
+        self.leader.take_if(|leader| self.ranks.is_empty() && process::test_kill_process_group(*leader).is_err());
+        Some(id)
     }
 }
 
@@ -149,8 +163,10 @@ struct Child<'a> {
     program: &'a Program,
     arguments: Vec<*const c_char>,
     environment: Vec<*const c_char>,
-    streams: Streams<'a>,
+    streams: &'a Streams,
     cpus: Option<&'a CpuSet>,
+    /// Whether it has founded the group.
+    leads: bool,
     error: Option<io::Error>,
 }
 
@@ -162,15 +178,19 @@ extern "C" fn child_main(child: *mut c_void) -> c_int {
 }
 
 impl Child<'_> {
-    fn exec(&self) -> io::Result<c_int> {
-        process::setpgid(None, self.group.leader)?;
+    fn exec(&mut self) -> io::Result<c_int> {
+        // The group is gone if all that were in it have ended or left.
+        self.leads = self.group.leader.is_none_or(|leader| process::setpgid(None, Some(leader)).is_err());
+        if self.leads {
+            process::setpgid(None, None)?;
+        }
         // The lifeline misses a rank that leaves the group, and the first rank until it is tied.
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
         if process::getppid() != Some(self.launcher) {
             return Err(io::ErrorKind::Interrupted.into());
         }
         let Streams { input, output, errors, pmi } = self.streams;
-        let input = input.map_or(self.group.null.as_raw_fd(), |input| input.as_raw_fd());
+        let input = input.as_ref().unwrap_or(&self.group.null).as_raw_fd();
         let moves =
             [(input, 0), (output.as_raw_fd(), 1), (errors.as_raw_fd(), 2), (pmi.as_raw_fd(), self.group.pmi_fd())];
         for (from, to) in moves {
@@ -184,7 +204,7 @@ impl Child<'_> {
             rustix::thread::sched_setaffinity(None, cpus)?;
         }
         process::setrlimit(Resource::Nofile, self.group.file_limit)?;
-        signals::reset_for_rank();
+        signals::reset_for_child();
         // SAFETY: both arrays end in null, and point at strings that `start` keeps alive.
         checked(unsafe { libc::execve(self.program.file.as_ptr(), self.arguments.as_ptr(), self.environment.as_ptr()) })
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::iter;
 use std::str::FromStr;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::hostlist::Entry;
 use crate::options::count;
@@ -73,6 +73,17 @@ impl Hosts {
     /// Whether every host named so far is on this machine.
     pub fn is_one_machine(&self) -> bool {
         self.pretend || self.names.len() == 1
+    }
+
+    pub fn name(&self, host: Host) -> &str {
+        &self.names[host as usize]
+    }
+
+    /// Refuses to take a job beyond this machine once it has started, since its ranks listen on loopback only.
+    pub fn check_addition(&self, name: &str) -> Result<()> {
+        let reachable = self.pretend || !self.is_one_machine() || self.numbers.contains_key(name);
+        ensure!(reachable, "this job runs on one machine; to spawn on '{name}', give that host to mpiexec -hosts");
+        Ok(())
     }
 
     fn number(&mut self, name: &str) -> Host {

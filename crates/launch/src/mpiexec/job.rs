@@ -1,26 +1,29 @@
 //! A running job: one thread and one `poll`, from the first rank's start to the last byte of output.
 
+use std::collections::BTreeSet;
 use std::iter;
-use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::PollFlags;
 use rustix::io::Errno;
-use rustix::process::{Signal, WaitStatus};
+use rustix::process::Signal;
 
-use crate::bind;
 use crate::cause::Cause;
-use crate::group::{Group, Streams};
-use crate::hosts::Hosts;
-use crate::lines::Source;
-use crate::link::Link;
-use crate::options::Options;
+use crate::events::{self, Event};
+use crate::hosts::{HERE, Hosts};
+use crate::input::Tap;
+use crate::message::{Id, Order, Report};
+use crate::options::{Options, Section};
 use crate::output::Output;
-use crate::pmi::{Response, Server, Stage};
-use crate::program::Program;
+use crate::parent::Parent;
+use crate::pmi::Stage;
+use crate::program::Recipe;
+use crate::remote::Kind;
 use crate::signals::{self, Signals};
+use crate::site::Site;
 use crate::terminal::Relay;
+use crate::worlds::{Action, Part, Worlds};
 
 /// How long the others run on after a rank fails. They are often failing too, and one is about to say why.
 const LAST_WORDS: Duration = Duration::from_millis(250);
@@ -39,6 +42,8 @@ enum Phase {
     Failing,
     /// The ranks have been told to end.
     Terminating,
+    /// They have been killed.
+    Killing,
     /// The ranks have ended, but their output has not.
     Lingering,
     /// Only our own queues are left to write.
@@ -46,22 +51,15 @@ enum Phase {
     Done,
 }
 
-#[derive(Clone, Copy)]
-enum Event {
-    Signal,
-    Request(u32),
-    Output(Source),
-    Room,
-    Terminal,
-}
-
 struct Job {
-    group: Group,
+    site: Site,
     signals: Signals,
-    server: Server,
-    links: Vec<Link>,
+    worlds: Worlds,
     output: Output,
     relay: Option<Relay>,
+    tap: Option<Tap>,
+    /// The process that started us, if that is rank 0.
+    parent: Option<Parent>,
     phase: Phase,
     deadline: Option<Instant>,
     timeout: Option<Duration>,
@@ -85,6 +83,10 @@ pub fn run(options: &Options) -> Result<u8> {
         let now = Instant::now();
         events.into_iter().for_each(|event| job.handle(event, now));
     }
+    if let Some(parent) = &job.parent {
+        parent.end_if_doomed(CLEAN_UP);
+    }
+    drop(job.site);
     if job.cause == Some(Cause::Interrupted(Signal::INT)) {
         // A shell breaks out of a loop on Ctrl-C only if the command died of it.
         signals::suffer(Signal::INT);
@@ -94,40 +96,38 @@ pub fn run(options: &Options) -> Result<u8> {
 
 impl Job {
     fn start(options: &Options) -> Result<Self> {
-        let size: u64 = options.sections.iter().map(|section| u64::from(section.ranks)).sum();
-        let mut group = Group::new(size)?;
-        let size = u32::try_from(size).context("too many ranks")?;
-        let prepare = |section| Program::new(section, &options.environment, size, group.pmi_fd());
-        let programs = options.sections.iter().map(prepare).collect::<Result<Vec<_>>>()?;
-        let places = bind::places(options.binding, size)?;
-        let appnums =
-            (0..).zip(&options.sections).flat_map(|(app, section)| iter::repeat_n(app, section.ranks as usize));
+        let hosts = Hosts::new(&options.hosts, options.policy, options.remote.kind == Kind::Fork);
+        let mut worlds = Worlds::new(hosts, options.universe_size);
+        let part = |section: &Section| Part {
+            recipe: Recipe::new(section, &options.environment),
+            ranks: section.ranks,
+            hosts: section.hosts.clone(),
+        };
+        let start = worlds.create(options.sections.iter().map(part).collect(), options.binding, None)?;
 
-        let mut hosts = Hosts::new(&options.hosts, options.policy, options.pretend);
-        let placed = options.sections.iter().flat_map(|section| hosts.place(section.ranks, &section.hosts));
-        let nodes = tutti_boot::NodeMap::from_labels(placed);
-        anyhow::ensure!(hosts.is_one_machine(), "other hosts need -launcher fork");
+        let mut site = Site::new(options.remote.clone())?;
         let signals = Signals::catch().context("cannot catch signals")?;
-        let mut output = Output::new(options.tag_output)?;
         let (relay, typed) = Relay::new().context("cannot open the terminal")?.unzip();
-        let stdin = typed.as_ref().map_or(rustix::stdio::stdin(), AsFd::as_fd);
-        let (mut links, mut places) = (Vec::new(), places.iter().cycle());
-        for (rank, appnum) in (0..).zip(appnums.clone()) {
-            let context = || format!("cannot connect rank {rank}");
-            let mut open = |is_errors| output.open(Source { rank, is_errors }).with_context(context);
-            let (out, errors, (link, pmi)) = (open(false)?, open(true)?, Link::new().with_context(context)?);
-            let input = (rank == 0).then_some(stdin);
-            let streams = Streams { input, output: out.as_fd(), errors: errors.as_fd(), pmi: pmi.as_fd() };
-            group.start(rank, &programs[appnum as usize], streams, places.next())?;
-            links.push(link);
+        let stdin = typed.map_or_else(|| rustix::stdio::stdin().try_clone_to_owned(), Ok)?;
+        let (mut tap, mut parent) = (None, None);
+        if options.adopt {
+            site.ranks.adopt(stdin);
+            parent = Some(Parent::new()?);
+        } else {
+            match worlds.host_of(Id::FIRST).filter(|&host| host != HERE) {
+                Some(host) => tap = Some(Tap::new(stdin, host)),
+                None => site.ranks.stdin = Some(stdin),
+            }
+            worlds.actions.push(Action::Send(start));
         }
         Ok(Self {
-            group,
+            site,
             signals,
-            server: Server::new(format!("tutti_{}", std::process::id()), appnums, &nodes, options.universe_size),
-            links,
-            output,
+            worlds,
+            output: Output::new(options.tag_output)?,
             relay,
+            tap,
+            parent,
             phase: Phase::Running,
             deadline: options.timeout.and_then(|limit| Instant::now().checked_add(limit)),
             timeout: options.timeout,
@@ -140,22 +140,12 @@ impl Job {
     /// Sleeps until something happens or falls due.
     fn wait(&self, now: Instant, due: Option<Instant>) -> Result<Vec<Event>> {
         // Signals come first, so that a death is seen before the complaints of the ranks that it harms.
-        let signals = iter::once((Event::Signal, (self.signals.as_fd(), PollFlags::IN)));
-        let links = (0..).zip(&self.links).filter_map(|(rank, link)| Some((Event::Request(rank), link.interest()?)));
-        let sources = self.output.sources().map(|(source, pipe)| (Event::Output(source), (pipe, PollFlags::IN)));
-        let sinks = self.output.backlogged().map(|sink| (Event::Room, (sink, PollFlags::OUT)));
-        let terminal = self.relay.iter().filter_map(|relay| Some((Event::Terminal, relay.interest(now)?)));
-        let (events, mut descriptors): (Vec<_>, Vec<_>) = (signals.chain(links).chain(sources).chain(sinks))
-            .chain(terminal)
-            .map(|(event, (descriptor, flags))| (event, PollFd::from_borrowed_fd(descriptor, flags)))
-            .unzip();
-
-        let pause = self.relay.as_ref().and_then(|relay| relay.pause(now));
-        let wake = [due, self.deadline, pause].into_iter().flatten().min();
-        let timeout = wake.and_then(|wake| wake.saturating_duration_since(now).try_into().ok());
-        rustix::io::retry_on_intr(|| poll(&mut descriptors, timeout.as_ref())).context("cannot wait for the ranks")?;
-        let ready = events.into_iter().zip(descriptors).filter(|(_, descriptor)| !descriptor.revents().is_empty());
-        Ok(ready.map(|(event, _)| event).collect())
+        let interests = iter::once(self.signals.interest())
+            .chain(self.site.interests(true))
+            .chain(self.output.backlogged().map(|sink| (Event::Room, sink, PollFlags::OUT)))
+            .chain(self.relay.iter().filter_map(|relay| relay.interest(now)))
+            .chain(self.tap.iter().filter_map(Tap::interest));
+        events::wait(interests, &[due, self.deadline, self.relay.as_ref().and_then(|relay| relay.pause(now))])
     }
 
     fn handle(&mut self, event: Event, now: Instant) {
@@ -165,61 +155,87 @@ impl Job {
                     self.on_signal(signal, now);
                 }
             }
-            Event::Request(rank) => _ = self.serve(rank, now),
-            Event::Output(source) => self.output.read(source, now),
             Event::Terminal => self.relay = self.relay.take().and_then(|relay| relay.step(now)),
-            Event::Room => {}
+            Event::Input => self.worlds.actions.extend(self.tap.as_mut().and_then(Tap::read).map(Action::Send)),
+            event => self.site.handle(event),
         }
+        self.settle(now);
     }
 
     fn on_signal(&mut self, signal: Signal, now: Instant) {
         if signal == Signal::CHILD {
-            while let Some((rank, status)) = self.group.reap() {
-                self.on_exit(rank, status, now);
-            }
+            self.site.reap();
+            self.settle(now);
         } else if signals::ENDING.contains(&signal) {
             self.stop(Cause::Interrupted(signal), signal, now);
         } else {
-            self.group.signal(signal);
+            self.signal(signal);
             if signal == Signal::TSTP {
+                self.site.advance(now, true);
                 signals::suffer(signal);
                 // The kernel does not stop us if no shell is there to continue us, and no SIGCONT then comes.
-                self.group.signal(Signal::CONT);
+                self.signal(Signal::CONT);
             }
         }
     }
 
-    /// Answers some of a rank's requests, and says whether there were any.
-    fn serve(&mut self, rank: u32, now: Instant) -> bool {
-        let requests = self.links[rank as usize].receive();
-        for request in &requests {
-            match self.server.handle(rank, request) {
-                Response::Wait => {}
-                Response::Reply(reply) => self.links[rank as usize].queue(&reply),
-                Response::ReplyToAll(reply) => self.links.iter_mut().for_each(|link| link.queue(&reply)),
-                Response::End(cause) => self.fail(cause, now),
-            }
-        }
-        !requests.is_empty()
+    fn signal(&mut self, signal: Signal) {
+        self.site.obey(Order::Signal(signal.as_raw()));
     }
 
-    fn on_exit(&mut self, rank: u32, status: WaitStatus, now: Instant) {
-        // Its last request may say why it ended.
-        self.links[rank as usize].stop_listening();
-        while self.serve(rank, now) {}
-        self.server.leave(rank);
-        let stage = self.server.stage(rank);
-        let cause = match (status.terminating_signal(), status.exit_status()) {
-            (Some(signal), _) => Cause::Killed { rank, signal },
-            (_, Some(status @ 1..)) => Cause::Exited { rank, status: status as u8 },
-            _ if matches!(stage, Stage::Silent | Stage::Finalized) => return,
-            _ => Cause::SkippedFinalize { rank },
-        };
-        if stage == Stage::Finalized {
-            // Nobody waits for this rank any more, so the others may finish their work.
-            self.cause.get_or_insert(cause);
-        } else {
-            self.fail(cause, now);
+    /// Takes in the reports and acts on them, until that yields no more.
+    fn settle(&mut self, now: Instant) {
+        while !(self.site.reports.is_empty() && self.worlds.actions.is_empty()) {
+            std::mem::take(&mut self.site.reports).into_iter().for_each(|report| self.on_report(report, now));
+            for action in std::mem::take(&mut self.worlds.actions) {
+                match action {
+                    Action::Send(order) => self.send(order, now),
+                    Action::Fail(cause) => self.fail(cause, now),
+                    Action::Note(cause) => _ = self.cause.get_or_insert(cause),
+                }
+            }
+        }
+    }
+
+    fn send(&mut self, order: Order, now: Instant) {
+        match &order {
+            Order::Start(launch, shares) => {
+                for share in shares {
+                    share
+                        .ranks
+                        .iter()
+                        .for_each(|&(rank, _)| self.output.open(Id { world: launch.world, rank }, share.host));
+                }
+            }
+            Order::Cancel { world } => _ = self.output.abandon(|id, _| id.world == *world, now),
+            _ => {}
+        }
+        self.site.obey(order);
+    }
+
+    fn on_report(&mut self, report: Report, now: Instant) {
+        match report {
+            Report::Started { world } => self.worlds.on_started(world),
+            Report::NotStarted { world, host, reason, status } => {
+                self.worlds.on_not_started(world, host, reason, status)
+            }
+            Report::Request { id, line } => self.worlds.on_request(id, &line),
+            Report::Ended { id, signal, status } => self.worlds.on_ended(id, signal, status),
+            Report::Output { source, bytes } => self.output.push(source, &bytes, now),
+            Report::InputTaken => self.tap.iter_mut().for_each(|tap| tap.busy = false),
+            Report::Signalled(number) => {
+                let signal = Signal::from_named_raw(number).unwrap_or(Signal::TERM);
+                self.stop(Cause::Interrupted(signal), signal, now);
+            }
+            Report::Lost { hosts, reason } => {
+                let hosts = BTreeSet::from_iter(hosts);
+                let harmed = self.worlds.on_lost(&hosts, &reason);
+                // A spawn that this has cancelled is the parent's matter, and its output is no loss.
+                self.settle(now);
+                if self.output.abandon(|_, host| hosts.contains(&host), now) || harmed {
+                    self.fail(Cause::HostLost(reason), now);
+                }
+            }
         }
     }
 
@@ -237,7 +253,13 @@ impl Job {
     }
 
     fn terminate(&mut self, signal: Signal, now: Instant) {
-        self.group.signal(signal);
+        self.signal(signal);
+        if let Some(parent) = &mut self.parent
+            && self.worlds.stage(Id::FIRST).is_some_and(|stage| stage != Stage::Finalized)
+        {
+            parent.doomed = true;
+            self.worlds.forget(Id::FIRST);
+        }
         self.enter(Phase::Terminating, Some(now + CLEAN_UP));
     }
 
@@ -245,21 +267,20 @@ impl Job {
     fn enter(&mut self, phase: Phase, deadline: Option<Instant>) {
         if phase > self.phase {
             (self.phase, self.deadline) = (phase, deadline);
+            self.worlds.closed = true;
         }
     }
 
     /// Sends what is queued, and takes every step that events or time have made due. Says when output next is.
     fn advance(&mut self, now: Instant) -> Option<Instant> {
-        self.links.iter_mut().for_each(Link::flush);
-        if let Some(rank) = self.server.missed() {
-            self.fail(Cause::Missed { rank }, now);
-        }
-        if self.group.is_empty() {
-            self.relay = None;
-            self.enter(Phase::Lingering, Some(now + LINGER));
-        }
+        self.settle(now);
         if self.deadline.take_if(|deadline| *deadline <= now).is_some() {
             self.on_deadline(now);
+            self.settle(now);
+        }
+        if self.worlds.is_empty() {
+            (self.relay, self.tap) = (None, None);
+            self.enter(Phase::Lingering, Some(now + LINGER));
         }
 
         let due = self.output.flush(now);
@@ -277,15 +298,26 @@ impl Job {
                 self.deadline.get_or_insert(now + LINGER);
             }
         }
-        due
+        if self.output.flow() != self.site.ranks.flow() {
+            self.site.obey(Order::Flow(self.output.flow()));
+        }
+        due.into_iter().chain(self.site.advance(now, true)).min()
     }
 
     fn on_deadline(&mut self, now: Instant) {
         match self.phase {
             Phase::Running => self.stop(Cause::TimedOut(self.timeout.unwrap_or_default()), Signal::TERM, now),
             Phase::Failing => self.terminate(Signal::TERM, now),
-            Phase::Terminating => self.group.signal(Signal::KILL),
-            Phase::Lingering => self.output.close_sources(now),
+            Phase::Terminating => {
+                self.signal(Signal::KILL);
+                self.enter(Phase::Killing, Some(now + CLEAN_UP));
+            }
+            Phase::Killing => {
+                // What is left is stuck in the kernel, or on a host that does not answer.
+                self.output.abandon(|_, _| true, now);
+                self.enter(Phase::Lingering, None);
+            }
+            Phase::Lingering => self.site.obey(Order::Drain),
             Phase::Flushing | Phase::Done => self.enter(Phase::Done, None),
         }
     }

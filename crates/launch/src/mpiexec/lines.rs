@@ -6,6 +6,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use crate::message::{Id, Source};
+
 /// How long an unfinished line is held back.
 const PROMPT_DELAY: Duration = Duration::from_millis(100);
 /// The same when it ends where C's `stdio` cuts full buffers, and so is hardly a prompt.
@@ -15,13 +17,6 @@ const STDIO_BUFFER: usize = 4096;
 const TURN_DELAY: Duration = Duration::from_secs(1);
 /// No more than this is held back for one source.
 const HELD_MAX: usize = 4 << 20;
-
-/// One output stream of one rank.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
-    pub rank: u32,
-    pub is_errors: bool,
-}
 
 /// What a source has written and we have not yet let through.
 struct Held {
@@ -113,7 +108,8 @@ impl Merger {
             if self.speaker != Some(source) {
                 self.break_line();
             }
-            let tag = format!("[{}] ", source.rank);
+            let Id { world, rank } = source.id;
+            let tag = if world == 0 { format!("[{rank}] ") } else { format!("[{world}.{rank}] ") };
             for line in bytes.split_inclusive(|&byte| byte == b'\n') {
                 if !std::mem::take(&mut self.mid_line) {
                     self.ready.extend(tag.as_bytes());
@@ -145,7 +141,7 @@ mod tests {
         for tick in 0..=until {
             let now = start + Duration::from_millis(tick);
             for &(_, rank, text) in writes.iter().filter(|write| write.0 == tick) {
-                merger.push(Source { rank, is_errors: false }, text.as_bytes(), now);
+                merger.push(Source { id: Id { world: 0, rank }, is_errors: false }, text.as_bytes(), now);
             }
             merger.advance(now);
         }

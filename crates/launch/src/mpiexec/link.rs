@@ -1,12 +1,17 @@
 //! The launcher's end of a rank's PMI socket. It never blocks, whatever the rank does.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
-use tutti_boot::wire::{LINE_MAX, Message};
+
+use crate::events::{Event, Interest};
+
+/// Room for the longest argument that Linux allows, escaped, in a request to spawn.
+const LINE_MAX: usize = 400 << 10;
+const READ_BYTES: usize = 4096;
 
 pub struct Link {
     /// `None` once the rank has closed its end.
@@ -19,18 +24,26 @@ impl Link {
     /// Also gives the rank's end.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = net::socketpair(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-        Ok((Self { socket: Some(ours), received: Vec::new(), unsent: Vec::new() }, theirs))
+        Ok((Self::over(ours), theirs))
+    }
+
+    pub fn over(socket: OwnedFd) -> Self {
+        Self { socket: Some(socket), received: Vec::new(), unsent: Vec::new() }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.socket.is_none()
     }
 
     /// What to wait for.
-    pub fn interest(&self) -> Option<(BorrowedFd<'_>, PollFlags)> {
+    pub fn interest(&self, event: Event) -> Option<Interest<'_>> {
         let flags = if self.unsent.is_empty() { PollFlags::IN } else { PollFlags::IN | PollFlags::OUT };
-        Some((self.socket.as_ref()?.as_fd(), flags))
+        Some((event, self.socket.as_ref()?.as_fd(), flags))
     }
 
-    /// The requests that have arrived whole. An endless line comes out as a request with no command.
-    pub fn receive(&mut self) -> Vec<Message> {
-        let mut chunk = [0; LINE_MAX];
+    /// The lines that have arrived whole, without their newlines. An endless one comes out as a bad request.
+    pub fn receive(&mut self) -> Vec<Vec<u8>> {
+        let mut chunk = [0; READ_BYTES];
         let mut requests = Vec::new();
         while let Some(socket) = &self.socket {
             let length = match net::recv(socket, &mut chunk, RecvFlags::DONTWAIT) {
@@ -41,12 +54,14 @@ impl Link {
                 }
                 Ok((length, _)) => length,
             };
-            self.received.extend_from_slice(&chunk[..length]);
-            while let Some(end) = self.received.iter().position(|&byte| byte == b'\n') {
-                requests.push(Message::from_line(self.received.drain(..=end).as_slice()));
+            for piece in chunk[..length].split_inclusive(|&byte| byte == b'\n') {
+                self.received.extend_from_slice(piece);
+                if self.received.pop_if(|last| *last == b'\n').is_some() {
+                    requests.push(std::mem::take(&mut self.received));
+                }
             }
             if self.received.len() >= LINE_MAX {
-                requests.push(Message::from_line(b"(an endless line)"));
+                requests.push(b"(an endless line)".to_vec());
                 self.socket = None;
             }
             if !requests.is_empty() {
@@ -63,8 +78,8 @@ impl Link {
     }
 
     /// Queues a reply for the next `flush`.
-    pub fn queue(&mut self, reply: &Message) {
-        self.unsent.extend(reply.to_line());
+    pub fn queue(&mut self, line: &[u8]) {
+        self.unsent.extend(line);
     }
 
     /// Sends as much as the socket takes.

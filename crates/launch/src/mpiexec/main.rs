@@ -1,23 +1,34 @@
 //! `mpiexec`: starts the ranks of a job, serves them PMI-1, carries their output and sees them end.
 //!
-//! [`options`] reads the command line and [`program`] prepares each program; [`group`] starts and signals the
-//! processes; [`job`] is the one loop that waits for everything. [`pmi`] and [`lines`] hold the rules for
-//! requests and for output, and touch no descriptor.
+//! [`options`] reads the command line, and [`job`] is the one loop that decides everything. It gives orders to a
+//! [`site`], which runs the [`ranks`] of this host and passes the rest to an [`agent`] on each other host.
+//! [`worlds`], [`pmi`] and [`lines`] hold the rules for ranks, requests and output, and touch no descriptor.
 
+mod agent;
 mod bind;
+mod branch;
 mod cause;
+mod channel;
+mod events;
 mod group;
 mod hostlist;
 mod hosts;
+mod input;
 mod job;
 mod lines;
 mod link;
+mod message;
 mod options;
 mod output;
+mod parent;
 mod pmi;
 mod program;
+mod ranks;
+mod remote;
 mod signals;
+mod site;
 mod terminal;
+mod worlds;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -32,12 +43,13 @@ const USAGE_ERROR: u8 = 2;
 fn main() -> ExitCode {
     let outcome = match options::parse(std::env::args_os().skip(1)) {
         Ok(Request::Run(options)) => job::run(&options),
+        Ok(Request::Agent) => agent::run(),
         Ok(Request::Print(text)) => print(&text),
         Err(error) => return complain(&format!("{error:#} (see mpiexec --help)"), USAGE_ERROR),
     };
     match outcome {
         Ok(status) => status.into(),
-        Err(error) => complain(&format!("{error:#}"), error.downcast_ref().map_or(1, program::CannotRun::status)),
+        Err(error) => complain(&format!("{error:#}"), 1),
     }
 }
 

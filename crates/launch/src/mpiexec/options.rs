@@ -11,14 +11,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use tutti_boot::wire::ADOPT_FLAG;
 
 use crate::bind::Unit;
 use crate::hostlist::{self, Entry};
 use crate::hosts::Policy;
+use crate::remote::{AGENT_FLAG, Kind, Remote, VERSION};
 
 /// What the command line asks for.
 pub enum Request {
-    Run(Options),
+    Run(Box<Options>),
+    Agent,
     Print(String),
 }
 
@@ -33,7 +36,9 @@ pub struct Options {
     pub universe_size: Option<u32>,
     pub hosts: Vec<Entry>,
     pub policy: Policy,
-    pub pretend: bool,
+    pub remote: Remote,
+    /// Whether the job is the process that started us, which we serve on our standard input.
+    pub adopt: bool,
 }
 
 /// One program of the job.
@@ -106,8 +111,12 @@ const FLAGS: &[Flag] = &[
         apply: |p| p.count().map(|count| p.options.policy.per_host = Some(count)) },
     Flag { names: &["--map-by"], values: "HOW", help: "slot (fill each host), node (take turns) or ppr:N:node",
         apply: Parser::map_by },
-    Flag { names: &["-launcher"], values: "KIND", help: "fork: pretend hosts on this machine",
-        apply: |p| p.text().map(|kind| p.options.pretend = kind == "fork") },
+    Flag { names: &["-launcher"], values: "KIND", help: "reach hosts by ssh or slurm, or fork pretend ones",
+        apply: |p| p.text()?.parse().map(|kind| p.launcher = Some(kind)) },
+    Flag { names: &["-launcher-exec"], values: "COMMAND", help: "run this in place of ssh or srun",
+        apply: |p| Ok(shell_words::split(&p.text()?).map(|words| p.options.remote.program = words)?) },
+    Flag { names: &["--host-timeout"], values: "SECONDS", help: "give up on a host that is silent this long (30)",
+        apply: Parser::patience },
     Flag { names: &["-iface"], values: "NAME", help: "the network interface between hosts (sets TUTTI_IFACE)",
         apply: |p| p.value().map(|name| p.options.environment.variables.push(("TUTTI_IFACE".into(), name))) },
     Flag { names: &["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "-envall", "-genvall"],
@@ -117,7 +126,7 @@ const FLAGS: &[Flag] = &[
     Flag { names: &["-h", "--help"], values: "", help: "print this text",
         apply: |p| p.answer(help()) },
     Flag { names: &["-V", "--version"], values: "", help: "print the version",
-        apply: |p| p.answer(format!("Tutti {} (mpiexec)\n", env!("CARGO_PKG_VERSION"))) },
+        apply: |p| p.answer(format!("Tutti {VERSION} (mpiexec)\n")) },
 ];
 
 #[derive(Default)]
@@ -126,12 +135,24 @@ struct Parser {
     words: Vec<OsString>,
     options: Options,
     section: Section,
+    launcher: Option<Kind>,
     answer: Option<String>,
 }
 
 /// Reads the words that follow the launcher's name.
 pub fn parse(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Request> {
     let mut parser = Parser { words: words.rev().collect(), ..Parser::default() };
+    match &parser.words[..] {
+        [version, flag] if flag == AGENT_FLAG => {
+            ensure!(version == VERSION, "this host has Tutti {VERSION}, not {}", version.display());
+            return Ok(Request::Agent);
+        }
+        [flag] if flag == ADOPT_FLAG => {
+            let sections = vec![Section { ranks: 1, ..Section::default() }];
+            return Ok(Request::Run(Box::new(Options { sections, adopt: true, ..Options::default() })));
+        }
+        _ => {}
+    }
     while let Some(word) = parser.words.pop() {
         if word == ":" {
             parser.end_section()?;
@@ -149,6 +170,13 @@ pub fn parse(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Request
     parser.end_section()?;
 
     let mut options = parser.options;
+    let in_allocation = env::var_os("SLURM_JOB_ID").is_some() && options.remote.program.is_empty();
+    options.remote.kind = parser.launcher.unwrap_or(if in_allocation { Kind::Slurm } else { Kind::Ssh });
+    if options.remote.kind == Kind::Fork {
+        ensure!(options.remote.program.is_empty(), "-launcher fork runs no -launcher-exec");
+        // Each pretend host would deal out the same CPUs.
+        options.binding.get_or_insert(Unit::None);
+    }
     if options.hosts.is_empty() {
         options.hosts = std::mem::take(&mut options.sections[0].hosts);
     }
@@ -163,7 +191,7 @@ pub fn parse(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Request
         options.timeout = Some(seconds(&text.to_string_lossy()).context("MPIEXEC_TIMEOUT")?);
     }
     options.timeout.take_if(|limit| limit.is_zero());
-    Ok(Request::Run(options))
+    Ok(Request::Run(Box::new(options)))
 }
 
 impl Parser {
@@ -221,6 +249,12 @@ impl Parser {
         Ok(())
     }
 
+    fn patience(&mut self) -> Result<()> {
+        self.options.remote.patience = seconds(&self.text()?)?;
+        ensure!((1..=86_400).contains(&self.options.remote.patience.as_secs()), "it must be from a second to a day");
+        Ok(())
+    }
+
     fn map_by(&mut self) -> Result<()> {
         let policy: Policy = self.text()?.parse()?;
         self.options.policy = Policy { per_host: policy.per_host.or(self.options.policy.per_host), ..policy };
@@ -264,7 +298,7 @@ fn help() -> String {
     const COLUMN: usize = 34;
     let mut text = String::from(
         "Usage: mpiexec [FLAGS] PROGRAM [ARGUMENTS] [: [FLAGS] PROGRAM [ARGUMENTS]]...\n\n\
-         Starts an MPI job on this host. Every flag takes one dash or two.\n\n",
+         Starts an MPI job. Every flag takes one dash or two.\n\n",
     );
     for flag in FLAGS {
         let usage = format!("{} {}", flag.names.join(", "), flag.values);

@@ -2,30 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
-use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
-use rustix::pipe::{PIPE_BUF, PipeFlags, pipe_with};
+use rustix::pipe::PIPE_BUF;
 use rustix::stdio::{stderr, stdout};
 
-use crate::lines::{Merger, Source};
+use crate::hosts::Host;
+use crate::lines::Merger;
+use crate::message::{Flow, Id, Source};
 
 /// Past this backlog the ranks' pipes are left to fill.
 const BACKLOG_MAX: usize = 256 << 10;
-/// What a pipe holds by default.
-const READ_BYTES: usize = 64 << 10;
 
-/// Our standard output or standard error, with the pipes that feed it.
+/// Our standard output or standard error, with the sources that feed it.
 struct Sink {
     descriptor: BorrowedFd<'static>,
     /// The most that can be written without blocking once `poll` finds room. The descriptor is shared with
     /// other processes, so it must not be made non-blocking.
     write_max: usize,
-    pipes: BTreeMap<Source, OwnedFd>,
+    /// Those that have not ended, and where they are.
+    sources: BTreeMap<Source, Host>,
     merger: Merger,
     error: Option<Errno>,
 }
@@ -33,7 +33,6 @@ struct Sink {
 pub struct Output {
     /// Output first and errors last. There is only one if both go to the same place, lest their lines mix.
     sinks: Vec<Sink>,
-    buffer: Vec<u8>,
 }
 
 impl Output {
@@ -43,24 +42,30 @@ impl Output {
         let sinks = files.into_iter().map(|(descriptor, stat)| Sink {
             descriptor,
             write_max: if FileType::from_raw_mode(stat.st_mode).is_file() { usize::MAX } else { PIPE_BUF },
-            pipes: BTreeMap::new(),
+            sources: BTreeMap::new(),
             merger: Merger::new(tagged),
             error: None,
         });
-        Ok(Self { sinks: sinks.collect(), buffer: Vec::with_capacity(READ_BYTES) })
+        Ok(Self { sinks: sinks.collect() })
     }
 
-    /// Makes the pipe of a source, and gives the end for the rank to write to.
-    pub fn open(&mut self, source: Source) -> io::Result<OwnedFd> {
-        let (ours, theirs) = pipe_with(PipeFlags::CLOEXEC)?;
-        sink_for(&mut self.sinks, source.is_errors).pipes.insert(source, ours);
-        Ok(theirs)
+    /// Expects the two streams of a rank.
+    pub fn open(&mut self, id: Id, host: Host) {
+        for is_errors in [false, true] {
+            let sink = sink_for(&mut self.sinks, is_errors);
+            if sink.error.is_none() {
+                sink.sources.insert(Source { id, is_errors }, host);
+            }
+        }
     }
 
-    /// The pipes that are worth reading now.
-    pub fn sources(&self) -> impl Iterator<Item = (Source, BorrowedFd<'_>)> {
-        let hungry = self.sinks.iter().filter(|sink| !sink.is_full());
-        hungry.flat_map(|sink| &sink.pipes).map(|(&source, pipe)| (source, pipe.as_fd()))
+    /// What is to become of the ranks' output, and of their errors.
+    pub fn flow(&self) -> [Flow; 2] {
+        [&self.sinks[0], &self.sinks[self.sinks.len() - 1]].map(|sink| match sink.error {
+            Some(_) => Flow::Closed,
+            None if sink.is_full() => Flow::Held,
+            None => Flow::Open,
+        })
     }
 
     /// Those of our own streams that have text waiting for room.
@@ -68,27 +73,24 @@ impl Output {
         self.sinks.iter().filter(|sink| !sink.merger.ready.is_empty()).map(|sink| sink.descriptor)
     }
 
-    /// Reads from a pipe that `poll` found ready.
-    pub fn read(&mut self, source: Source, now: Instant) {
+    /// Takes what a source has written. No bytes at all mean that it has ended.
+    pub fn push(&mut self, source: Source, bytes: &[u8], now: Instant) {
         let sink = sink_for(&mut self.sinks, source.is_errors);
-        self.buffer.clear();
-        if let Ok(0) | Err(_) = rustix::io::read(&sink.pipes[&source], spare_capacity(&mut self.buffer)) {
-            sink.pipes.remove(&source);
+        if sink.sources.contains_key(&source) {
+            sink.merger.push(source, bytes, now);
         }
-        sink.merger.push(source, &self.buffer, now);
+        if bytes.is_empty() {
+            sink.sources.remove(&source);
+        }
     }
 
-    /// Takes what the pipes hold and closes them, although some stray process may still write.
-    pub fn close_sources(&mut self, now: Instant) {
-        for sink in &mut self.sinks {
-            for (source, pipe) in std::mem::take(&mut sink.pipes) {
-                let mut rest = vec![0; rustix::io::ioctl_fionread(&pipe).unwrap_or(0) as usize];
-                if let Ok(length @ 1..) = rustix::io::read(&pipe, &mut rest) {
-                    sink.merger.push(source, &rest[..length], now);
-                }
-                sink.merger.push(source, &[], now);
-            }
-        }
+    /// Ends the sources from which no more will be heard, and says whether there were any.
+    pub fn abandon(&mut self, is_gone: impl Fn(Id, Host) -> bool, now: Instant) -> bool {
+        let sources = self.sinks.iter().flat_map(|sink| &sink.sources);
+        let gone =
+            Vec::from_iter(sources.filter(|(source, host)| is_gone(source.id, **host)).map(|(&source, _)| source));
+        gone.iter().for_each(|&source| self.push(source, &[], now));
+        !gone.is_empty()
     }
 
     /// Writes what is due and fits, and says when more falls due.
@@ -103,7 +105,7 @@ impl Output {
 
     /// Whether every source has ended, and all that they wrote is queued or written.
     pub fn is_exhausted(&self) -> bool {
-        self.sinks.iter().all(|sink| sink.pipes.is_empty() && sink.merger.is_settled())
+        self.sinks.iter().all(|sink| sink.sources.is_empty() && sink.merger.is_settled())
     }
 
     /// Why output could not be written, if so.
@@ -126,8 +128,7 @@ impl Sink {
                 Ok(length) => drop(self.merger.ready.drain(..length)),
                 Err(Errno::AGAIN | Errno::INTR) => break,
                 Err(error) => {
-                    // With their pipes closed, the ranks meet the fate of any program whose reader has gone.
-                    self.pipes.clear();
+                    self.sources.clear();
                     self.merger = Merger::default();
                     self.error = Some(error);
                 }

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use tutti_boot::NodeMap;
-use tutti_boot::wire::{KEY_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
+use tutti_boot::spawn::{self, Progress};
+use tutti_boot::wire::{KEY_MAX, LINE_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
 
 use crate::cause::Cause;
+use crate::message::Id;
 
 /// How much of a bad request is quoted to the user.
 const QUOTED_CHARS: usize = 80;
@@ -26,7 +28,19 @@ pub enum Response {
     Wait,
     Reply(Message),
     ReplyToAll(Message),
+    Spawn(spawn::Request),
     End(Cause),
+}
+
+/// The published ports by their services' names, which all worlds share.
+pub type Names = HashMap<String, String>;
+
+/// What a world is told of itself.
+pub struct Facts {
+    pub world: u32,
+    pub nodes: NodeMap,
+    pub one_machine: bool,
+    pub universe_size: Option<u32>,
 }
 
 struct Rank {
@@ -34,12 +48,14 @@ struct Rank {
     stage: Stage,
 }
 
-/// The state that the ranks of one job share.
+/// The state that the ranks of one world share.
 pub struct Server {
+    facts: Facts,
     name: String,
-    universe_size: i64,
     values: HashMap<String, String>,
     ranks: Vec<Rank>,
+    /// The requests to spawn that ranks are in the middle of.
+    spawning: HashMap<u32, spawn::Reader>,
     in_barrier: usize,
     /// A rank that has exited, and so will come to no further barrier.
     gone: Option<u32>,
@@ -47,10 +63,22 @@ pub struct Server {
 
 impl Server {
     /// Takes the number of each rank's program.
-    pub fn new(name: String, appnums: impl Iterator<Item = u32>, nodes: &NodeMap, universe_size: Option<u32>) -> Self {
-        let ranks: Vec<_> = appnums.map(|appnum| Rank { appnum, stage: Stage::Silent }).collect();
-        let values = HashMap::from([(MAPPING_KEY.to_owned(), nodes.to_mapping())]);
-        Self { name, universe_size: universe_size.map_or(-1, i64::from), values, ranks, in_barrier: 0, gone: None }
+    pub fn new(facts: Facts, appnums: impl Iterator<Item = u32>) -> Self {
+        let ranks = appnums.map(|appnum| Rank { appnum, stage: Stage::Silent }).collect();
+        // With no mapping, the ranks find out among themselves.
+        let mapping = Some(facts.nodes.to_mapping()).filter(|mapping| mapping.len() < VALUE_MAX);
+        let values = mapping.map(|mapping| (MAPPING_KEY.to_owned(), mapping)).into_iter().collect();
+        let name = format!("tutti_{}_{}", std::process::id(), facts.world);
+        Self { facts, name, values, ranks, spawning: HashMap::new(), in_barrier: 0, gone: None }
+    }
+
+    /// Stores what a parent has for its children.
+    pub fn preput(&mut self, values: Vec<(String, String)>) {
+        self.values.extend(values);
+    }
+
+    pub fn appnum(&self, rank: u32) -> u32 {
+        self.ranks[rank as usize].appnum
     }
 
     pub fn stage(&self, rank: u32) -> Stage {
@@ -67,17 +95,34 @@ impl Server {
         self.gone.filter(|_| self.in_barrier > 0)
     }
 
-    pub fn handle(&mut self, rank: u32, request: &Message) -> Response {
-        self.respond(rank, request).unwrap_or_else(|| {
-            Response::End(Cause::BadRequest { rank, request: request.to_string().chars().take(QUOTED_CHARS).collect() })
+    /// Takes a line from a rank, without its newline.
+    pub fn handle(&mut self, rank: u32, line: &[u8], names: &mut Names) -> Response {
+        let opened = || (line == spawn::OPENING).then(spawn::Reader::default);
+        let response = match self.spawning.remove(&rank).or_else(opened) {
+            Some(reader) => reader.push(line).map(|progress| match progress {
+                Progress::Whole(request) => Response::Spawn(request),
+                Progress::More(reader) => {
+                    self.spawning.insert(rank, reader);
+                    Response::Wait
+                }
+            }),
+            None if line.len() < LINE_MAX => self.respond(rank, &Message::from_line(line), names),
+            None => None,
+        };
+        response.unwrap_or_else(|| {
+            let request = String::from_utf8_lossy(line).chars().take(QUOTED_CHARS).collect();
+            Response::End(Cause::BadRequest { id: Id { world: self.facts.world, rank }, request })
         })
     }
 
-    fn respond(&mut self, rank: u32, request: &Message) -> Option<Response> {
+    fn respond(&mut self, rank: u32, request: &Message, names: &mut Names) -> Option<Response> {
         let success = |command| Message::new(command).with("rc", 0);
+        let failure = |command, why| Message::new(command).with("rc", 1).with("msg", why);
+        let (id, universe_size) =
+            (Id { world: self.facts.world, rank }, self.facts.universe_size.map_or(-1, i64::from));
         let Rank { appnum, stage } = &mut self.ranks[rank as usize];
         let reply = match request.command()? {
-            "abort" => return Some(Response::End(Cause::Aborted { rank, code: request.parsed("exitcode")? })),
+            "abort" => return Some(Response::End(Cause::Aborted { id, code: request.parsed("exitcode")? })),
             _ if *stage == Stage::InBarrier => return None,
             "init" if request.field("pmi_version")? == "1" => {
                 *stage = Stage::Initialized;
@@ -87,9 +132,10 @@ impl Server {
                     .with("pmi_subversion", 1)
                     .with("kvsname", &self.name)
                     .with("appnum", appnum)
-                    .with("one_machine", true)
-                    .with("universe", self.universe_size)
-                    .with("mapping", &self.values[MAPPING_KEY])
+                    .with("node", self.facts.nodes.node_of(rank))
+                    .with("one_machine", self.facts.one_machine)
+                    .with("universe", universe_size)
+                    .with("mapping", self.values.get(MAPPING_KEY).map_or("", String::as_str))
             }
             "get_maxes" => success("maxes")
                 .with("kvsname_max", STORE_NAME_MAX)
@@ -97,14 +143,29 @@ impl Server {
                 .with("vallen_max", VALUE_MAX),
             "get_my_kvsname" => success("my_kvsname").with("kvsname", &self.name),
             "get_appnum" => success("appnum").with("appnum", appnum),
-            "get_universe_size" => success("universe_size").with("size", self.universe_size),
+            "get_universe_size" => success("universe_size").with("size", universe_size),
             "put" => {
                 self.values.insert(request.parsed("key")?, request.parsed("value")?);
                 success("put_result")
             }
             "get" => match self.values.get(request.field("key")?) {
                 Some(value) => success("get_result").with("value", value),
-                None => Message::new("get_result").with("rc", 1).with("msg", "no_such_key"),
+                None => failure("get_result", "no_such_key"),
+            },
+            "publish_name" if names.contains_key(request.field("service")?) => {
+                failure("publish_result", "name_is_taken")
+            }
+            "publish_name" => {
+                names.insert(request.parsed("service")?, request.parsed("port")?);
+                success("publish_result")
+            }
+            "unpublish_name" => match names.remove(request.field("service")?) {
+                Some(_) => success("unpublish_result"),
+                None => failure("unpublish_result", "no_such_name"),
+            },
+            "lookup_name" => match names.get(request.field("service")?) {
+                Some(port) => success("lookup_result").with("port", port),
+                None => failure("lookup_result", "no_such_name"),
             },
             "barrier_in" => return Some(self.enter_barrier(rank)),
             "finalize" => {
@@ -133,11 +194,14 @@ mod tests {
     use super::*;
 
     fn pair() -> Server {
-        Server::new("job".to_owned(), [0, 1].into_iter(), &NodeMap::from_nodes([0, 0]), None)
+        Server::new(
+            Facts { world: 0, nodes: NodeMap::from_nodes([0, 0]), one_machine: true, universe_size: None },
+            0..2,
+        )
     }
 
     fn send(server: &mut Server, rank: u32, line: &str) -> Response {
-        server.handle(rank, &Message::from_line(line.as_bytes()))
+        server.handle(rank, line.as_bytes(), &mut Names::new())
     }
 
     #[test]
@@ -159,9 +223,37 @@ mod tests {
     }
 
     #[test]
+    fn any_line_gets_one_line_of_reply_or_ends_the_job() {
+        const COMMANDS: &str =
+            "init get_maxes get_my_kvsname put get barrier_in finalize abort publish_name lookup_name";
+        const FIELDS: &str = "key= value= service= port= pmi_version= exitcode= cmd= nprocs= totspawns=";
+        let pick = |rng: &mut fastrand::Rng, words: &'static str| rng.choice(Vec::from_iter(words.split(' '))).unwrap();
+        let mut replies = 0;
+        for seed in 0..2000 {
+            let (rng, mut server, mut names) = (&mut fastrand::Rng::with_seed(seed), pair(), Names::new());
+            for _ in 0..20 {
+                let mut line = format!("cmd={}", pick(rng, COMMANDS)).into_bytes();
+                for _ in 0..rng.u8(..6) {
+                    line.extend([" ", pick(rng, FIELDS), pick(rng, "1 a  -1 99999999999 = %")].concat().bytes());
+                }
+                match rng.u8(..40) {
+                    0 => line = pick(rng, "mcmd=spawn endcmd").into(),
+                    1..10 => line.insert(rng.usize(..line.len()), rng.u8(..).max(b'\n' + 1)),
+                    _ => {}
+                }
+                if let Response::Reply(reply) = server.handle(rng.u32(..2), &line, &mut names) {
+                    assert!(reply.command().is_some() && !reply.to_string().contains('\n'), "seed {seed}");
+                    replies += 1;
+                }
+            }
+        }
+        assert!(replies > 1000, "too few requests were valid to prove anything");
+    }
+
+    #[test]
     fn bad_requests_end_the_job() {
         for line in ["", "hello", "cmd=dance", "cmd=put key=k", "cmd=get", "cmd=abort", "cmd=init pmi_version=2"] {
-            let cause = Cause::BadRequest { rank: 1, request: line.to_owned() };
+            let cause = Cause::BadRequest { id: Id { world: 0, rank: 1 }, request: line.to_owned() };
             assert_eq!(send(&mut pair(), 1, line), Response::End(cause));
         }
         let mut server = pair();

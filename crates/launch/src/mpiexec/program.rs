@@ -1,4 +1,4 @@
-//! Turns a section of the command line into what `execve` needs, once for all its ranks.
+//! Turns a section of the command line, or a command to spawn, into what `execve` needs, once for all its ranks.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -10,7 +10,9 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::Access;
+use serde::{Deserialize, Serialize};
 
+use crate::message::{Launch, Share};
 use crate::options::{Environment, Section};
 
 /// What an enclosing job leaves in the environment that would mislead our ranks.
@@ -20,6 +22,16 @@ const OUTER_JOB: [&str; 7] =
 const RANK_VARIABLES: [&str; 2] = ["PMI_RANK", "MPI_LOCALRANKID"];
 /// Where to look when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// A program as it is sent to the hosts, each of which looks for the files by itself.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    /// The program and its arguments.
+    command: Vec<OsString>,
+    variables: BTreeMap<OsString, OsString>,
+    pub folder: Option<OsString>,
+    search_path: Option<OsString>,
+}
 
 /// A program ready to start.
 pub struct Program {
@@ -37,27 +49,50 @@ pub struct CannotRun {
     kind: io::ErrorKind,
 }
 
-impl Program {
-    /// Checks and prepares a section of a job of `size` ranks, which find the launcher on descriptor `pmi_fd`.
-    pub fn new(section: &Section, global: &Environment, size: u32, pmi_fd: i32) -> Result<Self> {
+impl Recipe {
+    pub fn new(section: &Section, global: &Environment) -> Self {
         let mut variables = BTreeMap::new();
         if !(global.isolated || section.environment.isolated) {
             variables.extend(env::vars_os());
         }
-        let folder = section.folder.as_deref().map(checked_folder).transpose()?;
-        variables.extend(folder.clone().map(|folder| ("PWD".into(), folder.into())));
         variables.extend(global.variables.iter().chain(&section.environment.variables).cloned());
         variables.retain(|name, _| !OUTER_JOB.iter().chain(&RANK_VARIABLES).any(|stale| name == stale));
-        let ours =
-            [("PMI_FD", pmi_fd.to_string()), ("PMI_SIZE", size.to_string()), ("MPI_LOCALNRANKS", size.to_string())];
+        let (folder, search_path) = (section.folder.clone().map(Into::into), section.search_path.clone());
+        Self { command: section.command.clone(), variables, folder, search_path }
+    }
+
+    /// The recipe for a command that a rank of this one spawns.
+    pub fn for_child(&self, command: tutti_boot::Command) -> Self {
+        Self {
+            command: [vec![command.program], command.arguments].concat(),
+            variables: self.variables.clone(),
+            folder: command.folder.map(Into::into).or_else(|| self.folder.clone()),
+            search_path: command.search_path.or_else(|| self.search_path.clone()),
+        }
+    }
+}
+
+impl Program {
+    /// Checks and prepares a recipe for this host's ranks, which find the launcher on descriptor `pmi_fd`.
+    pub fn new(recipe: &Recipe, launch: &Launch, share: &Share, pmi_fd: i32) -> Result<Self> {
+        let mut variables = recipe.variables.clone();
+        let folder = recipe.folder.as_ref().map(|folder| checked_folder(folder.as_ref())).transpose()?;
+        variables.extend(folder.clone().map(|folder| ("PWD".into(), folder.into())));
+        let ours = [
+            ("PMI_FD", pmi_fd.to_string()),
+            ("PMI_SIZE", launch.size.to_string()),
+            ("PMI_HOSTNAME", share.name.clone()),
+            ("MPI_LOCALNRANKS", share.ranks.len().to_string()),
+        ];
         variables.extend(ours.map(|(name, value)| (name.into(), value.into())));
+        variables.extend((launch.world > 0).then(|| ("PMI_SPAWNED".into(), "1".into())));
 
         let path = variables.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
-        let file = find(section, &path.unwrap_or_else(|| DEFAULT_PATH.into()))?;
+        let file = find(recipe, &path.unwrap_or_else(|| DEFAULT_PATH.into()))?;
         let assignments = variables.iter().map(|(name, value)| OsString::from_iter([name, OsStr::new("="), value]));
         Ok(Self {
             file: c_string(file),
-            arguments: section.command.iter().map(c_string).collect(),
+            arguments: recipe.command.iter().map(c_string).collect(),
             environment: assignments.map(c_string).collect(),
             folder: folder.map(c_string),
         })
@@ -70,8 +105,9 @@ impl Program {
 }
 
 /// The variables that differ from rank to rank.
-pub fn rank_environment(rank: u32) -> [CString; RANK_VARIABLES.len()] {
-    RANK_VARIABLES.map(|name| c_string(format!("{name}={rank}")))
+pub fn rank_environment(rank: u32, local_rank: usize) -> [CString; RANK_VARIABLES.len()] {
+    let [global, local] = RANK_VARIABLES;
+    [format!("{global}={rank}"), format!("{local}={local_rank}")].map(c_string)
 }
 
 fn checked_folder(folder: &Path) -> Result<PathBuf> {
@@ -84,14 +120,14 @@ fn checked_folder(folder: &Path) -> Result<PathBuf> {
 
 /// Searches as a shell would, and then the working folder as other launchers do. A relative path counts from
 /// the ranks' folder or, failing that, from ours.
-fn find(section: &Section, path: &OsStr) -> Result<PathBuf> {
-    let name = &section.command[0];
+fn find(recipe: &Recipe, path: &OsStr) -> Result<PathBuf> {
+    let name = &recipe.command[0];
     let mut candidates = Vec::new();
     if !name.as_bytes().contains(&b'/') {
-        let lists = section.search_path.as_deref().into_iter().chain([path]);
+        let lists = recipe.search_path.as_deref().into_iter().chain([path]);
         candidates.extend(lists.flat_map(env::split_paths).map(|folder| folder.join(name)));
     }
-    candidates.extend(section.folder.iter().map(|folder| folder.join(name)));
+    candidates.extend(recipe.folder.iter().map(|folder| Path::new(folder).join(name)));
     candidates.push(name.into());
 
     let mut error = rustix::io::Errno::NOENT;

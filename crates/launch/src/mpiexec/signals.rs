@@ -1,11 +1,13 @@
 //! The launcher's own signals, which arrive on a descriptor like every other event.
 
 use std::ffi::c_int;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::{io, mem, ptr};
 
+use rustix::event::PollFlags;
 use rustix::process::Signal;
 
+use crate::events::{Event, Interest};
 use crate::group::checked;
 
 /// Signals that ask the job to end.
@@ -43,16 +45,14 @@ impl Signals {
         rustix::io::read(&self.0, &mut record).ok()?;
         Signal::from_named_raw(c_int::from_ne_bytes(*record.first_chunk()?))
     }
-}
 
-impl AsFd for Signals {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+    pub fn interest(&self) -> Interest<'_> {
+        (Event::Signal, self.0.as_fd(), PollFlags::IN)
     }
 }
 
-/// Undoes what a rank should not inherit: our mask, and Rust's ignoring of SIGPIPE.
-pub fn reset_for_rank() {
+/// Undoes what a child should not inherit: our mask, and Rust's ignoring of SIGPIPE.
+pub fn reset_for_child() {
     set_action(Signal::PIPE, libc::SIG_DFL);
     block_only(&[]);
 }

@@ -4,7 +4,7 @@
 //! But only the foreground process group may read the controlling terminal, and the ranks are not in it.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
@@ -12,6 +12,8 @@ use rustix::event::PollFlags;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PIPE_BUF, PipeFlags, pipe_with};
+
+use crate::events::{Event, Interest};
 
 /// How often we try the terminal while in the background. No signal tells of a return to the foreground.
 const RETRY: Duration = Duration::from_millis(200);
@@ -43,11 +45,11 @@ impl Relay {
     }
 
     /// What to wait for.
-    pub fn interest(&self, now: Instant) -> Option<(BorrowedFd<'_>, PollFlags)> {
+    pub fn interest(&self, now: Instant) -> Option<Interest<'_>> {
         if self.typed.is_empty() {
-            self.pause(now).is_none().then(|| (self.terminal.as_fd(), PollFlags::IN))
+            self.pause(now).is_none().then(|| (Event::Terminal, self.terminal.as_fd(), PollFlags::IN))
         } else {
-            Some((self.pipe.as_fd(), PollFlags::OUT))
+            Some((Event::Terminal, self.pipe.as_fd(), PollFlags::OUT))
         }
     }
 

@@ -1,0 +1,54 @@
+//! `mpiexec` on another host. It decides nothing: it obeys orders, reports, and ends with its connection.
+
+use std::iter;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use rustix::process::Signal;
+
+use crate::channel::Channel;
+use crate::events::{self, Event};
+use crate::message::{Order, Report};
+use crate::remote::Remote;
+use crate::signals::{self, Signals};
+use crate::site::Site;
+
+pub fn run() -> Result<u8> {
+    let signals = Signals::catch().context("cannot catch signals")?;
+    let mut above = Channel::of_agent()?;
+    let mut site = Site::new(Remote::default())?;
+    // While the job is suspended, so is `mpiexec`, and its silence means nothing.
+    let mut suspended = false;
+    loop {
+        let now = Instant::now();
+        let due = site.advance(now, !above.is_congested());
+        site.reports.drain(..).for_each(|report| above.queue(&report));
+        above.beat(now, site.remote.patience, !suspended).context("lost mpiexec")?;
+        above.flush();
+
+        let own = iter::once(signals.interest()).chain(above.interests(Some(Event::Orders)));
+        for event in events::wait(own.chain(site.interests(!above.is_congested())), &[due, Some(above.next_beat())])? {
+            match event {
+                Event::Signal => {
+                    while let Some(signal) = signals.take() {
+                        if signal == Signal::CHILD {
+                            site.reap();
+                        } else if signals::ENDING.contains(&signal) {
+                            site.reports.push(Report::Signalled(signal.as_raw()));
+                        }
+                    }
+                }
+                Event::Orders => {
+                    let Ok(orders) = above.receive() else { return Ok(0) };
+                    for order in orders {
+                        if let Order::Signal(signal) = order {
+                            suspended = signal == libc::SIGTSTP;
+                        }
+                        site.obey(order);
+                    }
+                }
+                event => site.handle(event),
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The ranks on this host, with their PMI sockets and their pipes.
+
+use std::collections::BTreeMap;
+use std::os::fd::{AsFd, OwnedFd};
+
+use anyhow::{Context, Result};
+use rustix::buffer::spare_capacity;
+use rustix::event::PollFlags;
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{Pid, Signal, WaitStatus};
+
+use crate::bind;
+use crate::events::{Event, Interest};
+use crate::group::{Group, Streams};
+use crate::input::Feed;
+use crate::link::Link;
+use crate::message::{Flow, Id, Launch, Order, Report, Share, Source};
+use crate::program::{Program, rank_environment};
+
+/// What a pipe holds by default.
+const READ_BYTES: usize = 64 << 10;
+
+pub struct Ranks {
+    group: Group,
+    links: BTreeMap<Id, Link>,
+    pipes: BTreeMap<Source, OwnedFd>,
+    flow: [Flow; 2],
+    /// What rank 0 is to read, if it starts here. With none, it reads what orders bring.
+    pub stdin: Option<OwnedFd>,
+    feed: Option<Feed>,
+    /// Whether rank 0 is our parent, whose end shows only in its socket.
+    adopted: bool,
+    buffer: Vec<u8>,
+}
+
+impl Ranks {
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            group: Group::new()?,
+            links: BTreeMap::new(),
+            pipes: BTreeMap::new(),
+            flow: [Flow::Open; 2],
+            stdin: None,
+            feed: None,
+            adopted: false,
+            buffer: Vec::with_capacity(READ_BYTES),
+        })
+    }
+
+    /// Takes the process at the other end of `socket` as rank 0.
+    pub fn adopt(&mut self, socket: OwnedFd) {
+        self.links.insert(Id::FIRST, Link::over(socket));
+        self.adopted = true;
+    }
+
+    pub fn flow(&self) -> [Flow; 2] {
+        self.flow
+    }
+
+    /// Starts our share of a world. After a failure some ranks may be running, until the world is cancelled.
+    pub fn start(&mut self, launch: &Launch, share: &Share) -> Result<()> {
+        self.group.check_room(share.ranks.len())?;
+        let mut programs = BTreeMap::new();
+        for run in share.ranks.chunk_by(|a, b| a.1 == b.1) {
+            let recipe = &launch.recipes[run[0].1 as usize];
+            programs.insert(run[0].1, Program::new(recipe, launch, share, self.group.pmi_fd())?);
+        }
+        let places = bind::places(launch.binding, share.ranks.len() as u32)?;
+        let mut places = places.iter().cycle();
+        for (local, &(rank, recipe)) in share.ranks.iter().enumerate() {
+            let id = Id { world: launch.world, rank };
+            let streams = self.connect(id).with_context(|| format!("cannot connect {id}"))?;
+            self.group.start(id, &programs[&recipe], &rank_environment(rank, local), &streams, places.next())?;
+        }
+        self.close_unread();
+        Ok(())
+    }
+
+    fn connect(&mut self, id: Id) -> Result<Streams> {
+        let mut open = |is_errors| {
+            let (ours, theirs) = pipe_with(PipeFlags::CLOEXEC)?;
+            self.pipes.insert(Source { id, is_errors }, ours);
+            anyhow::Ok(theirs)
+        };
+        let (output, errors, (link, pmi)) = (open(false)?, open(true)?, Link::new()?);
+        self.links.insert(id, link);
+        let mut input = self.stdin.take_if(|_| id == Id::FIRST);
+        if id == Id::FIRST && input.is_none() {
+            (self.feed, input) = Some(Feed::new()?).unzip();
+        }
+        Ok(Streams { input, output, errors, pmi })
+    }
+
+    pub fn obey(&mut self, order: Order, reports: &mut Vec<Report>) {
+        match order {
+            Order::Cancel { world } => {
+                self.group.kill_world(world);
+                self.links.retain(|id, _| id.world != world);
+                self.pipes.retain(|source, _| source.id.world != world);
+            }
+            Order::Reply { id, line, .. } => self.links.get_mut(&id).into_iter().for_each(|link| link.queue(&line)),
+            Order::ReplyToAll { world, line } => {
+                let members = self.links.range_mut(Id { world, rank: 0 }..=Id { world, rank: u32::MAX });
+                members.for_each(|(_, link)| link.queue(&line));
+            }
+            Order::Input { bytes, .. } => self.feed = self.feed.take().and_then(|feed| feed.offer(bytes)),
+            Order::Signal(number) => Signal::from_named_raw(number).into_iter().for_each(|it| self.group.signal(it)),
+            Order::Flow(flow) => {
+                self.flow = flow;
+                self.close_unread();
+            }
+            Order::Drain => {
+                for (source, pipe) in std::mem::take(&mut self.pipes) {
+                    let mut bytes = vec![0; rustix::io::ioctl_fionread(&pipe).unwrap_or(0) as usize];
+                    if let Ok(length @ 1..) = rustix::io::read(&pipe, &mut bytes) {
+                        bytes.truncate(length);
+                        reports.push(Report::Output { source, bytes });
+                    }
+                    reports.push(Report::Output { source, bytes: Vec::new() });
+                }
+            }
+            Order::Become { .. } | Order::Start(..) => unreachable!("these are for the site"),
+        }
+    }
+
+    pub fn interests(&self) -> impl Iterator<Item = Interest<'_>> {
+        let links = self.links.iter().filter_map(|(&id, link)| link.interest(Event::Request(id)));
+        let open = self.pipes.iter().filter(|(source, _)| self.flow[usize::from(source.is_errors)] == Flow::Open);
+        let pipes = open.map(|(&source, pipe)| (Event::Output(source), pipe.as_fd(), PollFlags::IN));
+        links.chain(pipes).chain(self.feed.iter().filter_map(Feed::interest))
+    }
+
+    /// Reports some of a rank's requests, and says whether there were any.
+    pub fn read_requests(&mut self, id: Id, reports: &mut Vec<Report>) -> bool {
+        let Some(link) = self.links.get_mut(&id) else { return false };
+        let lines = link.receive();
+        let any = !lines.is_empty();
+        reports.extend(lines.into_iter().map(|line| Report::Request { id, line }));
+        if self.adopted && id == Id::FIRST && link.is_closed() {
+            reports.push(Report::Ended { id, signal: None, status: 0 });
+        }
+        any
+    }
+
+    /// Reads from a pipe that `poll` found ready.
+    pub fn read_output(&mut self, source: Source, reports: &mut Vec<Report>) {
+        let Some(pipe) = self.pipes.get(&source) else { return };
+        self.buffer.clear();
+        if let Ok(0) | Err(_) = rustix::io::read(pipe, spare_capacity(&mut self.buffer)) {
+            self.pipes.remove(&source);
+        }
+        reports.push(Report::Output { source, bytes: self.buffer.clone() });
+    }
+
+    /// Takes note of a child's end. One that is no rank is the command of an agent, or was left to us by a
+    /// shell's `exec`, or as process 1 of a container.
+    pub fn on_exit(&mut self, pid: Pid, status: WaitStatus, reports: &mut Vec<Report>) {
+        let Some(id) = self.group.remove(pid) else { return };
+        // Its last request may say why it ended.
+        self.links.get(&id).into_iter().for_each(Link::stop_listening);
+        while self.read_requests(id, reports) {}
+        self.links.remove(&id);
+        let (signal, status) = (status.terminating_signal(), status.exit_status().unwrap_or(0) as u8);
+        reports.push(Report::Ended { id, signal, status });
+    }
+
+    /// Sends what is queued.
+    pub fn flush(&mut self, reports: &mut Vec<Report>) {
+        self.links.values_mut().for_each(Link::flush);
+        if self.feed.as_mut().is_some_and(Feed::flush) {
+            reports.push(Report::InputTaken);
+        }
+    }
+
+    fn close_unread(&mut self) {
+        self.pipes.retain(|source, _| self.flow[usize::from(source.is_errors)] != Flow::Closed);
+    }
+}

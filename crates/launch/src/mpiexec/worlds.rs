@@ -1,0 +1,216 @@
+//! The worlds of a job, the first and those that are spawned: what each report from a host means for them.
+//!
+//! This touches no descriptor. What is to be done comes out as [`Action`]s.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
+
+use anyhow::{Result, ensure};
+use tutti_boot::NodeMap;
+use tutti_boot::spawn::Request;
+use tutti_boot::wire::{Message, escape};
+
+use crate::bind::Unit;
+use crate::cause::Cause;
+use crate::hostlist::{self, Entry};
+use crate::hosts::{HERE, Host, Hosts};
+use crate::message::{Id, Launch, Order, Share};
+use crate::pmi::{Facts, Names, Response, Server, Stage};
+use crate::program::Recipe;
+
+/// The most ranks in a world.
+const SIZE_MAX: u64 = 1 << 24;
+/// How much of the reason for a failed spawn the parent is told. Escaped, it still fits a line.
+const REASON_BYTES: usize = 1000;
+
+pub enum Action {
+    Send(Order),
+    /// End the job.
+    Fail(Cause),
+    /// Set the job's status, but let it run on.
+    Note(Cause),
+}
+
+/// One program of a new world.
+pub struct Part {
+    pub recipe: Recipe,
+    pub ranks: u32,
+    /// Where it runs, if not on the job's hosts.
+    pub hosts: Vec<Entry>,
+}
+
+struct World {
+    server: Server,
+    recipes: Vec<Recipe>,
+    /// The host of each rank that has not ended.
+    running: BTreeMap<u32, Host>,
+    /// How many hosts have yet to say that their ranks have started.
+    starting: usize,
+    /// Who waits to hear that.
+    parent: Option<Id>,
+}
+
+pub struct Worlds {
+    hosts: Hosts,
+    universe_size: Option<u32>,
+    names: Names,
+    living: BTreeMap<u32, World>,
+    born: u32,
+    /// Whether the job is ending, and so starts no more.
+    pub closed: bool,
+    /// What is to be done, for the caller to take.
+    pub actions: Vec<Action>,
+}
+
+impl Worlds {
+    pub fn new(hosts: Hosts, universe_size: Option<u32>) -> Self {
+        let (names, living, actions) = (Names::new(), BTreeMap::new(), Vec::new());
+        Self { hosts, universe_size, names, living, born: 0, closed: false, actions }
+    }
+
+    /// Whether every rank has ended.
+    pub fn is_empty(&self) -> bool {
+        self.living.is_empty()
+    }
+
+    /// Where a rank is, until it ends.
+    pub fn host_of(&self, id: Id) -> Option<Host> {
+        self.living.get(&id.world)?.running.get(&id.rank).copied()
+    }
+
+    /// How far a rank has come, until its world ends.
+    pub fn stage(&self, id: Id) -> Option<Stage> {
+        Some(self.living.get(&id.world)?.server.stage(id.rank))
+    }
+
+    /// Places a new world's ranks, and gives the order that starts them.
+    pub fn create(&mut self, parts: Vec<Part>, binding: Option<Unit>, parent: Option<Id>) -> Result<Order> {
+        let size: u64 = parts.iter().map(|part| u64::from(part.ranks)).sum();
+        ensure!((1..=SIZE_MAX).contains(&size), "a job has from 1 to {SIZE_MAX} ranks, not {size}");
+        let places: Vec<Host> = parts.iter().flat_map(|part| self.hosts.place(part.ranks, &part.hosts)).collect();
+        let appnums = (0..).zip(&parts).flat_map(|(app, part)| iter::repeat_n(app, part.ranks as usize));
+        let mut ranks_on = BTreeMap::<Host, Vec<_>>::new();
+        for (rank, &host) in (0..).zip(appnums.clone()).zip(&places) {
+            ranks_on.entry(host).or_default().push(rank);
+        }
+        let share = |(host, ranks)| Share { host, name: self.hosts.name(host).to_owned(), ranks };
+        let shares: Vec<_> = ranks_on.into_iter().map(share).collect();
+
+        let (world, nodes) = (self.born, NodeMap::from_labels(&places));
+        let facts = Facts { world, nodes, one_machine: self.hosts.is_one_machine(), universe_size: self.universe_size };
+        let server = Server::new(facts, appnums);
+        let recipes: Vec<_> = parts.into_iter().map(|part| part.recipe).collect();
+        let running = (0..).zip(places).collect();
+        self.living.insert(world, World { server, recipes: recipes.clone(), running, starting: shares.len(), parent });
+        self.born += 1;
+        Ok(Order::Start(Launch { world, size: size as u32, recipes, binding }, shares))
+    }
+
+    pub fn on_started(&mut self, world: u32) {
+        let Some(state) = self.living.get_mut(&world) else { return };
+        state.starting -= 1;
+        if let Some(parent) = state.parent.take_if(|_| state.starting == 0) {
+            self.reply(parent, &Message::new("spawn_result").with("rc", 0));
+        }
+    }
+
+    /// Gives up a world that could not be started whole. That is the job's end only if no parent can be told.
+    pub fn on_not_started(&mut self, world: u32, host: Host, reason: String, status: u8) {
+        let Some(state) = self.living.remove(&world) else { return };
+        self.actions.push(Action::Send(Order::Cancel { world }));
+        let reason = if host == HERE { reason } else { format!("on host {}: {reason}", self.hosts.name(host)) };
+        match state.parent {
+            Some(parent) => self.refuse_spawn(parent, &reason),
+            None => self.actions.push(Action::Fail(Cause::NotStarted { reason, status })),
+        }
+    }
+
+    /// Forgets the ranks on hosts that are out of reach, and says whether any had been running.
+    pub fn on_lost(&mut self, hosts: &BTreeSet<Host>, reason: &str) -> bool {
+        let (mut unborn, mut harmed) = (Vec::new(), false);
+        self.living.retain(|&world, state| {
+            if state.running.extract_if(.., |_, host| hosts.contains(host)).count() == 0 {
+                return true;
+            }
+            unborn.extend(state.parent.map(|_| world));
+            harmed |= state.parent.is_none();
+            state.parent.is_some() || !state.running.is_empty()
+        });
+        unborn.into_iter().for_each(|world| self.on_not_started(world, HERE, reason.to_owned(), 1));
+        harmed
+    }
+
+    pub fn on_request(&mut self, id: Id, line: &[u8]) {
+        let Some(state) = self.living.get_mut(&id.world) else { return };
+        match state.server.handle(id.rank, line, &mut self.names) {
+            Response::Wait => {}
+            Response::Reply(reply) => self.reply(id, &reply),
+            Response::ReplyToAll(reply) => {
+                self.actions.push(Action::Send(Order::ReplyToAll { world: id.world, line: reply.to_line() }));
+            }
+            Response::Spawn(request) => {
+                self.spawn(id, request).unwrap_or_else(|error| self.refuse_spawn(id, &format!("{error:#}")));
+            }
+            Response::End(cause) => self.actions.push(Action::Fail(cause)),
+        }
+        self.check_barrier(id.world);
+    }
+
+    pub fn on_ended(&mut self, id: Id, signal: Option<i32>, status: u8) {
+        let Some(stage) = self.stage(id) else { return };
+        let cause = match (signal, status, stage) {
+            (Some(signal), ..) => Some(Cause::Killed { id, signal }),
+            (_, 1.., _) => Some(Cause::Exited { id, status }),
+            // Its parent waits for it.
+            (.., Stage::Silent) if id.world > 0 => Some(Cause::Missed { id }),
+            (.., Stage::Silent | Stage::Finalized) => None,
+            _ => Some(Cause::SkippedFinalize { id }),
+        };
+        // Nobody waits for a rank that has finalized, so the others may finish their work.
+        self.actions.extend(cause.map(if stage == Stage::Finalized { Action::Note } else { Action::Fail }));
+        self.forget(id);
+    }
+
+    /// Stops waiting for a rank.
+    pub fn forget(&mut self, id: Id) {
+        let Some(state) = self.living.get_mut(&id.world) else { return };
+        state.running.remove(&id.rank);
+        state.server.leave(id.rank);
+        if state.running.is_empty() {
+            self.living.remove(&id.world);
+        }
+        self.check_barrier(id.world);
+    }
+
+    fn check_barrier(&mut self, world: u32) {
+        let missed = self.living.get(&world).and_then(|state| state.server.missed());
+        self.actions.extend(missed.map(|rank| Action::Fail(Cause::Missed { id: Id { world, rank } })));
+    }
+
+    /// Children have their parent's variables. They are not bound, since the CPUs have been dealt out already.
+    fn spawn(&mut self, parent: Id, request: Request) -> Result<()> {
+        ensure!(!self.closed, "the job is ending");
+        let state = &self.living[&parent.world];
+        let model = &state.recipes[state.server.appnum(parent.rank) as usize];
+        let parts = request.commands.into_iter().map(|command| {
+            let hosts = command.host.as_deref().map(hostlist::from_flag).transpose()?.unwrap_or_default();
+            hosts.iter().try_for_each(|host| self.hosts.check_addition(&host.name))?;
+            Ok(Part { ranks: command.count, hosts, recipe: model.for_child(command) })
+        });
+        let (world, parts) = (self.born, parts.collect::<Result<_>>()?);
+        let order = self.create(parts, Some(Unit::None), Some(parent))?;
+        self.living.entry(world).and_modify(|state| state.server.preput(request.preput));
+        self.actions.push(Action::Send(order));
+        Ok(())
+    }
+
+    fn refuse_spawn(&mut self, parent: Id, reason: &str) {
+        let reason = escape(reason[..reason.floor_char_boundary(REASON_BYTES)].as_bytes());
+        self.reply(parent, &Message::new("spawn_result").with("rc", 1).with("msg", reason));
+    }
+
+    fn reply(&mut self, id: Id, reply: &Message) {
+        self.actions
+            .extend(self.host_of(id).map(|host| Action::Send(Order::Reply { host, id, line: reply.to_line() })));
+    }
+}
