@@ -72,6 +72,15 @@ static void on_one_rank(int count) {
     free(data);
 }
 
+static void no_place_for_the_result_on_one_rank(void) {
+    MPI_Comm copy;
+    MPI_Request request;
+    CHECK_CLASS(MPI_Comm_split(WORLD, 0, 0, rank == size - 1 ? NULL : &copy), MPI_ERR_ARG);
+    int code = MPI_Ibarrier(WORLD, rank == 0 ? NULL : &request);
+    CHECK_CLASS(rank == 0 ? code : MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_ARG);
+    check_in_step();
+}
+
 /* Aliased buffers take no turn, so the root alone calls again. */
 static void repeated_after_aliasing(void) {
     int one = 1, sum = 0;
@@ -89,6 +98,7 @@ int main(int argc, char **argv) {
     on_all_ranks();
     on_one_rank(2);
     on_one_rank(100000);
+    no_place_for_the_result_on_one_rank();
     repeated_after_aliasing();
     return MPI_Finalize();
 }

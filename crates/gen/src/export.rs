@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 use syn::{Ident, ItemFn, Result};
 
 use crate::kind;
-use crate::procedure::{self, Access, Parameter, Procedure};
+use crate::procedure::{self, Access, Parameter, Procedure, Turn};
 
 /// Expands `#[mpi(attribute)] function` to the function and its exports.
 pub fn exports(attribute: TokenStream, function: TokenStream) -> Result<TokenStream> {
@@ -53,7 +53,7 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
 
 /// Takes the gate, decodes the arguments, runs the body and raises its error.
 fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
-    let Procedure { name: call, access, arguments, parameters, .. } = procedure;
+    let Procedure { name: call, access, turn, arguments, parameters, .. } = procedure;
     let enter = quote!(let _held = crate::state::GATE.enter(););
     let (enter_first, enter_on_error) = if *access == Access::Pure { (None, Some(enter)) } else { (Some(enter), None) };
     let prologue = match access {
@@ -61,9 +61,13 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
         Access::Anytime => quote!(crate::state::prepare();),
         Access::Pure => quote!(),
     };
+    let excuse = turn.map(|turn| {
+        let refuse = if let Turn::Persistent = turn { quote!(refuse_init) } else { quote!(refuse) };
+        quote!(.map_err(|failure| crate::collective::excuse(origin, failure, tutti_core::Comm::#refuse)))
+    });
     let decode = parameters.iter().map(|Parameter { name, kind, .. }| {
         let label = name.to_string();
-        quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }?;)
+        quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }#excuse?;)
     });
     let origin = origin(parameters);
     quote! {

@@ -20,6 +20,7 @@
 //! | `mpich_only(A)` | The standard ABI leaves `A` out. |
 //! | `removed(A)` | The same, for an MPI-1 name, which also has no `_c` twin and no `const`. |
 //! | `Handle_a` | One procedure for each kind of handle, whose name takes the place of `Handle`, in the signature too. |
+//! | `collective` | An argument that cannot be decoded fails the call on the other ranks too. A `Form` implies it. |
 //! | `anytime` | The procedures may be called before `MPI_Init` and after `MPI_Finalize`. |
 //! | `pure` | As `anytime`, and the body runs without the gate, so it must not touch the library's state. |
 //!

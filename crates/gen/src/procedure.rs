@@ -16,6 +16,13 @@ pub enum Access {
     Pure,
 }
 
+/// The order of calls on its communicator in which a collective procedure has a place.
+#[derive(Clone, Copy)]
+pub enum Turn {
+    Immediate,
+    Persistent,
+}
+
 /// A parameter of the C procedure.
 pub struct Parameter {
     pub name: Ident,
@@ -28,6 +35,7 @@ pub struct Procedure {
     /// With `MPI_` or `MPIX_`, and `_c` if it is a twin.
     pub name: String,
     pub access: Access,
+    pub turn: Option<Turn>,
     pub mpich_only: bool,
     pub parameters: Vec<Parameter>,
     /// What it returns, if not an error code.
@@ -76,11 +84,14 @@ pub fn declared(attribute: TokenStream, signature: &Signature) -> Result<Vec<Pro
 
 fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedure>> {
     let (mut access, mut variants) = (Access::Running, Vec::new());
+    let has_form = signature.inputs.last().is_some_and(|input| input.to_token_stream().to_string().ends_with(": Form"));
+    let mut is_collective = has_form;
     for item in Punctuated::<Expr, Token![,]>::parse_terminated.parse2(attribute)? {
         let variant = Variant::parse(&item)?;
         match variant.name.as_str() {
             "anytime" => access = Access::Anytime,
             "pure" => access = Access::Pure,
+            "collective" => is_collective = true,
             _ => variants.push(variant),
         }
     }
@@ -88,11 +99,12 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
     let mut procedures = Vec::new();
     for (position, variant) in variants.iter().enumerate() {
         let prefix = if variant.name.starts_with("MPIX_") { "" } else { "MPI_" };
+        let turn = is_collective.then_some(if has_form && position == 2 { Turn::Persistent } else { Turn::Immediate });
         let procedure = |suffix, wide| -> Result<Procedure> {
             let (parameters, arguments) = parameters(signature, variant, position, wide)?;
             let name = format!("{prefix}{}{suffix}", variant.name);
             let mpich_only = variant.mpich_only;
-            Ok(Procedure { name, access, mpich_only, parameters, returns: returns(signature)?, arguments })
+            Ok(Procedure { name, access, turn, mpich_only, parameters, returns: returns(signature)?, arguments })
         };
         let ordinary = procedure("", variant.name.ends_with("_x"))?;
         let twin = procedure("_c", true)?;

@@ -13,6 +13,7 @@ use crate::failure::{Failure, Result, fail};
 use crate::info::Hints;
 use crate::kind::Out;
 use crate::request::Request;
+use crate::state::state;
 use crate::{abi, errhandler};
 
 /// Which of a collective's three procedures was called, with the parameters that it adds.
@@ -23,8 +24,7 @@ pub enum Form {
 }
 
 impl Form {
-    /// Performs the operation that `prepare` makes. Arguments that `prepare` decodes, through `Lazy`, fail on the
-    /// other ranks too, where those that fail before the body would leave them waiting.
+    /// Performs the operation that `prepare` makes. If that fails, so does the call on the other ranks.
     #[inline(always)]
     pub fn perform<C: Collective>(
         self,
@@ -47,9 +47,20 @@ pub fn withdraw(comm: &Comm, failure: Failure) -> Failure {
     give_up(comm, failure, tutti_core::Comm::refuse)
 }
 
+/// The same, for an argument that could not be decoded, if the handle `comm` is good.
+#[cold]
+pub fn excuse(comm: Option<abi::Handle>, failure: Failure, refuse: Refuse) -> Failure {
+    match comm.and_then(|comm| state().comms.find(comm)) {
+        Some(comm) => give_up(&comm, failure, refuse),
+        None => failure,
+    }
+}
+
+type Refuse = fn(&tutti_core::Comm, &tutti_core::Error);
+
 /// A fatal error is not passed on: the job ends with this rank's message, and not with the others' echoes of it.
 #[cold]
-fn give_up(comm: &Comm, failure: Failure, refuse: fn(&tutti_core::Comm, &tutti_core::Error)) -> Failure {
+fn give_up(comm: &Comm, failure: Failure, refuse: Refuse) -> Failure {
     if !failure.0.is_repeatable && !errhandler::is_fatal(comm) {
         refuse(&comm.core, &failure.to_core());
     }

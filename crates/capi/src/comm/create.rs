@@ -35,31 +35,30 @@ fn give_duplicate(newcomm: &Out<Comm>, original: &Comm, copy: tutti_core::Comm) 
     copied
 }
 
-#[mpi(Comm_dup)]
+#[mpi(Comm_dup, collective)]
 fn dup(comm: Comm, newcomm: Out<Comm>) -> Result<()> {
     dup_with_info(comm, Hints(Info::new()), newcomm)
 }
 
-#[mpi(Comm_dup_with_info)]
+#[mpi(Comm_dup_with_info, collective)]
 fn dup_with_info(comm: Comm, info: Hints, newcomm: Out<Comm>) -> Result<()> {
     give_duplicate(&newcomm, &comm, rank().block_on(comm.core.dup(&info.0))?)
 }
 
-#[mpi(Comm_idup)]
+#[mpi(Comm_idup, collective)]
 fn idup(comm: Comm, newcomm: Out<Comm>, request: Out<Request>) -> Result<()> {
     idup_with_info(comm, Hints(Info::new()), newcomm, request)
 }
 
-#[mpi(Comm_idup_with_info)]
+#[mpi(Comm_idup_with_info, collective)]
 fn idup_with_info(comm: Comm, info: Hints, newcomm: Out<Comm>, request: Out<Request>) -> Result<()> {
     let (copy, pending) = comm.core.idup(&info.0);
     give_duplicate(&newcomm, &comm, copy)?;
     request.track(pending, Some(comm))
 }
 
-#[mpi(Comm_create)]
-fn create(comm: Comm, group: Lazy<Group>, newcomm: Out<Comm>) -> Result<()> {
-    let group = group.get().map_err(|failure| withdraw(&comm, failure))?;
+#[mpi(Comm_create, collective)]
+fn create(comm: Comm, group: Group, newcomm: Out<Comm>) -> Result<()> {
     give(&newcomm, &comm, comm.core.create(&group))
 }
 
@@ -68,7 +67,7 @@ fn create_group(comm: Comm, group: Group, tag: i32, newcomm: Out<Comm>) -> Resul
     give(&newcomm, &comm, comm.core.create_group(&group, tag))
 }
 
-#[mpi(Comm_split)]
+#[mpi(Comm_split, collective)]
 fn split(comm: Comm, color: i32, key: i32, newcomm: Out<Comm>) -> Result<()> {
     give(&newcomm, &comm, comm.core.split((color != abi::UNDEFINED).then_some(color), key))
 }
@@ -94,7 +93,7 @@ async fn split_by_folder(comm: &tutti_core::Comm, key: i32, hints: &Info) -> Mad
     }
 }
 
-#[mpi(Comm_split_type)]
+#[mpi(Comm_split_type, collective)]
 fn split_type(comm: Comm, split_type: i32, key: i32, info: Hints, newcomm: Out<Comm>) -> Result<()> {
     if Some(split_type) == abi::COMM_TYPE_NEIGHBORHOOD {
         return give(&newcomm, &comm, split_by_folder(&comm.core, key, &info.0));
@@ -109,7 +108,7 @@ fn split_type(comm: Comm, split_type: i32, key: i32, info: Hints, newcomm: Out<C
     })
 }
 
-#[mpi(Intercomm_create)]
+#[mpi(Intercomm_create, collective)]
 fn create_inter(
     local_comm: Comm,
     local_leader: i32,
@@ -122,7 +121,7 @@ fn create_inter(
     give(&newintercomm, &local_comm, async { local_comm.core.create_inter(local_leader, peer, tag).await.map(Some) })
 }
 
-#[mpi(Intercomm_merge)]
+#[mpi(Intercomm_merge, collective)]
 fn merge(intercomm: Comm, high: bool, newintracomm: Out<Comm>) -> Result<()> {
     give(&newintracomm, &intercomm, async { intercomm.core.merge(high).await.map(Some) })
 }

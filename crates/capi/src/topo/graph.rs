@@ -11,7 +11,7 @@ use crate::abi;
 use crate::comm::Comm;
 use crate::failure::{Result, fail};
 use crate::info::Hints;
-use crate::kind::{Array, ArrayMut, Deferred, Dest, Lazy, Out, Source, non_negative};
+use crate::kind::{Array, ArrayMut, Dest, Lazy, Out, Source, non_negative};
 
 fn length(name: &str, value: i32) -> Result<usize> {
     non_negative(abi::ERR_ARG, name, value)
@@ -31,14 +31,14 @@ fn read_graph(nnodes: i32, index: &Array<i32>, edges: &Array<i32>) -> Result<Gra
     Ok(Graph::new(&index, &edges.read(Graph::count_edges(&index)?)?)?)
 }
 
-#[mpi(Graph_create)]
+#[mpi(Graph_create, collective)]
 fn create(
     comm_old: Comm,
     nnodes: i32,
     indx: Array<i32>,
     edges: Array<i32>,
     _reorder: bool,
-    comm_graph: Deferred<Out<Comm>>,
+    comm_graph: Out<Comm>,
 ) -> Result<()> {
     construct(&comm_old, comm_graph, || read_graph(nnodes, &indx, &edges), tutti_core::Comm::create_graph)
 }
@@ -91,7 +91,7 @@ fn read_ends(degree: usize, ranks: &Array<Peer>, weights: &Array<i32>) -> Result
     ranks.read(degree)?.into_iter().zip(read_weights(weights, degree)?).map(end).collect()
 }
 
-#[mpi(Dist_graph_create_adjacent)]
+#[mpi(Dist_graph_create_adjacent, collective)]
 fn create_adjacent(
     comm_old: Comm,
     indegree: i32,
@@ -102,7 +102,7 @@ fn create_adjacent(
     destweights: Array<i32>,
     info: Lazy<Hints>,
     _reorder: bool,
-    comm_dist_graph: Deferred<Out<Comm>>,
+    comm_dist_graph: Out<Comm>,
 ) -> Result<()> {
     let adjacency = || {
         info.get()?;
@@ -115,7 +115,7 @@ fn create_adjacent(
     construct(&comm_old, comm_dist_graph, adjacency, tutti_core::Comm::create_adjacent)
 }
 
-#[mpi(Dist_graph_create)]
+#[mpi(Dist_graph_create, collective)]
 fn create_from_edges(
     comm_old: Comm,
     n: i32,
@@ -125,7 +125,7 @@ fn create_from_edges(
     weights: Array<i32>,
     info: Lazy<Hints>,
     _reorder: bool,
-    comm_dist_graph: Deferred<Out<Comm>>,
+    comm_dist_graph: Out<Comm>,
 ) -> Result<()> {
     let edges = || {
         info.get()?;

@@ -7,7 +7,7 @@ use super::{construct, give_place, rank_or_null};
 use crate::abi;
 use crate::comm::Comm;
 use crate::failure::{Result, fail};
-use crate::kind::{Array, ArrayMut, Deferred, Out, non_negative};
+use crate::kind::{Array, ArrayMut, Out, non_negative};
 
 fn read_grid(ndims: i32, dims: &Array<i32>, periods: &Array<bool>) -> Result<Grid> {
     let ndims = non_negative(abi::ERR_DIMS, "ndims", ndims)?;
@@ -30,20 +30,20 @@ fn dims_create(nnodes: i32, ndims: i32, dims: ArrayMut<i32>) -> Result<()> {
     dims.write(&lengths)
 }
 
-#[mpi(Cart_create)]
+#[mpi(Cart_create, collective)]
 fn create(
     comm_old: Comm,
     ndims: i32,
     dims: Array<i32>,
     periods: Array<bool>,
     _reorder: bool,
-    comm_cart: Deferred<Out<Comm>>,
+    comm_cart: Out<Comm>,
 ) -> Result<()> {
     construct(&comm_old, comm_cart, || read_grid(ndims, &dims, &periods), tutti_core::Comm::create_grid)
 }
 
-#[mpi(Cart_sub)]
-fn sub(comm: Comm, remain_dims: Array<bool>, newcomm: Deferred<Out<Comm>>) -> Result<()> {
+#[mpi(Cart_sub, collective)]
+fn sub(comm: Comm, remain_dims: Array<bool>, newcomm: Out<Comm>) -> Result<()> {
     let remains = || remain_dims.read(comm.core.grid()?.axes().len());
     construct(&comm, newcomm, remains, async |comm, remains| comm.subgrid(&remains).await)
 }

@@ -10,17 +10,16 @@ use crate::abi;
 use crate::collective::withdraw;
 use crate::comm::Comm;
 use crate::failure::Result;
-use crate::kind::{Deferred, Out};
+use crate::kind::Out;
 use crate::state::rank;
 
 /// Makes a communicator from the arguments that `prepare` decodes. If they are bad, the other ranks fail too.
 fn construct<T>(
     parent: &Comm,
-    newcomm: Deferred<Out<Comm>>,
+    newcomm: Out<Comm>,
     prepare: impl FnOnce() -> Result<T>,
     make: impl AsyncFnOnce(&tutti_core::Comm, T) -> tutti_core::Result<Option<tutti_core::Comm>>,
 ) -> Result<()> {
-    let newcomm = newcomm.0.map_err(|failure| withdraw(parent, failure))?;
     newcomm.set(abi::COMM_NULL);
     let arguments = prepare().map_err(|failure| withdraw(parent, failure))?;
     newcomm.give(parent.child(rank().block_on(make(&parent.core, arguments))?)?)

@@ -86,12 +86,12 @@ fn make(exposed: Result<Exposed>, info: &Lazy<Hints>, comm: &Comm, win: &Out<Win
 
 const NO_BASE: Address = Address(ptr::null_mut());
 
-#[mpi(Win_create)]
+#[mpi(Win_create, collective)]
 fn create(base: Address, size: Aint, disp_unit: Unit, info: Lazy<Hints>, comm: Comm, win: Out<Win>) -> Result<()> {
     make(exposed(Flavor::Create, base, size, disp_unit), &info, &comm, &win).map(drop)
 }
 
-#[mpi(Win_allocate(Flavor::Allocate), Win_allocate_shared(Flavor::Shared))]
+#[mpi(Win_allocate(Flavor::Allocate), Win_allocate_shared(Flavor::Shared), collective)]
 fn allocate(
     flavor: Flavor,
     size: Aint,
@@ -104,7 +104,7 @@ fn allocate(
     baseptr.give(make(exposed(flavor, NO_BASE, size, disp_unit), &info, &comm, &win)?.cast())
 }
 
-#[mpi(Win_create_dynamic)]
+#[mpi(Win_create_dynamic, collective)]
 fn create_dynamic(info: Lazy<Hints>, comm: Comm, win: Out<Win>) -> Result<()> {
     make(exposed(Flavor::Dynamic, NO_BASE, 0, 1), &info, &comm, &win).map(drop)
 }

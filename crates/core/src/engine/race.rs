@@ -58,8 +58,9 @@ impl Record {
         };
         self.costs[self.way as usize] = current;
         self.streak += messages;
-        let rest = (REST * other / current).min(LONGEST_REST) * (messages as f32 / TRIAL as f32).max(1.0);
-        let is_due = current > other || self.streak as f32 > rest;
+        // A cost may be zero, and the program may trap a division by that.
+        let rested = self.streak as f32 / (messages / TRIAL).max(1) as f32;
+        let is_due = current > other || rested > LONGEST_REST || rested * current > REST * other;
         if self.streak >= TRIAL && is_due {
             (self.way, self.streak) = (self.way.other(), 0);
         }
@@ -91,8 +92,7 @@ impl Race {
         record.finished += 1;
         record.bytes += length;
         if let Some(since) = record.since.take_if(|_| record.unfinished == 0 || record.finished == BATCH) {
-            // Never zero, so that no division can trap.
-            let cost = (since.elapsed().as_nanos() + 1) as f32 / record.bytes as f32;
+            let cost = since.elapsed().as_nanos() as f32 / record.bytes as f32;
             let unseen = if record.way == Way::Direct { f32::from(toll) / 1024.0 + cost * DIRECT_PENALTY } else { 0.0 };
             record.note(cost + unseen, record.finished);
             (record.since, record.finished, record.bytes) = ((record.unfinished > 0).then(Instant::now), 0, 0);
