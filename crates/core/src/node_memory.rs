@@ -32,7 +32,7 @@ impl Comm {
 
 impl NodeMemory {
     /// Collective over the intracommunicator `comm`. This rank's part has `len` bytes. If any rank cannot have its
-    /// part, all of them fail; once they have succeeded, touching the memory cannot.
+    /// part, all of them fail; once they have succeeded, touching the memory raises no `SIGBUS`.
     pub async fn new(comm: &Comm, len: usize) -> Result<Self> {
         Call::next(comm).perform(async |call| Self::new_in(call, len).await).await
     }

@@ -2,6 +2,7 @@
 
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::{fs, io};
 
 use rustix::fs::{FallocateFlags, fallocate};
@@ -35,8 +36,14 @@ fn limit_of_groups() -> Option<usize> {
     groups.filter_map(|group| limit(group)?.trim().parse().ok()).min()
 }
 
-/// Gives pages to a range of a memory file now. A page that could not be had at its first touch would raise `SIGBUS`.
+/// Makes sure that touching a range of a memory file cannot raise `SIGBUS`. Only a kernel that never overcommits refuses
+/// a page in that way; with any other the pages are left to their first touch, as those of `malloc` are.
 pub fn reserve(file: impl AsFd, offset: usize, len: usize) -> io::Result<()> {
+    static OVERCOMMITS: LazyLock<bool> =
+        LazyLock::new(|| fs::read_to_string("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode.trim() != "2"));
+    if *OVERCOMMITS {
+        return Ok(());
+    }
     // A signal undoes the whole call, so a long one might never end under a profiler's timer.
     (0..len).step_by(MODEST_BYTES).try_for_each(|done| {
         let (at, len) = ((offset + done) as u64, MODEST_BYTES.min(len - done) as u64);

@@ -47,14 +47,14 @@ fn fence(assert: Assertions, win: Win) -> Result<()> {
 }
 
 #[mpi(Win_post)]
+#[expect(unused_variables, reason = "no assertion would save any work")]
 fn post(group: Group, assert: Assertions, win: Win) -> Result<()> {
-    let _ = assert;
     Ok(win.core.post(&group)?)
 }
 
 #[mpi(Win_start)]
+#[expect(unused_variables, reason = "no assertion would save any work")]
 fn start(group: Group, assert: Assertions, win: Win) -> Result<()> {
-    let _ = assert;
     wait_for(win.core.start(&group))
 }
 

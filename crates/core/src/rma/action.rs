@@ -84,7 +84,9 @@ impl Action {
         op: Op,
     ) -> Result<Self> {
         let element = match target_type.element() {
-            _ if op == Op::NoOp => return Ok(Self::new(Buffer::EMPTY, result, Rule::Combine(op, Basic::Byte))),
+            _ if op == Op::NoOp || origin.is_empty() => {
+                return Ok(Self::new(Buffer::EMPTY, result, Rule::Combine(Op::NoOp, Basic::Byte)));
+            }
             Some(element) if origin_type.element() == Some(element) && op.kernel(element).is_some() => element,
             _ => unusual_element(origin_type, target_type, op)?,
         };
@@ -191,7 +193,7 @@ pub(super) fn overlap(total: usize, offset: usize, len: usize) -> usize {
 /// The element of an accumulation whose two types do not plainly agree with each other and with `op`.
 #[cold]
 fn unusual_element(origin_type: &Datatype, target_type: &Datatype, op: Op) -> Result<Basic> {
-    if op == Op::Replace || origin_type.size() == 0 || target_type.size() == 0 {
+    if op == Op::Replace {
         return Ok(Basic::Byte);
     }
     let (Some(ours), Some(theirs)) = (origin_type.element(), target_type.element()) else {

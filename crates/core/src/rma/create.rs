@@ -97,7 +97,9 @@ impl Window {
         let memory = NodeMemory::new_in(call, len.saturating_add(head).saturating_add(alignment - 1)).await?;
         let part_of = |rank| memory.part(rank).expect("the rank is on this node");
         let offset = head + part_of(me).wrapping_add(head).align_offset(alignment);
-        let base = if flavor.is_allocated() { part_of(me).wrapping_add(offset) } else { exposed.base };
+        // An empty part has no address, unless it marks a place in contiguous memory.
+        let has_address = flavor.is_allocated() && (exposed.size > 0 || alignment == 1);
+        let base = if has_address { part_of(me).wrapping_add(offset) } else { exposed.base };
         let wants_frames = (process.settings.window_path == WindowPath::Frames).into();
         let (size, unit, context) = (exposed.size, exposed.unit, process.mint_context());
         let cards =
@@ -113,7 +115,10 @@ impl Window {
                 // SAFETY: the first part starts on a page with the words of every rank, and the window keeps it.
                 unsafe { Control::at(words, comm.size(), member.expect("the rank is on this node"), share) }
             });
-            let shared = index.filter(|_| flavor.is_allocated()).map(|_| part_of(rank).wrapping_add(card.offset));
+            let shared = index.filter(|_| flavor.is_allocated()).map(|_| match card.base {
+                0 => std::ptr::null_mut(),
+                _ => part_of(rank).wrapping_add(card.offset),
+            });
             let mapped = shared.or((rank == me).then_some(base));
             let (path, base) = match (&control, mapped) {
                 (Some(_), Some(mapped)) => (Path::Mapped, mapped),
