@@ -209,7 +209,7 @@ impl Buffer {
 
 /// `memmove`, without the call for the lengths at which the call is most of the cost.
 #[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     /// Copies the first and last `T` of the range, which may overlap.
     #[inline(always)]
     unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {

@@ -44,8 +44,8 @@ struct Protocol {
     chores: VecDeque<Chore>,
     rescue: Rescue,
     has_abandoned: bool,
-    /// The context and source of each unexpected message that is to be reported.
-    arrivals: VecDeque<(u64, u32)>,
+    /// The unexpected messages that are to be reported.
+    arrivals: VecDeque<Envelope>,
 }
 
 pub struct Engine {
@@ -117,7 +117,7 @@ impl Engine {
     pub fn report_arrivals(&mut self, context: u64) {
         let inbox = self.protocol.inboxes.get(context);
         inbox.reports_arrivals = true;
-        self.protocol.arrivals.extend(inbox.unexpected.iter().map(|message| (context, message.envelope.source)));
+        self.protocol.arrivals.extend(inbox.unexpected.iter().map(|message| message.envelope));
     }
 
     #[inline(always)]
@@ -125,8 +125,7 @@ impl Engine {
         !self.protocol.arrivals.is_empty()
     }
 
-    /// The context and source of a message that has come.
-    pub fn next_arrival(&mut self) -> Option<(u64, u32)> {
+    pub fn next_arrival(&mut self) -> Option<Envelope> {
         self.protocol.arrivals.pop_front()
     }
 

@@ -240,7 +240,7 @@ impl Protocol {
             self.discard(message);
         } else {
             if inbox.reports_arrivals {
-                self.arrivals.push_back((message.envelope.context, message.envelope.source));
+                self.arrivals.push_back(message.envelope);
             }
             inbox.unexpected.push(message.envelope.key(), message);
         }

@@ -101,7 +101,8 @@ impl Window {
         let has_address = flavor.is_allocated() && (exposed.size > 0 || alignment == 1);
         let base = if has_address { part_of(me).wrapping_add(offset) } else { exposed.base };
         let wants_frames = (process.settings.window_path == WindowPath::Frames).into();
-        let (size, unit, context) = (exposed.size, exposed.unit, process.mint_context());
+        let size = if flavor == Flavor::Dynamic { 0 } else { exposed.size };
+        let (unit, context) = (exposed.unit, process.mint_context());
         let cards =
             call.allgather_value(Card { base: base as usize, size, unit, offset, context, wants_frames }).await?;
         let is_framed = cards.iter().any(|card| card.wants_frames != 0);
@@ -143,6 +144,7 @@ impl Window {
             comm: comm.derive(cards[0].context, comm.group().clone(), None),
             flavor,
             neighbours: targets.iter().filter_map(|target| Some(target.control.as_ref()?.member)).collect(),
+            is_all_mapped: targets.iter().all(|target| target.path.get() == Path::Mapped),
             targets,
             epoch: Cell::new(Epoch::None),
             exposure: Cell::new(None),

@@ -15,6 +15,7 @@ mod hints;
 mod orders;
 mod passive;
 mod server;
+mod shortcut;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -24,6 +25,7 @@ pub use control::LockKind;
 pub use create::{Exposed, Flavor};
 pub use passive::Completion;
 pub(crate) use server::Servers;
+pub use shortcut::Span;
 use tutti_datatype::Datatype;
 
 use crate::comm::Channel;
@@ -100,6 +102,8 @@ pub struct Window {
     targets: Vec<Target>,
     /// The members of the node that use this rank's words.
     neighbours: Vec<u32>,
+    /// Whether every rank has every other's memory mapped, so that no order is ever sent.
+    is_all_mapped: bool,
     epoch: Cell<Epoch>,
     /// Between post and wait: how many origins are to complete.
     exposure: Cell<Option<u32>>,
@@ -155,31 +159,12 @@ impl Window {
         }
     }
 
-    /// The blocking form of [`Self::perform`], which has no future to set up if the memory is mapped.
-    #[inline(always)]
-    pub fn issue(&self, mut action: Action, place: &Place) -> Result<()> {
-        let Some((rank, memory)) = self.locate(&mut action, place)? else { return Ok(()) };
-        let target = self.target(rank);
-        if target.path.get() != Path::Mapped || self.flavor == Flavor::Dynamic {
-            return self.carry_out_now(rank, action, memory);
-        }
-        if !action.is_atomic() {
-            action.apply(&memory);
-        } else if let Some(lock) = target.control().atomics().try_take(LockKind::Exclusive) {
-            action.apply(&memory);
-            self.release(lock, LockKind::Exclusive);
-        } else {
-            return self.carry_out_now(rank, action, memory);
-        }
-        if action.is_atomic() || !action.result.is_empty() {
-            self.poll_now_and_then();
-        }
-        Ok(())
-    }
-
+    /// The blocking form of [`Self::perform`].
     #[inline(never)]
-    fn carry_out_now(&self, rank: u32, action: Action, memory: Buffer) -> Result<()> {
-        self.process().block_on(self.carry_out(rank, &action, &memory))?;
+    pub fn issue(&self, mut action: Action, place: &Place) -> Result<()> {
+        if let Some((rank, memory)) = &self.locate(&mut action, place)? {
+            self.process().block_on(self.carry_out(*rank, &action, memory))?;
+        }
         self.poll_now_and_then();
         Ok(())
     }
@@ -202,7 +187,7 @@ impl Window {
     fn locate(&self, action: &mut Action, place: &Place) -> Result<Option<(u32, Buffer)>> {
         let Some(rank) = self.check_rank(place.rank)? else { return Ok(None) };
         let target = self.target(rank);
-        if !matches!(self.epoch.get(), Epoch::Fence | Epoch::LockedAll) && target.hold.get() == Hold::None {
+        if !self.is_open(target) {
             fail!(RmaSync, "no access epoch is open on rank {rank}: call a fence, a start or a lock first");
         }
         let offset = (place.displacement as i128) * (target.unit as i128);
@@ -214,13 +199,7 @@ impl Window {
             return Ok(None);
         }
         if self.flavor != Flavor::Dynamic {
-            let (low, high) = match memory.contiguous() {
-                Some(first) => {
-                    let low = offset + (first as isize).wrapping_sub(origin as isize) as i128;
-                    (low, low + memory.len() as i128)
-                }
-                None => place.bounds(offset),
-            };
+            let (low, high) = place.bounds(offset);
             if low < 0 || high > target.size as i128 {
                 return Err(out_of_range(place.displacement, rank, low, high, target.size));
             }
@@ -247,6 +226,12 @@ impl Window {
         } else {
             action.apply(memory);
         }
+    }
+
+    /// Whether an access epoch is open on `target`.
+    #[inline(always)]
+    fn is_open(&self, target: &Target) -> bool {
+        matches!(self.epoch.get(), Epoch::Fence | Epoch::LockedAll) || target.hold.get() != Hold::None
     }
 
     /// `None` is `MPI_PROC_NULL`.

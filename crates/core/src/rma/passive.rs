@@ -118,14 +118,16 @@ impl Window {
     /// The blocking form of [`Self::flush`], which has no future to set up if no order is under way.
     #[inline(always)]
     pub fn flush_now(&self, rank: Option<Peer>, completion: Completion) -> Result<()> {
-        if !self.outbox.is_empty() {
+        if !self.is_all_mapped && !self.outbox.is_empty() {
             return self.flush_and_wait(rank, completion);
         }
         self.check_flush(rank)?;
         if completion == Completion::Target {
             fence(SeqCst);
         }
-        self.process().progress();
+        if !self.is_all_mapped {
+            self.process().progress();
+        }
         self.poll_now_and_then();
         Ok(())
     }

@@ -15,7 +15,7 @@ use super::control::LockKind::{Exclusive, Shared};
 use super::orders::{DONE, Header, INLINE_BYTES, STRAYED, Signal};
 use super::{Flavor, Window};
 use crate::comm::Channel;
-use crate::engine::Key;
+use crate::engine::{Envelope, Key};
 use crate::process::Process;
 use crate::{Buffer, Request, Status};
 
@@ -34,9 +34,13 @@ impl Process {
     #[inline(never)]
     pub(crate) fn serve_windows(&self) {
         let next = || self.engine.borrow_mut().next_arrival();
-        while let Some((context, origin)) = next() {
-            let window = self.servers.0.borrow().get(&context).and_then(Weak::upgrade);
-            if let Some(window) = window.filter(|window| !window.target(origin).is_served.replace(true)) {
+        while let Some(Envelope { context, source: origin, tag }) = next() {
+            let Some(window) = self.servers.0.borrow().get(&context).and_then(Weak::upgrade) else { continue };
+            // An errand stands for a system call, so it need not wait its turn; and its origin is spinning.
+            if tag == Signal::Errand as i32 {
+                window.run_errand(origin);
+            }
+            if !window.target(origin).is_served.replace(true) {
                 drop(Request::task(self, window.serve(origin)));
             }
         }
@@ -65,10 +69,6 @@ impl Window {
         while let Some(message) = next() {
             let Status { tag, bytes, .. } = message.status();
             let signal = tag.and_then(Signal::from_repr).expect("a peer sends only known orders");
-            if signal == Signal::Errand {
-                // The origin is spinning, so this comes first.
-                self.run_errand(origin);
-            }
             let id = process.engine.borrow_mut().receive_matched(message, &room(&mut packet, bytes));
             Request::transfer(process, id).await;
             self.obey(origin, signal, &packet).await;

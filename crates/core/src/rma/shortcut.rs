@@ -1,0 +1,73 @@
+//! The commonest operations with the least work: contiguous bytes on both sides, and mapped memory.
+//!
+//! Each returns false, with nothing done, for anything else, errors included. [`Window::issue`] then takes over.
+//! For each, the origin's pointers must be valid for the span's length.
+
+use tutti_datatype::Kernel;
+
+use super::{LockKind, Path, Target, Window};
+use crate::buffer::copy;
+
+/// Contiguous bytes of a target.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub rank: u32,
+    /// In the target's units.
+    pub displacement: isize,
+    pub len: usize,
+}
+
+impl Window {
+    /// A dynamic window has no size, so nothing is found in it.
+    #[inline(always)]
+    fn find(&self, span: Span) -> Option<(&Target, *mut u8)> {
+        let target = self.targets.get(span.rank as usize)?;
+        let offset = usize::try_from(span.displacement).ok()?.checked_mul(target.unit)?;
+        let is_inside = offset.checked_add(span.len)? <= target.size;
+        (target.path.get() == Path::Mapped && self.is_open(target) && is_inside)
+            .then(|| (target, target.base.wrapping_add(offset)))
+    }
+
+    /// # Safety
+    /// See the module.
+    #[inline(always)]
+    pub unsafe fn try_put(&self, span: Span, origin: *const u8) -> bool {
+        // SAFETY: the span lies in the window.
+        self.find(span).map(|(_, memory)| unsafe { copy(origin, memory, span.len) }).is_some()
+    }
+
+    /// # Safety
+    /// See the module.
+    #[inline(always)]
+    pub unsafe fn try_get(&self, span: Span, origin: *mut u8) -> bool {
+        let Some((_, memory)) = self.find(span) else { return false };
+        // SAFETY: the span lies in the window.
+        unsafe { copy(memory, origin, span.len) };
+        self.poll_now_and_then();
+        true
+    }
+
+    /// # Safety
+    /// See the module. The span must hold whole elements of `kernel`.
+    #[inline(always)]
+    pub unsafe fn try_accumulate(
+        &self,
+        span: Span,
+        origin: *const u8,
+        result: Option<*mut u8>,
+        kernel: Kernel,
+    ) -> bool {
+        let Some((target, memory)) = self.find(span) else { return false };
+        let Some(lock) = target.control().atomics().try_take(LockKind::Exclusive) else { return false };
+        // SAFETY: the span lies in the window.
+        unsafe {
+            if let Some(result) = result {
+                copy(memory, result, span.len);
+            }
+            kernel(origin, memory, memory, span.len);
+        }
+        self.release(lock, LockKind::Exclusive);
+        self.poll_now_and_then();
+        true
+    }
+}
