@@ -5,17 +5,21 @@ use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
 
+use bytemuck::{Pod, Zeroable};
 use tutti_boot::{Job, NodeMap};
 use tutti_sys::handover::{self, Giver};
+use tutti_sys::random;
 use tutti_transport::Transports;
 use tutti_transport::shm::{Arena, Boards, Geometry, Shm};
 use tutti_transport::sim::Port;
+use tutti_transport::tcp::{Card, Identity, Secret, Tcp};
 
 use crate::coll::Spares;
 use crate::comm::CONTEXTS_PER_COMM;
 use crate::engine::Engine;
+use crate::network::{address_key, directory, no_network, reach_of};
 use crate::rma::Servers;
-use crate::settings::SingleCopy;
+use crate::settings::{SingleCopy, Transport};
 use crate::task::Tasks;
 use crate::{Address, Class, Error, Gate, Result, Settings, fail};
 
@@ -29,6 +33,32 @@ pub(crate) struct Place {
     pub nodes: NodeMap,
     /// Random, and the same in all the job's processes, so that no two jobs mint the same context.
     pub job_key: u64,
+    pub secret: Secret,
+}
+
+/// What the first process of a node tells the others. The key and the secret of process 0 are the job's.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Notice {
+    giver: u64,
+    job_key: u64,
+    secret: Secret,
+}
+
+impl Notice {
+    fn new(giver: Option<&Giver>) -> io::Result<Self> {
+        let secret = bytemuck::cast([random()?, random()?]);
+        Ok(Self { giver: giver.map_or(0, Giver::name), job_key: random()?, secret })
+    }
+
+    fn key(process: u32) -> String {
+        format!("tutti-node-{process}")
+    }
+
+    fn of(process: u32, job: &mut Job) -> Result<Self> {
+        bytemuck::try_pod_read_unaligned(&job.get(&Self::key(process))?)
+            .or_else(|_| fail!(Other, "rank {process} runs another version of Tutti"))
+    }
 }
 
 pub(crate) struct Process {
@@ -49,6 +79,13 @@ pub(crate) struct Process {
     pub has_moved: Cell<bool>,
     /// Counts the calls that did not run the progress loop.
     pub shortcuts: Cell<u8>,
+    /// The simulator has no launcher.
+    pub job: Option<Rc<RefCell<Job>>>,
+    pub has_network: Cell<bool>,
+    /// Whether a thread sleeps on the sockets.
+    pub is_watching: Cell<bool>,
+    /// Polls before the first yield, when the rank has a core to itself.
+    pub spins: Cell<u32>,
     minted: Cell<u64>,
 }
 
@@ -56,37 +93,59 @@ fn no_shared_memory(cause: io::Error) -> Error {
     Error::new(Class::Other, format_args!("cannot share memory with the other ranks of this host: {cause}"))
 }
 
+/// Fences the job. The first of a node's `members` makes its arena, and hands it to the others.
+fn meet_node(job: &mut Job, members: &[u32]) -> Result<(Arena, Notice)> {
+    let geometry = Geometry::for_members(members.len());
+    if job.rank() != members[0] {
+        job.fence()?;
+        let notice = Notice::of(members[0], job)?;
+        let arena = handover::take(notice.giver).and_then(|file| Arena::open(file, geometry));
+        return Ok((arena.map_err(no_shared_memory)?, notice));
+    }
+    let (arena, file) = Arena::create(geometry).map_err(no_shared_memory)?;
+    let giver = (members.len() > 1).then(Giver::new).transpose().map_err(no_shared_memory)?;
+    let notice = Notice::new(giver.as_ref()).map_err(no_shared_memory)?;
+    if job.size() > 1 {
+        job.put(&Notice::key(members[0]), bytemuck::bytes_of(&notice))?;
+        job.fence()?;
+    }
+    if let Some(giver) = giver {
+        members[1..].iter().try_for_each(|_| giver.give(file.as_fd())).map_err(no_shared_memory)?;
+    }
+    Ok((arena, notice))
+}
+
 impl Process {
-    /// Meets the rest of `job`. The first process of each node makes its arena, and hands it to the others.
-    pub fn join(job: &mut Job, gate: &'static Gate, settings: Settings) -> Result<Self> {
+    /// Meets the rest of the job.
+    pub fn join(shared_job: &Rc<RefCell<Job>>, gate: &'static Gate, settings: Settings) -> Result<Self> {
+        let job = &mut *shared_job.borrow_mut();
         let (me, size, nodes) = (job.rank(), job.size(), job.nodes().clone());
-        if nodes.node_count() > 1 {
-            fail!(Other, "this job spans {} hosts, but Tutti has no transport between hosts yet", nodes.node_count());
+        if nodes.node_count() > 1 && settings.transport == Transport::Shm {
+            fail!(Other, "this job spans {} hosts, but TUTTI_TRANSPORT is shm", nodes.node_count());
+        }
+        let mut tcp = None;
+        if nodes.node_count() > 1 || size > 1 && settings.keeps_apart() {
+            let (identity, cards) =
+                (Identity { job: 0, process: me }, directory(shared_job, |bytes| Card::from_bytes(&bytes)));
+            let tcp =
+                tcp.insert(Tcp::new(identity, [0; 16], size, cards, settings.network_timeout()).map_err(no_network)?);
+            job.put(&address_key(me), &tcp.listen(reach_of(job), &settings.iface).map_err(no_network)?.to_bytes())?;
         }
         let members = nodes.ranks_on(nodes.node_of(me));
-        let geometry = Geometry::for_members(members.len());
-        let card_of = |process: u32| format!("tutti-card-{process}");
-        let (arena, job_key);
-        if me == members[0] {
-            let file;
-            (arena, file) = Arena::create(geometry).map_err(no_shared_memory)?;
-            job_key = tutti_sys::random().map_err(no_shared_memory)?;
-            if size > 1 {
-                let giver = Giver::new().map_err(no_shared_memory)?;
-                job.put(&card_of(me), bytemuck::bytes_of(&[giver.name(), job_key]))?;
-                job.fence()?;
-                members[1..].iter().try_for_each(|_| giver.give(file.as_fd())).map_err(no_shared_memory)?;
-            }
-        } else {
-            job.fence()?;
-            let Ok([name, key]) = bytemuck::try_pod_read_unaligned::<[u64; 2]>(&job.get(&card_of(members[0]))?) else {
-                fail!(Other, "rank {} runs another version of Tutti", members[0]);
-            };
-            arena = handover::take(name).and_then(|file| Arena::open(file, geometry)).map_err(no_shared_memory)?;
-            job_key = key;
-        }
+        let (arena, notice) = meet_node(job, &members)?;
+        let Notice { job_key, secret, .. } = if members[0] == 0 { notice } else { Notice::of(0, job)? };
+        let place = Place { me, size, nodes, job_key, secret };
         // SAFETY: the launcher gives each process of the job its own rank.
-        unsafe { Self::new(gate, settings, Place { me, size, nodes, job_key }, Rc::new(arena), None) }
+        let mut process = unsafe { Self::new(gate, settings, place, Rc::new(arena), None) }?;
+        process.job = Some(shared_job.clone());
+        if let Some(mut tcp) = tcp {
+            tcp.join_job(job_key, secret);
+            let transports = &mut process.engine.get_mut().transports;
+            transports.add_tcp(tcp);
+            transports.is_apart = process.settings.keeps_apart();
+            process.start_polling_networks();
+        }
+        Ok(process)
     }
 
     /// # Safety
@@ -117,6 +176,10 @@ impl Process {
             sleepers: Cell::new(0),
             has_moved: Cell::new(false),
             shortcuts: Cell::new(0),
+            job: None,
+            has_network: Cell::new(false),
+            is_watching: Cell::new(false),
+            spins: Cell::new(crate::wait::SPINS),
             minted: Cell::new(0),
         })
     }
@@ -127,9 +190,15 @@ impl Process {
         address.0
     }
 
-    /// The node that holds a rank.
+    /// The node that holds a rank. Each process of another job counts as a node of its own.
     pub fn node_of(&self, address: Address) -> u32 {
-        self.place.nodes.node_of(self.of(address))
+        let process = self.of(address);
+        if process < self.place.size { self.place.nodes.node_of(process) } else { process }
+    }
+
+    /// A number that two ranks share if they talk through shared memory.
+    pub fn island_of(&self, address: Address) -> u32 {
+        if self.settings.keeps_apart() { self.of(address) } else { self.node_of(address) }
     }
 
     /// The context of the world, which is the one that process 0 never mints.

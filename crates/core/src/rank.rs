@@ -25,17 +25,16 @@ impl Rank {
     }
 
     pub fn start_with(gate: &'static Gate, settings: Settings) -> Result<Self> {
-        let mut job = Job::join()?;
-        let process = Process::join(&mut job, gate, settings)?;
-        Ok(Self::new(process, Some(job)))
+        let job = Rc::new(RefCell::new(Job::join()?));
+        Ok(Self::new(Process::join(&job, gate, settings)?, Some(job)))
     }
 
-    pub(crate) fn new(process: Process, job: Option<Job>) -> Self {
+    pub(crate) fn new(process: Process, job: Option<Rc<RefCell<Job>>>) -> Self {
         let process = Rc::new(process);
         let (me, everyone) = (Address(process.place.me), Group::consecutive(Address(0), process.place.size));
         let world = Comm::first(process.clone(), process.world_context(), everyone, me);
         let alone = world.derive(process.mint_context(), Group::consecutive(me, 1), None);
-        Self { process, job: job.map(|job| Rc::new(RefCell::new(job))), world, alone }
+        Self { process, job, world, alone }
     }
 
     pub fn world(&self) -> &Comm {
@@ -95,6 +94,7 @@ impl Rank {
     /// Waits for all the ranks to get here, serving them meanwhile, and then leaves the job.
     pub fn finish(&self) -> Result<()> {
         self.world.run(Barrier)?;
+        self.process.leave_networks();
         self.job.iter().try_for_each(|job| Ok(job.borrow_mut().finalize()?))
     }
 

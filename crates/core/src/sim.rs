@@ -101,8 +101,10 @@ impl Simulation {
         let arenas: Vec<_> = (0..nodes.node_count()).map(&mut arena).collect();
         let (gate, job_key) = (&*Box::leak(Box::new(Gate::new())), rng.u64(..));
         let rank = |me| {
-            let (place, arena) =
-                (Place { me, size, nodes: nodes.clone(), job_key }, arenas[nodes.node_of(me) as usize].clone());
+            let (place, arena) = (
+                Place { me, size, nodes: nodes.clone(), job_key, secret: [0; 16] },
+                arenas[nodes.node_of(me) as usize].clone(),
+            );
             // SAFETY: each process is made once.
             let process = unsafe { Process::new(gate, self.settings.clone(), place, arena, Some(network.port(me))) };
             Rank::new(process.expect("a simulated process starts"), None)

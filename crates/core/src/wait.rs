@@ -10,7 +10,7 @@ use crate::process::Process;
 use crate::task::poll_once;
 
 /// Polls before the first yield, when the rank has a core to itself: some tens of microseconds.
-const SPINS: u32 = 2000;
+pub(crate) const SPINS: u32 = 2000;
 /// The first sleep is short, because a frame sent just as the bell was set does not ring it.
 const NAP: Duration = Duration::from_millis(1);
 const SLEEP: Duration = Duration::from_millis(500);
@@ -26,7 +26,8 @@ impl Process {
     /// Moves whatever can move. Returns whether anything did.
     #[inline(never)]
     pub fn progress(&self) -> bool {
-        let mut moved = self.engine.borrow_mut().progress();
+        let mut moved = self.has_network.get() && self.poll_networks();
+        moved |= self.engine.borrow_mut().progress();
         if self.engine.borrow().has_arrivals() {
             self.serve_windows();
             moved = true;
@@ -112,12 +113,28 @@ impl Process {
     #[inline(always)]
     fn idle(&self, patience: &mut Patience) {
         match patience {
-            Patience::Spinning(spins) if *spins < SPINS && self.may_spin() => {
+            Patience::Spinning(spins) if *spins < self.spins.get() && self.may_spin() => {
                 *spins += 1;
                 std::hint::spin_loop();
             }
             _ => self.give_way(patience),
         }
+    }
+
+    /// Returns false if `limit` passed in silence. One thread sleeps on the sockets, and any others on the bell.
+    fn sleep(&self, alarm: Alarm, limit: Duration) -> bool {
+        let bell = self.arena.bell(self.member);
+        let poller = self.engine.borrow_mut().transports.tcp().map(|tcp| tcp.poller());
+        let Some(poller) = poller.filter(|_| !self.is_watching.replace(true)) else {
+            return self.gate.outside(|| bell.sleep(alarm, limit));
+        };
+        let is_woken = self.gate.outside(|| poller.sleep(bell, alarm, limit));
+        self.is_watching.set(false);
+        if is_woken && self.sleepers.get() > 1 {
+            // This thread may leave, and another must then take over the sockets.
+            bell.ring();
+        }
+        is_woken
     }
 
     /// The caller looks for work between any two of these steps.
@@ -137,7 +154,7 @@ impl Process {
                 *patience = Patience::Sleeping(bell.set(self.engine.borrow().has_backlog()), NAP);
             }
             Patience::Sleeping(alarm, limit) => {
-                if self.gate.outside(|| bell.sleep(alarm, limit)) {
+                if self.sleep(alarm, limit) {
                     self.get_up(patience);
                     *patience = Patience::Yielding(Instant::now());
                 } else {

@@ -12,7 +12,7 @@ use rustix::net::{
     recvmsg, sendmsg, sockopt,
 };
 
-fn address(name: u64) -> io::Result<SocketAddr> {
+pub(crate) fn address(name: u64) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("tutti-{name:016x}"))
 }
 

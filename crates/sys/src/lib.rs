@@ -3,10 +3,12 @@
 pub mod bypass;
 pub mod cpu;
 pub mod cross;
+pub mod doorbell;
 pub mod futex;
 pub mod handover;
 mod mapping;
 pub mod memory;
+pub mod tcp;
 pub mod thread;
 
 pub use mapping::{Mapping, memory_file};

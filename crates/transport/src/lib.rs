@@ -5,9 +5,13 @@
 
 pub mod shm;
 pub mod sim;
+pub mod tcp;
+
+use std::io;
 
 use shm::Shm;
 use sim::Port;
+use tcp::Tcp;
 
 /// The fixed part of a frame.
 pub type Header = [u32; 7];
@@ -38,6 +42,21 @@ impl Room {
     }
 }
 
+/// Finds the address of a process of this job. [`io::ErrorKind::WouldBlock`] means "ask again".
+pub type Directory<T> = Box<dyn FnMut(u32) -> io::Result<T>>;
+
+/// Takes the frames that come over a network.
+pub trait Receiver {
+    /// Returns false if the frame makes no sense, and nothing more should be taken from its sender.
+    fn receive(&mut self, from: u32, header: &Header, payload: &[u8]) -> bool;
+
+    /// Where to put a payload of `len` bytes that is still arriving. The place must stay valid until [`Self::landed`],
+    /// which is then called instead of [`Self::receive`].
+    fn place(&mut self, from: u32, header: &Header, len: usize) -> Option<*mut u8>;
+
+    fn landed(&mut self, from: u32, header: &Header, len: usize);
+}
+
 /// The way to one process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -45,21 +64,44 @@ pub enum Route {
     Shm(u32),
     /// To this process of a simulated network.
     Sim(u32),
+    Tcp(u32),
+}
+
+impl Route {
+    #[inline(always)]
+    pub fn is_network(self) -> bool {
+        !matches!(self, Self::Shm(_) | Self::Sim(_))
+    }
 }
 
 /// All the transports of one process.
 pub struct Transports {
     pub shm: Shm,
     sim: Option<Port>,
+    tcp: Option<Box<Tcp>>,
+    /// Whether even the other members of the node are reached over the network.
+    pub is_apart: bool,
 }
 
 impl Transports {
     pub fn new(shm: Shm, sim: Option<Port>) -> Self {
-        Self { shm, sim }
+        Self { shm, sim, tcp: None, is_apart: false }
+    }
+
+    pub fn add_tcp(&mut self, tcp: Tcp) {
+        self.tcp = Some(Box::new(tcp));
+    }
+
+    pub fn tcp(&mut self) -> Option<&mut Tcp> {
+        self.tcp.as_deref_mut()
     }
 
     pub fn route(&self, process: u32) -> Route {
-        self.shm.member_of(process).map_or(Route::Sim(process), Route::Shm)
+        match self.shm.member_of(process).filter(|&member| !self.is_apart || member == self.shm.me()) {
+            Some(member) => Route::Shm(member),
+            None if self.sim.is_some() => Route::Sim(process),
+            None => Route::Tcp(process),
+        }
     }
 
     /// Sends one frame with as much of a payload of `len` bytes as there is room for, which `fill`
@@ -69,11 +111,46 @@ impl Transports {
         match to {
             Route::Shm(member) => self.shm.send(member, header, len, fill),
             // A header of its own, so that the one above need never be in memory.
-            Route::Sim(process) => self.sim.as_mut()?.send(process, header.map(|word| word), len, fill),
+            _ => self.send_afar(to, header.map(|word| word), len, fill),
         }
     }
 
-    /// Hands the frames that have arrived to `receive`, with the sending process. Returns whether there were any.
+    #[inline(never)]
+    fn send_afar(&mut self, to: Route, header: Header, len: usize, fill: impl FnOnce(Room)) -> Option<usize> {
+        let mut fill = Some(fill);
+        let fill = &mut |room| fill.take().expect("a frame is filled once")(room);
+        match to {
+            Route::Shm(_) => unreachable!("a member of the node is not afar"),
+            Route::Sim(process) => self.sim.as_mut()?.send(process, header, len, fill),
+            Route::Tcp(process) => self.tcp()?.send(process, header, len, fill),
+        }
+    }
+
+    /// Whether a part of the last frame on this route will leave only when this process polls.
+    #[inline(always)]
+    pub fn holds(&self, to: Route) -> bool {
+        matches!((to, &self.tcp), (Route::Tcp(process), Some(tcp)) if tcp.holds(process))
+    }
+
+    /// Moves what can move on the networks, and returns whether anything did. An error names a process that is lost.
+    pub fn poll_networks(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
+        self.tcp().map_or(Ok(false), |tcp| tcp.poll(receiver))
+    }
+
+    /// Starts to leave the networks. Poll them until [`Self::has_left`], and then close them.
+    pub fn leave(&mut self) {
+        self.tcp().map(Tcp::leave);
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.tcp.as_deref().is_none_or(Tcp::has_left)
+    }
+
+    pub fn close_networks(&mut self) {
+        self.tcp = None;
+    }
+
+    /// Hands the frames that have arrived by other ways than the networks to `receive`, with the sending process. Returns whether there were any.
     #[inline(always)]
     pub fn poll(&mut self, mut receive: impl FnMut(u32, &Header, &[u8])) -> bool {
         let near = self.shm.poll(&mut receive);
@@ -85,7 +162,7 @@ impl Transports {
     pub fn peek<T>(&mut self, from: Route, receive: impl FnOnce(&Header, &[u8]) -> Option<T>) -> Peeked<T> {
         match from {
             Route::Shm(member) => self.shm.peek(member, receive),
-            Route::Sim(_) => Peeked::Declined,
+            _ => Peeked::Declined,
         }
     }
 }

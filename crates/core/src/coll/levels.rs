@@ -31,12 +31,12 @@ impl Placement {
     #[cold]
     pub fn of(comm: &Comm) -> Self {
         let process = comm.process();
-        if process.place.nodes.node_count() == 1 {
+        if !process.has_network.get() && process.place.nodes.node_count() == 1 {
             return Self::OneNode;
         }
         let (mut numbers, mut members, mut seats) = (FxHashMap::default(), Vec::<Vec<u32>>::new(), Vec::new());
         for (address, rank) in comm.group().addresses().zip(0..) {
-            let node = *numbers.entry(process.node_of(address)).or_insert_with(|| {
+            let node = *numbers.entry(process.island_of(address)).or_insert_with(|| {
                 members.push(Vec::new());
                 members.len() - 1
             });

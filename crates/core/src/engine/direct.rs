@@ -150,6 +150,7 @@ impl Protocol {
                 Frame::about(Kind::Accept, send),
                 [id.into(), receive.wanted() as u64, receive.stays_open.into()],
             );
+            self.transfers[id].awaits_data = true;
         }
     }
 

@@ -10,6 +10,7 @@ mod direct;
 mod frame;
 mod fresh;
 mod inbox;
+mod network;
 mod peer;
 mod queue;
 mod race;
@@ -36,6 +37,9 @@ use inbox::Inboxes;
 use peer::Peers;
 use rescue::Rescue;
 
+/// No eager message is longer, whatever the settings say.
+const MAX_EAGER: usize = 64 << 20;
+
 /// All the state that an arriving frame can change.
 struct Protocol {
     peers: Peers,
@@ -54,6 +58,7 @@ pub struct Engine {
     /// This process.
     me: u32,
     eager_limit: usize,
+    network_eager_limit: usize,
     single_copy: SingleCopy,
     fingerprints: Fingerprints,
     /// Closed contexts in which receives are still posted.
@@ -71,12 +76,13 @@ impl Engine {
             has_abandoned: false,
             arrivals: VecDeque::new(),
         };
-        let eager_limit = settings.eager_limit.min(u32::MAX as usize);
+        let eager_limit = settings.eager_limit.min(MAX_EAGER);
         Self {
             transports,
             protocol,
             me,
             eager_limit,
+            network_eager_limit: settings.network_eager_limit.min(MAX_EAGER),
             single_copy: settings.single_copy,
             fingerprints: Fingerprints::default(),
             lingering: Vec::new(),

@@ -20,6 +20,8 @@ pub fn charge(length: usize) -> usize {
 pub enum Outgoing {
     Control(Frame, Words),
     Eager(TransferId, Kind),
+    /// A send whose last frame the transport still holds.
+    Leaving(TransferId),
 }
 
 /// Where the rest of a peer's latest eager message goes.
@@ -67,8 +69,17 @@ impl Peers {
 
     #[inline(always)]
     pub fn get(&mut self, process: u32) -> &mut Peer {
+        if process as usize >= self.table.len() {
+            self.make_room_for(process);
+        }
         let window = self.window;
         self.table[process as usize].get_or_insert_with(|| first_contact(window))
+    }
+
+    /// The processes of other jobs follow those of this one.
+    #[cold]
+    fn make_room_for(&mut self, process: u32) {
+        self.table.resize_with(process as usize + 1, || None);
     }
 
     /// The peer, marked as having something to send.

@@ -39,7 +39,7 @@ impl Unexpected {
 
 impl Envelope {
     #[inline(always)]
-    fn key(&self) -> Key {
+    pub(super) fn key(&self) -> Key {
         Key::exact(self.source, self.tag)
     }
 }
@@ -194,7 +194,7 @@ impl Protocol {
         }
     }
 
-    fn more(&mut self, from: u32, payload: &[u8]) {
+    pub(super) fn more(&mut self, from: u32, payload: &[u8]) {
         let arriving = &mut self.peers.get(from).arriving;
         let is_whole = match arriving {
             Some(Arriving::Matched { receive, .. }) => {

@@ -30,6 +30,19 @@ fn push(
     )
 }
 
+/// As [`push`], but TCP sends contiguous bytes from where they are. The send must then last while it holds the frame.
+#[inline(always)]
+fn push_next(transports: &mut Transports, to: Route, frame: Frame, send: &Transfer) -> Option<usize> {
+    if let (Route::Tcp(process), Some(at)) = (to, send.buffer.contiguous().filter(|_| send.length > 0)) {
+        // SAFETY: the range lies in the send's buffer, and `Outgoing::Leaving` keeps the send from completing.
+        return unsafe {
+            let rest = std::slice::from_raw_parts(at.add(send.moved), send.length - send.moved);
+            transports.tcp()?.lend(process, frame.header(), rest)
+        };
+    }
+    push(transports, to, frame, &send.buffer, send.moved, send.length)
+}
+
 pub(super) fn push_words(transports: &mut Transports, to: Route, frame: Frame, words: &Words) -> bool {
     // SAFETY: the words outlive the call, which only reads them.
     let buffer = unsafe { Buffer::bytes(words.as_ptr().cast(), size_of::<Words>()) };
@@ -41,14 +54,15 @@ impl Engine {
     #[inline(always)]
     pub fn send(&mut self, to: u32, envelope: Envelope, buffer: &Buffer, is_sync: bool) -> Option<TransferId> {
         let (peer, length) = (self.protocol.peers.get(to), buffer.len());
-        if length > self.eager_limit || charge(length) > peer.credit {
+        let route = peer.route(to, &self.transports);
+        let is_long = length > self.eager_limit && !(route.is_network() && length <= self.network_eager_limit);
+        if is_long || charge(length) > peer.credit {
             return Some(self.offer(to, envelope, buffer));
         }
         peer.credit -= charge(length);
         let mut moved = None;
-        if !is_sync && peer.backlog.is_empty() {
-            let (route, frame) =
-                (peer.route(to, &self.transports), Frame::new(Kind::Eager, envelope, length as u32, 0));
+        if !is_sync && peer.backlog.is_empty() && !route.is_network() {
+            let frame = Frame::new(Kind::Eager, envelope, length as u32, 0);
             moved = push(&mut self.transports, route, frame, buffer, 0, length);
             if moved == Some(length) {
                 return None;
@@ -136,16 +150,25 @@ impl Engine {
                     let send = &mut transfers[id];
                     let this_kind = if send.stage == Stage::Queued { kind } else { Kind::More };
                     let frame = Frame::new(this_kind, send.envelope, send.length as u32, id);
-                    let Some(len) = push(transports, route, frame, &send.buffer, send.moved, send.length) else {
+                    let Some(len) = push_next(transports, route, frame, send) else {
                         return moved;
                     };
                     send.moved += len;
                     send.stage = if kind == Kind::EagerSync { Stage::Announced } else { Stage::Moving };
                     if send.moved == send.length {
                         peer.backlog.pop_front();
-                        if kind == Kind::Eager {
+                        if transports.holds(route) {
+                            peer.backlog.push_front(Outgoing::Leaving(id));
+                        } else if kind == Kind::Eager {
                             transfers.complete(id, Stage::Sent);
                         }
+                    }
+                }
+                Outgoing::Leaving(_) if transports.holds(route) => return moved,
+                Outgoing::Leaving(id) => {
+                    peer.backlog.pop_front();
+                    if transfers[id].stage == Stage::Moving {
+                        transfers.complete(id, Stage::Sent);
                     }
                 }
             }
@@ -155,11 +178,13 @@ impl Engine {
             let Some(&id) = peer.streams.front() else { break };
             let send = &mut transfers[id];
             let frame = Frame::about(Kind::Data, send.token);
-            let Some(len) = push(transports, route, frame, &send.buffer, send.moved, send.length) else { break };
+            let Some(len) = push_next(transports, route, frame, send) else { break };
             send.moved += len;
             if send.moved == send.length {
                 peer.streams.pop_front();
-                if !send.stays_open {
+                if transports.holds(route) {
+                    peer.backlog.push_front(Outgoing::Leaving(id));
+                } else if !send.stays_open {
                     transfers.complete(id, Stage::Sent);
                 }
             }
@@ -186,7 +211,7 @@ impl Engine {
                         peer.credit += charge(length);
                         false
                     }
-                    Outgoing::Eager(..) => true,
+                    Outgoing::Eager(..) | Outgoing::Leaving(_) => true,
                 });
                 self.protocol.end_send(id, Stage::Cancelled);
             }

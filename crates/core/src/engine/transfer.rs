@@ -47,6 +47,8 @@ pub struct Transfer {
     pub stays_open: bool,
     /// If the receive takes part in its peer's race, the sender's toll.
     pub toll: Option<u16>,
+    /// The receive has asked for `Data`.
+    pub awaits_data: bool,
     /// Nobody will ask how it ended.
     is_detached: bool,
 }
@@ -66,6 +68,7 @@ impl Transfer {
             is_spoilt: false,
             stays_open: false,
             toll: None,
+            awaits_data: false,
             is_detached: false,
         }
     }
@@ -153,6 +156,10 @@ impl Transfers {
             self[id].buffer = Buffer::EMPTY;
         }
         self.vacant.push(id);
+    }
+
+    pub fn get(&self, id: TransferId) -> Option<&Transfer> {
+        self.slots.get(id as usize)
     }
 
     pub fn count(&self) -> usize {

@@ -100,7 +100,8 @@ impl Window {
         // An empty part has no address, unless it marks a place in contiguous memory.
         let has_address = flavor.is_allocated() && (exposed.size > 0 || alignment == 1);
         let base = if has_address { part_of(me).wrapping_add(offset) } else { exposed.base };
-        let wants_frames = (process.settings.window_path == WindowPath::Frames).into();
+        let wants_frames =
+            (process.settings.window_path == WindowPath::Frames || process.settings.keeps_apart()).into();
         let size = if flavor == Flavor::Dynamic { 0 } else { exposed.size };
         let (unit, context) = (exposed.unit, process.mint_context());
         let cards =

@@ -5,11 +5,11 @@
 //! a store takes to arrive, neither see the frame nor be rung. It must therefore make its first sleep
 //! a short one and look again; from then on every sender sees the bell.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
-use tutti_sys::futex;
+use tutti_sys::{doorbell, futex};
 
 const AWAKE: u32 = 0;
 const WANTS_FRAMES: u32 = 1;
@@ -17,8 +17,12 @@ const WANTS_ROOM_TOO: u32 = 2;
 /// The bits above these count the rings, so that one thread cannot hide a ring from another by setting the bell again.
 const STATE: u32 = 3;
 
-#[repr(transparent)]
-pub struct Bell(AtomicU32);
+#[repr(C)]
+pub struct Bell {
+    word: AtomicU32,
+    /// While a thread sleeps on sockets, where a futex cannot wake it, the name of its doorbell. Otherwise 0.
+    doorbell: AtomicU64,
+}
 
 /// What [`Bell::set`] wrote.
 #[derive(Clone, Copy)]
@@ -31,29 +35,38 @@ impl Bell {
         let state = if wants_room { WANTS_ROOM_TOO } else { WANTS_FRAMES };
         // Another thread may have asked for more.
         let raised = |word: u32| word & !STATE | (word & STATE).max(state);
-        Alarm(raised(self.0.update(SeqCst, SeqCst, raised)))
+        Alarm(raised(self.word.update(SeqCst, SeqCst, raised)))
     }
 
     /// Takes back [`Self::set`]. No thread may be asleep.
     pub fn clear(&self) {
-        self.0.fetch_and(!STATE, Relaxed);
+        self.word.fetch_and(!STATE, Relaxed);
     }
 
     /// Sleeps unless the bell has rung since it was set. Returns false if `limit` passed in silence.
     pub fn sleep(&self, alarm: Alarm, limit: Duration) -> bool {
-        futex::wait(&self.0, alarm.0, limit)
+        futex::wait(&self.word, alarm.0, limit)
+    }
+
+    /// Runs `sleep`, which the doorbell with this name must end, unless the bell has rung since it was set.
+    pub(crate) fn sleep_behind(&self, doorbell: u64, alarm: Alarm, sleep: impl FnOnce() -> bool) -> bool {
+        // `wake` writes the word and then reads the name, so one of the two sees the other.
+        self.doorbell.store(doorbell, SeqCst);
+        let is_woken = self.word.load(SeqCst) != alarm.0 || sleep();
+        self.doorbell.store(0, Relaxed);
+        is_woken
     }
 
     #[inline(always)]
     pub fn ring(&self) {
-        if self.0.load(Relaxed) & STATE != AWAKE {
+        if self.word.load(Relaxed) & STATE != AWAKE {
             self.wake();
         }
     }
 
     #[inline(always)]
     pub(super) fn ring_for_room(&self) {
-        if self.0.load(Relaxed) & STATE == WANTS_ROOM_TOO {
+        if self.word.load(Relaxed) & STATE == WANTS_ROOM_TOO {
             self.wake();
         }
     }
@@ -61,11 +74,15 @@ impl Bell {
     #[cold]
     fn wake(&self) {
         if self
-            .0
+            .word
             .try_update(SeqCst, SeqCst, |word| (word & STATE != AWAKE).then(|| (word | STATE).wrapping_add(1)))
             .is_ok()
         {
-            futex::wake(&self.0);
+            futex::wake(&self.word);
+            if let name @ 1.. = self.doorbell.load(SeqCst) {
+                // A sleep has a time limit, should this fail.
+                let _ = doorbell::ring(name);
+            }
         }
     }
 }

@@ -1,0 +1,92 @@
+//! TCP sockets that never block, and that notice a vanished host.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
+
+/// Keepalive probes that go unanswered before the kernel gives up.
+const PROBES: u32 = 3;
+const TCP_RTO_MAX_MS: i32 = 44;
+
+fn socket(address: SocketAddr) -> io::Result<OwnedFd> {
+    let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    let socket = net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?;
+    if address.ip().is_loopback() {
+        // There is no network to be careful of, and a default that paces, as BBR does, only slows the copy.
+        let _ = sockopt::set_tcp_congestion(&socket, "reno");
+    }
+    Ok(socket)
+}
+
+pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = socket(address)?;
+    net::bind(&socket, &address)?;
+    // The kernel cuts this to its own limit.
+    net::listen(&socket, i32::MAX)?;
+    Ok(socket.into())
+}
+
+/// Starts to connect. The socket becomes writable when that has ended, for better or worse.
+pub fn dial(address: SocketAddr) -> io::Result<TcpStream> {
+    let socket = socket(address)?;
+    match net::connect(&socket, &address) {
+        Ok(()) | Err(Errno::INPROGRESS) => Ok(socket.into()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn set_option(stream: &TcpStream, name: i32, value: i32) {
+    // SAFETY: the value is an int, as these options want, and outlives the call.
+    unsafe { libc::setsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, name, (&raw const value).cast(), 4) };
+}
+
+/// Makes a new connection send at once, and fail when it is idle and the other host is silent for `limit`.
+pub fn prepare(stream: &TcpStream, limit: Duration) -> io::Result<()> {
+    let interval = Duration::from_secs((limit.as_secs() / u64::from(PROBES + 1)).clamp(1, i16::MAX as u64));
+    stream.set_nonblocking(true)?;
+    stream.set_nodelay(true)?;
+    sockopt::set_socket_keepalive(stream, true)?;
+    sockopt::set_tcp_keepidle(stream, interval)?;
+    sockopt::set_tcp_keepintvl(stream, interval)?;
+    sockopt::set_tcp_keepcnt(stream, PROBES)?;
+    // Kernels before 6.15 refuse this, and let the probes of a full window grow two minutes apart.
+    set_option(stream, TCP_RTO_MAX_MS, interval.as_millis().min(120_000) as i32);
+    Ok(())
+}
+
+/// Whether the other host has answered nothing for `limit`, though it was asked more than once.
+///
+/// `TCP_USER_TIMEOUT` would not do: it also ends a connection whose reader is merely too busy to read.
+pub fn is_silent(stream: &TcpStream, limit: Duration) -> bool {
+    let mut len = size_of::<libc::tcp_info>() as libc::socklen_t;
+    // SAFETY: the structure is made of integers, and the kernel writes at most `len` bytes of it.
+    let info = unsafe {
+        let mut info: libc::tcp_info = std::mem::zeroed();
+        libc::getsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_INFO, (&raw mut info).cast(), &mut len);
+        info
+    };
+    (info.tcpi_retransmits > 1 || info.tcpi_probes > 1) && u128::from(info.tcpi_last_ack_recv) >= limit.as_millis()
+}
+
+/// Whether the other host has acknowledged all that was written.
+pub fn is_delivered(stream: &TcpStream) -> bool {
+    let mut bytes = 0_i32;
+    // SAFETY: this request writes one int.
+    unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    bytes == 0
+}
+
+/// Acknowledges what has come now, and not when the kernel's timer runs out.
+pub fn acknowledge(stream: &TcpStream) {
+    // An even value goes back to delayed acknowledgements afterwards.
+    set_option(stream, libc::TCP_QUICKACK, 2);
+}
+
+/// Whether a call failed for want of descriptors.
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+}

@@ -1,0 +1,127 @@
+//! Cutting a stream of bytes into frames. It owns no socket, and trusts nothing that it reads.
+
+use std::io::{self, IoSliceMut, Read};
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::{Header, Receiver};
+
+/// A long message goes in frames of this size, between which other traffic gets its turn.
+pub const MAX_PAYLOAD: usize = 1 << 20;
+/// One read takes this much, unless a frame is known to be longer. More would copy more of a long payload twice.
+const READ_BYTES: usize = 20 << 10;
+/// A shorter rest of a payload is not worth a place of its own.
+const MIN_LANDING: usize = 4 << 10;
+
+/// What precedes each payload.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Prefix {
+    pub header: Header,
+    /// The payload's length, and flags.
+    pub word: u32,
+}
+
+/// The sender's kernel may hold the next frames back until this one is acknowledged.
+pub const IN_BURST: u32 = 1 << 31;
+/// The whole word of the last frame of a connection. The header's first word is 1 if its sender is leaving for good.
+pub const GOODBYE: u32 = 1 << 30;
+const PREFIX: usize = size_of::<Prefix>();
+
+/// Why a stream has no more frames.
+#[derive(Debug)]
+pub enum End {
+    Goodbye { is_final: bool },
+    Malformed,
+    Lost(io::Error),
+}
+
+/// A payload on its way into the receiver's own memory.
+struct Landing {
+    header: Header,
+    at: *mut u8,
+    len: usize,
+    filled: usize,
+}
+
+#[derive(Default)]
+pub struct Inflow {
+    /// It starts with a frame, or with what follows the landing.
+    buffer: Vec<u8>,
+    filled: usize,
+    /// The length of the first frame in the buffer, if the receiver has no place for it.
+    awaited: usize,
+    landing: Option<Landing>,
+    /// Whether the latest frame was [`IN_BURST`].
+    pub is_in_burst: bool,
+}
+
+impl Inflow {
+    /// Reads once, and hands over the frames that are whole. Returns whether there was anything to read.
+    pub fn pump(&mut self, mut source: impl Read, from: u32, receiver: &mut dyn Receiver) -> Result<bool, End> {
+        // After a long payload another is likely, so only its prefix is read ahead.
+        let end = if self.landing.is_some() { PREFIX } else { READ_BYTES.max(self.awaited + PREFIX) };
+        if self.buffer.len() < end {
+            self.buffer.resize(end, 0);
+        }
+        let room = &mut self.buffer[self.filled..end];
+        let read = match &self.landing {
+            None => source.read(room),
+            Some(Landing { at, len, filled, .. }) => {
+                // SAFETY: the receiver keeps its place valid until it is told that the payload has landed.
+                let rest = unsafe { std::slice::from_raw_parts_mut(at.add(*filled), len - filled) };
+                source.read_vectored(&mut [IoSliceMut::new(rest), IoSliceMut::new(room)])
+            }
+        };
+        let mut count = match read {
+            Ok(0) => return Err(End::Lost(io::Error::other("it ended without MPI_Finalize"))),
+            Ok(count) => count,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(false),
+            Err(error) => return Err(End::Lost(error)),
+        };
+        if let Some(landing) = &mut self.landing {
+            let part = count.min(landing.len - landing.filled);
+            landing.filled += part;
+            count -= part;
+        }
+        if let Some(landing) = self.landing.take_if(|landing| landing.filled == landing.len) {
+            receiver.landed(from, &landing.header, landing.len);
+        }
+        self.filled += count;
+        self.cut(from, receiver).map(|()| true)
+    }
+
+    fn cut(&mut self, from: u32, receiver: &mut dyn Receiver) -> Result<(), End> {
+        let mut rest = &self.buffer[..self.filled];
+        while let Some((prefix, after)) = rest.split_at_checked(PREFIX) {
+            let Prefix { header, word } = bytemuck::pod_read_unaligned(prefix);
+            let len = (word & !IN_BURST) as usize;
+            if len > MAX_PAYLOAD {
+                return Err(if word == GOODBYE { End::Goodbye { is_final: header[0] == 1 } } else { End::Malformed });
+            }
+            self.is_in_burst = word & IN_BURST != 0;
+            if let Some((payload, next)) = after.split_at_checked(len) {
+                if !receiver.receive(from, &header, payload) {
+                    return Err(End::Malformed);
+                }
+                (rest, self.awaited) = (next, 0);
+            } else if len - after.len() >= MIN_LANDING
+                && let Some(at) = receiver.place(from, &header, len)
+            {
+                // SAFETY: the place has room for `len` bytes, which is more than have come.
+                unsafe { at.copy_from_nonoverlapping(after.as_ptr(), after.len()) };
+                self.landing = Some(Landing { header, at, len, filled: after.len() });
+                (rest, self.awaited) = (&[], 0);
+            } else {
+                self.awaited = PREFIX + len;
+                break;
+            }
+        }
+        let used = self.filled - rest.len();
+        if used > 0 {
+            self.buffer.copy_within(used..self.filled, 0);
+            self.filled -= used;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,244 @@
+//! Frames over TCP, to processes of this job and of others.
+//!
+//! The processes of this job keep their numbers. One of another job gets the next free number when its card is added
+//! or when it calls, whichever comes first. A connection is made on first use, and again after an orderly close.
+
+mod card;
+mod connect;
+mod greeting;
+mod inflow;
+mod link;
+mod poller;
+mod traffic;
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::io;
+use std::net::TcpListener;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use rustix::event::epoll::EventFlags;
+use slab::Slab;
+
+pub use card::{Card, Identity, Reach, Secret};
+pub use poller::Poller;
+
+use crate::Directory;
+use connect::{Call, Handshake};
+use link::Link;
+
+/// A failure waits this long to be reported. If a rank has died, its launcher knows why, and should speak first.
+const GRACE: Duration = Duration::from_secs(2);
+
+enum Socket {
+    Listener(TcpListener),
+    Handshake(Box<Handshake>),
+    Link(Box<Link>),
+}
+
+#[derive(Default)]
+struct Peer {
+    card: Option<Card>,
+    link: Option<usize>,
+    call: Option<Box<Call>>,
+    handshakes: Vec<usize>,
+    /// Its last connection was closed in order, so it may have ended since.
+    has_parted: bool,
+    /// It has ended in order, and frames for it are dropped.
+    has_left: bool,
+    is_lost: bool,
+}
+
+pub struct Tcp {
+    card: Card,
+    job_size: u32,
+    directory: Directory<Card>,
+    timeout: Duration,
+    reach: Option<Reach>,
+    peers: FxHashMap<u32, Peer>,
+    /// The processes of other jobs, whose numbers start at `job_size`.
+    foreigners: Vec<Identity>,
+    numbers: FxHashMap<Identity, u32>,
+    poller: Rc<Poller>,
+    sockets: Slab<Socket>,
+    links: Vec<usize>,
+    /// The handshakes that have had no hello, oldest first.
+    strangers: VecDeque<usize>,
+    /// The links that have sent since the last poll.
+    senders: Vec<usize>,
+    ready: Vec<usize>,
+    last_sweep: Instant,
+    last_check: Instant,
+    failure: Option<(Instant, String)>,
+}
+
+impl Tcp {
+    /// `timeout` is how long another host may be silent.
+    pub fn new(
+        me: Identity,
+        secret: Secret,
+        job_size: u32,
+        directory: Directory<Card>,
+        timeout: Duration,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            card: Card { identity: me, secret, addresses: Vec::new() },
+            job_size,
+            directory,
+            timeout,
+            reach: None,
+            peers: FxHashMap::default(),
+            foreigners: Vec::new(),
+            numbers: FxHashMap::default(),
+            poller: Rc::new(Poller::new()?),
+            sockets: Slab::new(),
+            links: Vec::new(),
+            strangers: VecDeque::new(),
+            senders: Vec::new(),
+            ready: Vec::new(),
+            last_sweep: Instant::now(),
+            last_check: Instant::now(),
+            failure: None,
+        })
+    }
+
+    /// Takes calls from at least as far as `reach`, or on the `interfaces` if any are named. Returns this process's card.
+    pub fn listen(&mut self, reach: Reach, interfaces: &str) -> io::Result<&Card> {
+        if self.reach < Some(reach) {
+            let (mut addresses, mut refusal) = (Vec::new(), io::Error::other("this host has no address"));
+            for address in card::own_addresses(reach, interfaces)? {
+                // An address that is still being configured cannot be bound, and the others may do.
+                match tutti_sys::tcp::listen((address, 0).into()) {
+                    Ok(listener) => {
+                        addresses.push(listener.local_addr()?);
+                        self.watch(&listener, EventFlags::IN)?;
+                        self.sockets.insert(Socket::Listener(listener));
+                    }
+                    Err(error) => refusal = error,
+                }
+            }
+            if addresses.is_empty() {
+                return Err(refusal);
+            }
+            (self.card.addresses, self.reach) = (addresses, Some(reach));
+        }
+        Ok(&self.card)
+    }
+
+    /// Replaces the job's key and secret, which a process may learn only after it has published its addresses.
+    pub fn join_job(&mut self, job: u64, secret: Secret) {
+        (self.card.identity.job, self.card.secret) = (job, secret);
+    }
+
+    /// The number by which this process knows the owner of `card`, now and later. `None` if it claims to be of this job
+    /// and is not.
+    pub fn add_peer(&mut self, card: Card) -> Option<u32> {
+        let process = self.number_of(card.identity)?;
+        let peer = self.peer(process);
+        (peer.card, peer.has_left, peer.has_parted) = (Some(card), false, false);
+        Some(process)
+    }
+
+    /// The card that was added for `process`.
+    pub fn card_of(&self, process: u32) -> Option<&Card> {
+        self.peers.get(&process)?.card.as_ref()
+    }
+
+    pub fn identity_of(&self, process: u32) -> Identity {
+        let own = Identity { process, ..self.card.identity };
+        process.checked_sub(self.job_size).map_or(own, |index| self.foreigners[index as usize])
+    }
+
+    fn number_of(&mut self, identity: Identity) -> Option<u32> {
+        if identity.job == { self.card.identity.job } {
+            return Some(identity.process).filter(|&process| process < self.job_size);
+        }
+        Some(*self.numbers.entry(identity).or_insert_with(|| {
+            self.foreigners.push(identity);
+            self.job_size + self.foreigners.len() as u32 - 1
+        }))
+    }
+
+    /// Closes the connections to the processes of `job`. No frame is lost, and a later one connects again.
+    pub fn disconnect(&mut self, job: u64) {
+        for key in self.links.clone() {
+            let process = self.link(key).process;
+            if { self.identity_of(process).job } == job {
+                self.link(key).say_goodbye(false);
+                self.settle(key);
+            }
+        }
+    }
+
+    /// Stops taking calls, and tells every connected process that this one is ending. Poll until [`Self::has_left`].
+    pub fn leave(&mut self) {
+        self.sockets.retain(|_, socket| {
+            match socket {
+                Socket::Listener(listener) => self.poller.forget(listener),
+                Socket::Handshake(handshake) => self.poller.forget(&handshake.stream),
+                Socket::Link(_) => return true,
+            }
+            false
+        });
+        self.strangers.clear();
+        for peer in self.peers.values_mut() {
+            *peer = Peer { link: peer.link, has_left: true, ..Peer::default() };
+        }
+        for key in self.links.clone() {
+            self.link(key).say_goodbye(true);
+            self.settle(key);
+        }
+    }
+
+    /// Whether all that was sent has reached the other hosts, so that ending this process cannot lose any.
+    pub fn has_left(&self) -> bool {
+        self.sockets.iter().all(|(_, socket)| {
+            matches!(socket, Socket::Link(link) if !link.holds() && tutti_sys::tcp::is_delivered(&link.stream))
+        })
+    }
+
+    /// How many connections are open.
+    pub fn connections(&self) -> usize {
+        self.links.len()
+    }
+
+    pub fn poller(&self) -> Rc<Poller> {
+        self.poller.clone()
+    }
+
+    fn peer(&mut self, process: u32) -> &mut Peer {
+        self.peers.entry(process).or_default()
+    }
+
+    fn link(&mut self, key: usize) -> &mut Link {
+        let Socket::Link(link) = &mut self.sockets[key] else { unreachable!("the key is a link's") };
+        link
+    }
+
+    /// Watches the socket that is inserted next.
+    fn watch(&self, socket: impl AsFd, events: EventFlags) -> io::Result<()> {
+        self.poller.watch(socket, self.sockets.vacant_key(), events)
+    }
+
+    fn name_of(&self, process: u32) -> String {
+        let whose = if process < self.job_size { "" } else { " of another job" };
+        format!("rank {}{whose}", { self.identity_of(process).process })
+    }
+
+    fn silence(&self) -> io::Error {
+        let message = format!("no answer in {} s (TUTTI_NETWORK_TIMEOUT)", self.timeout.as_secs());
+        io::Error::new(io::ErrorKind::TimedOut, message)
+    }
+
+    fn lose(&mut self, process: u32, what: &str, cause: &dyn Display) {
+        self.peer(process).is_lost = true;
+        self.fail(format!("{what} {} over TCP: {cause}", self.name_of(process)));
+    }
+
+    fn fail(&mut self, message: String) {
+        self.failure.get_or_insert((Instant::now() + GRACE, message));
+    }
+}
