@@ -199,6 +199,10 @@ impl Job {
 
     /// Names a port for every job under the same launcher. Gives `false` if the name is taken.
     pub fn publish(&mut self, service: &str, port: &str) -> Result<bool> {
+        // Slurm and Open MPI report success either way, here and in `unpublish`.
+        if self.lookup(service)?.is_some() {
+            return Ok(false);
+        }
         match &mut self.server {
             Server::None(alone) => alone.helper()?.publish(service, port),
             Server::Pmi(client) => client.publish(service, port),
@@ -208,6 +212,9 @@ impl Job {
 
     /// Withdraws a name. Gives `false` if it is not published.
     pub fn unpublish(&mut self, service: &str) -> Result<bool> {
+        if self.lookup(service)?.is_none() {
+            return Ok(false);
+        }
         match &mut self.server {
             Server::None(alone) => alone.helper()?.unpublish(service),
             Server::Pmi(client) => client.unpublish(service),

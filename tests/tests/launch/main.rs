@@ -1,5 +1,7 @@
 //! The launcher and the compiler wrappers, driven from a shell. Ranks are shell commands or the `member` program.
 
+use std::process::Command;
+
 use tutti_tests::{command, has_tool, run};
 
 /// Shell functions for the scripts, which wait for a command to succeed, ask whether processes have ended, and
@@ -15,11 +17,15 @@ export -f await gone
 /// Runs a bash script, which must end with `status` and print just `expected`, output first and errors after.
 fn check(tools: &[&str], script: &str, status: i32, expected: &str) {
     if tools.iter().all(|tool| has_tool(tool)) {
-        let mut bash = command("bash");
-        bash.env("member", env!("CARGO_BIN_EXE_member")).env("prefix", tutti_tests::prefix()).env("LC_ALL", "C");
-        let outcome = run(bash.arg("-c").arg([PRELUDE, script].concat()));
-        assert_eq!((outcome.status, &*(outcome.stdout + &outcome.stderr)), (status, expected));
+        check_with(command("bash"), script, status, expected);
     }
+}
+
+/// The same, given the command that starts bash.
+fn check_with(mut bash: Command, script: &str, status: i32, expected: &str) {
+    bash.env("member", env!("CARGO_BIN_EXE_member")).env("prefix", tutti_tests::prefix()).env("LC_ALL", "C");
+    let outcome = run(bash.arg("-c").arg([PRELUDE, script].concat()));
+    assert_eq!((outcome.status, &*(outcome.stdout + &outcome.stderr)), (status, expected));
 }
 
 /// Makes a test of each row: `name [tools that it needs]: script => status, text;`.
@@ -32,6 +38,7 @@ macro_rules! scripts {
     };
 }
 
+mod cluster;
 mod endings;
 mod flags;
 mod hosts;

@@ -52,9 +52,11 @@ impl Pmix {
         [self.me.rank, WHOLE_JOB].iter().any(|&rank| self.fetch(rank, c"pmix.parent", c"pmix.optional").is_some())
     }
 
+    /// Goes by host names, since Slurm tells the node's number only for some ranks.
     pub fn nodes(&self) -> Result<NodeMap> {
-        let nodes = (0..self.size()?).map(|rank| self.required(rank, c"pmix.nodeid"));
-        Ok(NodeMap::from_labels(nodes.collect::<Result<Vec<_>>>()?))
+        let names = (0..self.size()?).map(|rank| self.fetch(rank, c"pmix.hname", c"pmix.immediate").and_then(bytes));
+        let names = names.collect::<Option<Vec<_>>>().ok_or_else(|| Error::MissingKey("pmix.hname".into()))?;
+        Ok(NodeMap::from_labels(names))
     }
 
     pub fn put(&self, key: &str, value: &[u8]) -> Result<()> {
@@ -107,10 +109,6 @@ impl Pmix {
     }
 
     pub fn unpublish(&self, service: &str) -> Result<bool> {
-        // The server does not say whether there was anything to remove.
-        if self.lookup(service)?.is_none() {
-            return Ok(false);
-        }
         let key = own_key(service)?;
         // SAFETY: the list ends in null.
         let status = unsafe { (self.api.unpublish)([key.as_ptr(), ptr::null()].as_ptr(), ptr::null(), 0) };

@@ -26,8 +26,9 @@ pub fn run() -> Result<u8> {
         above.beat(now, site.remote.patience, !suspended).context("lost mpiexec")?;
         above.flush();
 
+        let beat = above.next_beat(site.remote.patience);
         let own = iter::once(signals.interest()).chain(above.interests(Some(Event::Orders)));
-        for event in events::wait(own.chain(site.interests(!above.is_congested())), &[due, Some(above.next_beat())])? {
+        for event in events::wait(own.chain(site.interests(!above.is_congested())), &[due, Some(beat)])? {
             match event {
                 Event::Signal => {
                     while let Some(signal) = signals.take() {

@@ -31,7 +31,7 @@ pub struct Channel {
     received: Vec<u8>,
     unsent: Vec<u8>,
     greeted: bool,
-    next_beat: Instant,
+    last_beat: Instant,
     /// Silence is counted in our own beats, so that the time for which we are stopped ourselves does not count.
     silent_beats: u32,
 }
@@ -40,8 +40,8 @@ impl Channel {
     /// The end of whoever started the agent.
     pub fn to_agent(input: OwnedFd, output: OwnedFd) -> io::Result<Self> {
         [&input, &output].into_iter().try_for_each(|end| rustix::io::ioctl_fionbio(end, true))?;
-        let (received, unsent, next_beat) = (Vec::new(), Vec::new(), Instant::now());
-        Ok(Self { input, output: Some(output), received, unsent, greeted: false, next_beat, silent_beats: 0 })
+        let (received, unsent, last_beat) = (Vec::new(), Vec::new(), Instant::now());
+        Ok(Self { input, output: Some(output), received, unsent, greeted: false, last_beat, silent_beats: 0 })
     }
 
     /// The agent's end.
@@ -120,19 +120,19 @@ impl Channel {
         Ok(messages)
     }
 
-    pub fn next_beat(&self) -> Instant {
-        self.next_beat
+    pub fn next_beat(&self, patience: Duration) -> Instant {
+        self.last_beat + patience / BEATS
     }
 
     /// Shows that we live, if that is due. Fails if we are `listening` and have heard nothing for `patience`.
     pub fn beat(&mut self, now: Instant, patience: Duration, listening: bool) -> Result<()> {
-        if now >= self.next_beat {
-            self.next_beat = now + patience / BEATS;
+        if now >= self.next_beat(patience) {
+            self.last_beat = now;
             if self.unsent.is_empty() {
                 self.queue(&());
             }
             self.silent_beats += u32::from(listening);
-            ensure!(self.silent_beats <= BEATS, "no answer for {} s", patience.as_secs_f64());
+            ensure!(self.silent_beats < BEATS, "no answer for {} s", patience.as_secs_f64());
         }
         Ok(())
     }

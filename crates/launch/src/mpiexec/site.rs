@@ -100,7 +100,7 @@ impl Site {
             branch.channel.flush();
         }
         silent.into_iter().for_each(|(host, error)| self.lose(host, &error));
-        let beats = self.branches.values().map(|branch| branch.channel.next_beat());
+        let beats = self.branches.values().map(|branch| branch.channel.next_beat(self.remote.patience));
         beats.chain((!self.reports.is_empty()).then_some(now)).min()
     }
 

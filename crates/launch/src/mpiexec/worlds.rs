@@ -205,7 +205,7 @@ impl Worlds {
     }
 
     fn refuse_spawn(&mut self, parent: Id, reason: &str) {
-        let reason = escape(reason[..reason.floor_char_boundary(REASON_BYTES)].as_bytes());
+        let reason = escape(&reason.as_bytes()[..reason.floor_char_boundary(REASON_BYTES)]);
         self.reply(parent, &Message::new("spawn_result").with("rc", 1).with("msg", reason));
     }
 

@@ -1,0 +1,57 @@
+//! Jobs on three hosts made of network namespaces, under a real `sshd` and a real Slurm. See `tests/cluster`.
+
+use tutti_tests::{command, has_tool, run, skip};
+
+const NAMESPACES: [&str; 7] = ["--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"];
+const SSHD: Service = Service { script: "sshd.sh", tools: &["sshd", "ssh", "ssh-keygen"] };
+const SLURM: Service = Service { script: "slurm.sh", tools: &["munged", "slurmctld", "slurmd", "srun"] };
+
+struct Service {
+    script: &'static str,
+    tools: &'static [&'static str],
+}
+
+/// Runs a script on the front host, which must succeed and print just `expected`.
+fn check(service: &Service, script: &str, expected: &str) {
+    if !["unshare", "ip"].iter().chain(service.tools).all(|tool| has_tool(tool)) {
+        return;
+    }
+    if run(command("unshare").args(NAMESPACES).args(["ip", "link", "add", "type", "veth"])).status != 0 {
+        return skip("root, to make namespaces");
+    }
+    let mut unshare = command("unshare");
+    unshare.args(NAMESPACES).env("cluster", xtask::root().join("tests/cluster")).arg("bash");
+    let script = format!(r#"set -e; . "$cluster/network.sh"; . "$cluster/{}"; {script}"#, service.script);
+    crate::check_with(unshare, &script, 0, expected);
+}
+
+#[test]
+fn ssh_starts_a_job() {
+    let script =
+        "echo typed | mpiexec -l -hosts one:2,two,three $member ring 0:nodes 'sh=hostname; cat' finalize | sort";
+    check(&SSHD, script, "[0] [0, 0, 1, 2] on several machines\n[0] one\n[0] typed\n[1] one\n[2] two\n[3] three\n");
+}
+
+#[test]
+fn a_cut_link_ends_the_job_on_both_sides() {
+    let script = "mpiexec -hosts one,two,three --host-timeout 10 sh -c 'echo $$ >$(hostname); exec sleep 600' &
+        await test -s one -a -s two -a -s three; cut_off two
+        wait $! || echo $?; await gone $(cat one two three)";
+    check(&SSHD, script, "1\nmpiexec: lost host two: no answer for 10 s\n");
+}
+
+#[test]
+fn an_allocation_gives_the_hosts() {
+    let script = "head -c 3000000 /dev/urandom >sent
+        salloc --quiet -n 6 mpiexec $member ring sh=hostname finalize | sort | xargs
+        salloc --quiet -n 6 mpiexec cat <sent | cmp - sent";
+    check(&SLURM, script, "one one three three two two\n");
+}
+
+#[test]
+fn srun_starts_a_job() {
+    let script = "for kind in pmi2 pmix; do srun -Q --mpi=$kind -n 6 -m cyclic $member ring 0:nodes finalize; done
+        srun -Q --mpi=pmi2 $member {publish,publish,lookup,unpublish,unpublish}=name finalize | xargs";
+    let names = "published: true published: false found: true unpublished: true unpublished: false\n";
+    check(&SLURM, script, &("[0, 1, 2, 0, 1, 2] on several machines\n".repeat(2) + names));
+}
