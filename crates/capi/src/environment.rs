@@ -119,7 +119,7 @@ fn start(thread_level: i32) -> Result<()> {
     }
     state.infos.get(abi::INFO_ENV, "info")?.borrow_mut().set("maxprocs", &rank.world().size().to_string());
     Phase::Running.begin();
-    Ok(())
+    crate::dynamic::meet_parents()
 }
 
 #[mpi(Init, anytime)]

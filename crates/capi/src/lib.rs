@@ -17,6 +17,7 @@ mod attribute;
 mod collective;
 mod comm;
 mod datatype;
+mod dynamic;
 mod environment;
 mod errhandler;
 mod error_class;

@@ -1,6 +1,6 @@
 //! All that the C interface remembers for a rank, and the lock that guards it.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
@@ -52,6 +52,8 @@ pub struct State {
     pub fortran_kinds: RefCell<Vec<Type>>,
     pub codes: RefCell<Codes>,
     pub environment: Environment,
+    /// The intercommunicator to the job that spawned this one.
+    pub parent: Cell<abi::Handle>,
 }
 
 /// The calling rank's state. The calling thread must be inside the gate.
@@ -90,6 +92,7 @@ pub fn prepare() {
         fortran_kinds: RefCell::default(),
         codes: RefCell::default(),
         environment: Environment::new(),
+        parent: Cell::new(abi::COMM_NULL),
     }));
     CURRENT.store(ptr::from_ref(state).cast_mut(), Ordering::Release);
 }

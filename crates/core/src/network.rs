@@ -11,7 +11,7 @@ use tutti_transport::tcp::{Card, Identity, Reach, Tcp};
 
 use crate::process::Process;
 use crate::settings::Transport;
-use crate::{Address, Class, Error, Rank, Result, Settings};
+use crate::{Address, Class, Error, Result, Settings};
 
 /// Polls before the first yield. Each is a system call, and a host may hold more ranks than this node knows of.
 const SPINS: u32 = 50;
@@ -97,33 +97,53 @@ impl Process {
 }
 
 /// Meeting the processes of other jobs. Two processes can talk once each has added the other's card.
-impl Rank {
+impl Process {
     /// This process's card. From now on it takes calls from as far as `reach`.
-    pub fn card(&self, reach: Reach) -> Result<Card> {
-        self.process.tcp()?.listen(reach, &self.settings().iface).cloned().map_err(no_network)
+    pub(crate) fn card(&self, reach: Reach) -> Result<Card> {
+        self.tcp()?.listen(reach, &self.settings.iface).cloned().map_err(no_network)
     }
 
     /// How far the job's own processes are from each other.
-    pub fn reach(&self) -> Reach {
-        self.process.job.as_ref().map_or(Reach::Machine, |job| reach_of(&job.borrow()))
+    pub(crate) fn reach(&self) -> Reach {
+        self.job.as_ref().map_or(Reach::Machine, |job| reach_of(&job.borrow()))
+    }
+
+    /// Whether other machines can call this process.
+    pub(crate) fn is_open_to_network(&self) -> bool {
+        self.engine.borrow_mut().transports.tcp().is_some_and(|tcp| tcp.reach() == Some(Reach::Network))
+    }
+
+    pub(crate) fn is_foreign(&self, address: Address) -> bool {
+        self.of(address) >= self.place.size
+    }
+
+    pub(crate) fn identity_of(&self, address: Address) -> Identity {
+        let (process, mut engine) = (self.of(address), self.engine.borrow_mut());
+        engine.transports.tcp().map_or(Identity { job: self.place.job_key, process }, |tcp| tcp.identity_of(process))
     }
 
     /// The address of the owner of `card`, which is the same whenever it is added. Frames that it sent before are kept.
-    pub fn add_peer(&self, card: Card) -> Result<Address> {
-        let process = self.process.tcp()?.add_peer(card);
+    pub(crate) fn add_peer(&self, card: Card) -> Result<Address> {
+        let process = self.tcp()?.add_peer(card);
         process
             .map(Address)
             .ok_or_else(|| Error::new(Class::Port, "the address names a rank that this job does not have"))
     }
 
-    /// The card with which `address` was added.
-    pub fn card_of(&self, address: Address) -> Option<Card> {
-        self.process.engine.borrow_mut().transports.tcp()?.card_of(self.process.of(address)).cloned()
+    /// Adds a process that may have ended, in which case calling it is no failure: [`Self::has_left`] tells.
+    pub(crate) fn add_doubtful_peer(&self, card: Card) -> Result<u32> {
+        let process = self.of(self.add_peer(card)?);
+        self.tcp()?.doubt(process);
+        Ok(process)
+    }
+
+    pub(crate) fn has_left(&self, process: u32) -> bool {
+        self.engine.borrow_mut().transports.tcp().is_some_and(|tcp| tcp.is_gone(process))
     }
 
     /// Closes the connections to the job with this key. It does not block or lose a message, and a later one reconnects.
-    pub fn disconnect_job(&self, job: u64) {
-        if let Some(tcp) = self.process.engine.borrow_mut().transports.tcp() {
+    pub(crate) fn disconnect_job(&self, job: u64) {
+        if let Some(tcp) = self.engine.borrow_mut().transports.tcp() {
             tcp.disconnect(job);
         }
     }

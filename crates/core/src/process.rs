@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashSet;
 use tutti_boot::{Job, NodeMap};
 use tutti_sys::handover::{self, Giver};
 use tutti_sys::random;
@@ -86,6 +87,8 @@ pub(crate) struct Process {
     pub is_watching: Cell<bool>,
     /// Polls before the first yield, when the rank has a core to itself.
     pub spins: Cell<u32>,
+    /// The contexts of the ports that are open.
+    pub ports: RefCell<FxHashSet<u64>>,
     minted: Cell<u64>,
 }
 
@@ -180,6 +183,7 @@ impl Process {
             has_network: Cell::new(false),
             is_watching: Cell::new(false),
             spins: Cell::new(crate::wait::SPINS),
+            ports: RefCell::default(),
             minted: Cell::new(0),
         })
     }

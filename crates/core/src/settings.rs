@@ -155,6 +155,10 @@ settings! {
     "TUTTI_SINGLE_COPY" single_copy: SingleCopy = SingleCopy::Auto;
     /// Whether the collectives of ranks on one host work in shared memory, and not by messages.
     "TUTTI_SHARED_COLLECTIVES" boards: Switch = Switch::On;
+    /// How many seconds `MPI_Comm_connect` waits to be accepted.
+    "TUTTI_CONNECT_TIMEOUT" connect_timeout: usize = 180;
+    /// A folder through which separately launched jobs publish names. If it is empty, the launcher keeps them.
+    "TUTTI_NAME_DIR" name_dir: String = String::new();
     /// How many microseconds a blocked call keeps polling before it sleeps.
     "TUTTI_SLEEP_AFTER_US" sleep_after_us: usize = 2000;
     /// How one-sided operations reach the ranks of the same host; `frames` treats them as if on another.
@@ -187,6 +191,10 @@ impl Settings {
     /// The defaults, changed by the variables that are set and not empty.
     pub fn from_env() -> Result<Self> {
         let mut settings = Self::default();
+        // Scripts written for MPICH set the same limit under its name.
+        if let Some(seconds) = env::var("MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT").ok().and_then(|text| text.parse().ok()) {
+            settings.connect_timeout = seconds;
+        }
         for setting in TABLE {
             if let Some(text) = env::var_os(setting.name).filter(|text| !text.is_empty()) {
                 setting.set(&mut settings, &text.to_string_lossy())?;

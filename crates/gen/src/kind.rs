@@ -45,6 +45,10 @@ const FIXED: &[(&str, &str)] = &[
     ("Address", "void *$"),
     ("AddressOut", "void *$"),
     ("Text", "const char *$"),
+    ("RootText", "const char *$"),
+    ("Words", "char *$[]"),
+    ("Commands", "char *$[]"),
+    ("WordLists", "char **$[]"),
     ("TextOut", "char *$"),
     ("Argc", "int *$"),
     ("Argv", "char ***$"),
@@ -93,7 +97,6 @@ const WIDENING: &[(&str, &str, &str)] = &[
 /// Kinds that wrap another, whose declarator takes the place of `@`, and what its `$` becomes.
 const WRAPPERS: &[(&str, &str, &str)] = &[
     ("Lazy", "@", "$"),
-    ("Deferred", "@", "$"),
     ("Raw", "@", "$"),
     ("Out", "@", "*$"),
     ("InOut", "@", "*$"),

@@ -24,7 +24,7 @@ pub struct CommObject {
     /// `None` is the initial handler, which is fatal.
     pub errhandler: RefCell<Option<Errhandler>>,
     pub attributes: Attributes,
-    name: RefCell<Vec<u8>>,
+    pub name: RefCell<Vec<u8>>,
 }
 
 pub type Comm = Rc<CommObject>;
@@ -45,11 +45,18 @@ pub fn predefine(rank: &Rank) {
 }
 
 /// A handle for a new communicator, or the null handle if there is none.
-fn insert(made: Option<tutti_core::Comm>, errhandler: Option<Errhandler>) -> Result<Handle> {
+pub fn insert(made: Option<tutti_core::Comm>, errhandler: Option<Errhandler>) -> Result<Handle> {
     made.map_or(Ok(abi::COMM_NULL), |core| state().comms.insert_with(|handle| object(handle, core, errhandler, "")))
 }
 
 impl CommObject {
+    pub fn check_not_predefined(&self) -> Result<()> {
+        if table::is_predefined(self.handle) {
+            fail!(ERR_COMM, "comm is {}, which is predefined", self.name.borrow().escape_ascii());
+        }
+        Ok(())
+    }
+
     /// A handle for a communicator that was made from this one, and inherits its error handler.
     pub fn child(&self, made: Option<tutti_core::Comm>) -> Result<Handle> {
         insert(made, self.errhandler.borrow().clone())
@@ -57,13 +64,14 @@ impl CommObject {
 }
 
 #[mpi(Comm_free)]
-fn free(comm: InOut<Comm>) -> Result<()> {
+pub fn free(comm: InOut<Comm>) -> Result<()> {
     let object = comm.get()?;
-    if table::is_predefined(object.handle) {
-        fail!(ERR_COMM, "comm is {}, which is predefined", object.name.borrow().escape_ascii());
-    }
+    object.check_not_predefined()?;
     object.attributes.clear()?;
     state().comms.remove(object.handle);
+    if state().parent.get() == object.handle {
+        state().parent.set(abi::COMM_NULL);
+    }
     comm.give(abi::COMM_NULL)
 }
 

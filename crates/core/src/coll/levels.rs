@@ -34,6 +34,10 @@ impl Placement {
         if !process.has_network.get() && process.place.nodes.node_count() == 1 {
             return Self::OneNode;
         }
+        // A rank knows the nodes of its own job only, and all must come to the same split.
+        if comm.group().addresses().any(|address| process.is_foreign(address)) {
+            return Self::Flat;
+        }
         let (mut numbers, mut members, mut seats) = (FxHashMap::default(), Vec::<Vec<u32>>::new(), Vec::new());
         for (address, rank) in comm.group().addresses().zip(0..) {
             let node = *numbers.entry(process.island_of(address)).or_insert_with(|| {

@@ -51,6 +51,14 @@ impl Call {
         Ok(values(&recv))
     }
 
+    /// The `list` of each rank of the local group, whose lengths may differ.
+    pub(crate) async fn allgather_list(&self, list: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let lens = self.allgather_value(list.len()).await?;
+        let recv = Blocks::cut(&self.scratch(lens.iter().sum())?, lens);
+        Allgather { send: Some(self.scratch_of(list)?), recv: recv.clone() }.run(self.local()).await?;
+        Ok(recv.iter().map(|block| values(&block)).collect())
+    }
+
     /// The `value` of rank `root` of the local group.
     pub(crate) async fn bcast_value<T: Pod>(&self, value: T, root: u32) -> Result<T> {
         let buffer = self.scratch_of(&[value])?;

@@ -67,7 +67,9 @@ impl Comm {
 
     /// Splits by node. A rank that does not `take_part` gets no communicator.
     pub async fn split_by_node(&self, take_part: bool, key: i32) -> Result<Option<Self>> {
-        self.split(take_part.then(|| self.process().node_of(self.address()) as i32), key).await
+        // Each job numbers its own nodes, and shares no memory with another.
+        let node = self.process().node_of(self.address()).wrapping_add(self.process().place.job_key as u32);
+        self.split(take_part.then_some(node as i32 & i32::MAX), key).await
     }
 
     pub(crate) async fn split_in(&self, call: &Call, color: Option<u32>, key: i32) -> Result<Option<Self>> {

@@ -2,9 +2,13 @@
 
 mod create;
 mod inter;
+pub(crate) mod line;
+mod meet;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
+
+pub(crate) use inter::checked_rank;
 
 use crate::engine::Envelope;
 use crate::process::Process;

@@ -142,9 +142,20 @@ impl Tcp {
         Some(process)
     }
 
-    /// The card that was added for `process`.
-    pub fn card_of(&self, process: u32) -> Option<&Card> {
-        self.peers.get(&process)?.card.as_ref()
+    /// If the next call to `process` fails, takes it to have ended in order.
+    pub fn doubt(&mut self, process: u32) {
+        let peer = self.peer(process);
+        peer.has_parted = peer.link.is_none();
+    }
+
+    /// Whether `process` has ended in order, and all that it sent has been delivered.
+    pub fn is_gone(&self, process: u32) -> bool {
+        self.peers.get(&process).is_some_and(|peer| peer.has_left && peer.link.is_none())
+    }
+
+    /// From how far this process takes calls, if it does.
+    pub fn reach(&self) -> Option<Reach> {
+        self.reach
     }
 
     pub fn identity_of(&self, process: u32) -> Identity {
