@@ -30,3 +30,16 @@ fn an_exception_passes_through_the_library_and_a_profiler() {
     run(mpicxx.arg(tests.join("clients/throwing.cpp")).arg("-o").arg(&program)).succeeded();
     run(&mut command(program)).succeeded();
 }
+
+#[test]
+fn sessions_end_cleanly_under_hydra() {
+    if !has_tool("mpiexec.hydra") {
+        return;
+    }
+    let program = compile(&xtask::root().join("tests/c/sessions.c"));
+    for world in [None, Some(("WITH_WORLD", "1"))] {
+        let mut hydra = command("mpiexec.hydra");
+        hydra.args(["-iface", "lo", "-hosts", "127.0.0.1", "-n", "3"]).envs(world);
+        assert_eq!(run(hydra.arg(&program)).succeeded().stdout, "");
+    }
+}

@@ -35,7 +35,7 @@ pub struct Client {
     socket: BufReader<File>,
     store: String,
     /// Whether the server is our own `mpiexec`. That takes a request before it has answered the last.
-    is_ours: bool,
+    pub is_ours: bool,
     /// Puts whose replies are still to be read.
     unanswered: Vec<Message>,
 }

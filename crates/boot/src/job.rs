@@ -25,6 +25,7 @@ pub struct Job {
     one_machine: bool,
     spawned: bool,
     server: Server,
+    is_finalized: bool,
 }
 
 /// Who keeps the store.
@@ -57,7 +58,17 @@ impl Job {
 
     fn alone() -> Self {
         let (nodes, server) = (NodeMap::from_nodes([0]), Server::None(Alone::default()));
-        Self { rank: 0, size: 1, appnum: None, universe_size: None, nodes, one_machine: true, spawned: false, server }
+        Self {
+            rank: 0,
+            size: 1,
+            appnum: None,
+            universe_size: None,
+            nodes,
+            one_machine: true,
+            spawned: false,
+            server,
+            is_finalized: false,
+        }
     }
 
     fn through_pmix(pmix: Box<Pmix>) -> Result<Self> {
@@ -71,6 +82,7 @@ impl Job {
             nodes,
             spawned: pmix.is_spawned(),
             server: Server::Pmix(pmix),
+            is_finalized: false,
         })
     }
 
@@ -248,11 +260,27 @@ impl Job {
     /// Tells the launcher that this process may now exit without harm to the others.
     /// A job of one with no launcher waits here for the jobs that it has spawned.
     pub fn finalize(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.is_finalized, true) {
+            return Ok(());
+        }
         match &mut self.server {
             Server::None(alone) => alone.finalize(),
             Server::Pmi(client) => client.finalize(),
             Server::Pmix(pmix) => pmix.finalize(),
         }
+    }
+
+    /// Takes [`Self::finalize`] back where that can be done. Only our own `mpiexec` is still listening by then, and
+    /// this process's death then ends the job again.
+    pub fn resume(&mut self) -> Result<()> {
+        match &mut self.server {
+            _ if !self.is_finalized => return Ok(()),
+            Server::None(_) => {}
+            Server::Pmi(client) if client.is_ours => drop(client.greet()?),
+            Server::Pmi(_) | Server::Pmix(_) => return Ok(()),
+        }
+        self.is_finalized = false;
+        Ok(())
     }
 }
 

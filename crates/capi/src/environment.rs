@@ -1,4 +1,4 @@
-//! The start and end of a rank, and what it can ask about its surroundings.
+//! What a rank can ask about its surroundings.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -7,24 +7,20 @@ use std::{env, ptr};
 
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 use tutti_core::Rank;
+use tutti_core::session::{MEMORY_KINDS, MEMORY_KINDS_KEY};
 use tutti_export::mpi;
 
 use crate::abi;
-use crate::comm::{self, Comm};
+use crate::comm::Comm;
 use crate::failure::{Result, fail};
-use crate::info::Hints;
-use crate::kind::{Address, AddressOut, Aint, Argc, Argv, Lazy, Out, TextOut, Variadic, non_negative};
-use crate::state::{GATE, Phase, rank, state};
-
-const THREAD_LEVELS: [i32; 4] =
-    [abi::THREAD_SINGLE, abi::THREAD_FUNNELED, abi::THREAD_SERIALIZED, abi::THREAD_MULTIPLE];
+use crate::info::{self, Hints, Info};
+use crate::kind::{Address, AddressOut, Aint, Lazy, Out, TextOut, Variadic, non_negative};
+use crate::state::state;
 
 /// `MPI_Alloc_mem` starts a block on a cache line.
 const ALIGNMENT: usize = 64;
 
 pub struct Environment {
-    thread_level: Cell<i32>,
-    main_thread: Cell<libc::pthread_t>,
     /// The predefined attributes by key, `MPI_UNDEFINED` if not set. Users are given the addresses of the values.
     attributes: [(i32, Cell<i32>); 7],
     allocations: RefCell<HashSet<usize>>,
@@ -41,12 +37,7 @@ impl Environment {
             (abi::APPNUM, abi::UNDEFINED),
             (abi::UNIVERSE_SIZE, abi::UNDEFINED),
         ];
-        Self {
-            thread_level: Cell::new(abi::THREAD_SINGLE),
-            main_thread: Cell::new(0),
-            attributes: attributes.map(|(key, value)| (key, Cell::new(value))),
-            allocations: RefCell::default(),
-        }
+        Self { attributes: attributes.map(|(key, value)| (key, Cell::new(value))), allocations: RefCell::default() }
     }
 }
 
@@ -77,8 +68,17 @@ pub fn describe() -> tutti_core::Info {
     set("host", &host_name());
     set("arch", env::consts::ARCH);
     set("wdir", &env::current_dir().unwrap_or_default().to_string_lossy());
-    set("mpi_memory_alloc_kinds", "mpi,system");
+    set(MEMORY_KINDS_KEY, MEMORY_KINDS);
     info
+}
+
+/// Adds what the process has learnt by joining its job.
+pub fn describe_job(rank: &Rank) -> Result<()> {
+    for (key, value) in [(abi::APPNUM, rank.appnum()), (abi::UNIVERSE_SIZE, rank.universe_size())] {
+        set_attribute(key, value.map_or(abi::UNDEFINED, |value| value as i32));
+    }
+    state().infos.get(abi::INFO_ENV, "info")?.borrow_mut().set("maxprocs", &rank.world().size().to_string());
+    Ok(())
 }
 
 /// Says why in one line, and ends the job with `code`.
@@ -93,82 +93,16 @@ pub fn abort(why: &str, code: i32) -> ! {
     // One write keeps the line whole, and if it fails there is nobody left to tell.
     let _ = io::stderr().write_all(format!("tutti: {who}{why}\n").as_bytes());
     match rank {
-        Some(rank) if Phase::Running.is_now() => rank.abort(code),
+        Some(rank) if state().is_open.get() => rank.abort(code),
         // SAFETY: it takes any status. Unlike `exit`, it runs no handler that could call MPI inside the gate.
         _ => unsafe { libc::_exit(tutti_boot::abort_status(code).into()) },
     }
-}
-
-fn this_thread() -> libc::pthread_t {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::pthread_self() }
-}
-
-fn start(thread_level: i32) -> Result<()> {
-    if !Phase::Unstarted.is_now() {
-        fail!(ERR_OTHER, "MPI can be initialised only once, and it has been");
-    }
-    let state = state();
-    let started = Rank::start(&GATE)?;
-    let rank = state.rank.get_or_init(|| started);
-    comm::predefine(rank);
-    state.environment.thread_level.set(thread_level);
-    state.environment.main_thread.set(this_thread());
-    for (key, value) in [(abi::APPNUM, rank.appnum()), (abi::UNIVERSE_SIZE, rank.universe_size())] {
-        set_attribute(key, value.map_or(abi::UNDEFINED, |value| value as i32));
-    }
-    state.infos.get(abi::INFO_ENV, "info")?.borrow_mut().set("maxprocs", &rank.world().size().to_string());
-    Phase::Running.begin();
-    crate::dynamic::meet_parents()
-}
-
-#[mpi(Init, anytime)]
-fn init(_argc: Argc, _argv: Argv) -> Result<()> {
-    start(abi::THREAD_SINGLE)
-}
-
-/// Every level is supported, so the caller gets the least one that is as much as it asks for.
-#[mpi(Init_thread, anytime)]
-fn init_thread(_argc: Argc, _argv: Argv, required: i32, provided: Out<i32>) -> Result<()> {
-    let level = THREAD_LEVELS.into_iter().find(|&level| level >= required).unwrap_or(abi::THREAD_MULTIPLE);
-    start(level)?;
-    provided.give(level)
-}
-
-/// A failing callback is reported, but must not leave the other ranks waiting for this one.
-#[mpi(Finalize)]
-fn finalize() -> Result<()> {
-    let clear = |handle| state().comms.get(handle, "comm")?.attributes.clear();
-    let cleared = [abi::COMM_SELF, abi::COMM_WORLD].map(clear);
-    rank().finish()?;
-    Phase::Finalized.begin();
-    cleared.into_iter().collect()
-}
-
-#[mpi(Initialized, pure)]
-fn initialized(flag: Out<bool>) -> Result<()> {
-    flag.give(!Phase::Unstarted.is_now())
-}
-
-#[mpi(Finalized, pure)]
-fn finalized(flag: Out<bool>) -> Result<()> {
-    flag.give(Phase::Finalized.is_now())
 }
 
 /// The whole job ends whatever the communicator is, and even if it is none.
 #[mpi(Abort, anytime)]
 fn abort_job(_comm: Lazy<Comm>, errorcode: i32) -> Result<()> {
     abort(&format!("MPI_Abort was called with error code {errorcode}"), errorcode)
-}
-
-#[mpi(Query_thread)]
-fn query_thread(provided: Out<i32>) -> Result<()> {
-    provided.give(state().environment.thread_level.get())
-}
-
-#[mpi(Is_thread_main)]
-fn is_thread_main(flag: Out<bool>) -> Result<()> {
-    flag.give(state().environment.main_thread.get() == this_thread())
 }
 
 #[mpi(Get_version, pure)]
@@ -185,6 +119,11 @@ fn get_library_version(version: TextOut, resultlen: Out<i32>) -> Result<()> {
 #[mpi(Get_processor_name, pure)]
 fn get_processor_name(name: TextOut, resultlen: Out<i32>) -> Result<()> {
     resultlen.give(name.write(host_name(), abi::MAX_PROCESSOR_NAME)?)
+}
+
+#[mpi(Get_hw_resource_info, anytime)]
+fn get_hw_resource_info(hw_info: Out<Info>) -> Result<()> {
+    hw_info.give(info::insert(tutti_core::hardware_resources())?)
 }
 
 fn seconds(time: Timespec) -> f64 {

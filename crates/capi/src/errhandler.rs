@@ -9,6 +9,7 @@ use crate::abi::{self, Handle};
 use crate::comm::Comm;
 use crate::failure::{Details, Failure, Result, fail};
 use crate::kind::{Callback, InOut, Out, value};
+use crate::session::{self, Session};
 use crate::state::{self, GATE, state};
 use crate::table::{Kind, Table};
 use crate::window::Win;
@@ -16,12 +17,14 @@ use crate::{environment, error_code};
 
 type HandlerFn = unsafe extern "C-unwind" fn(*mut Handle, *mut i32, ...);
 type CommErrhandlerFn = Callback<HandlerFn>;
+type SessionErrhandlerFn = Callback<HandlerFn>;
 type WinErrhandlerFn = Callback<HandlerFn>;
 
 /// The kind of object that a user's handler is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Holder {
+pub enum Holder {
     Communicator,
+    Session,
     Window,
 }
 
@@ -67,8 +70,8 @@ fn lend(handler: &Errhandler) -> Result<Handle> {
     Ok(handler.handle.get())
 }
 
-/// Hands the failure of `call` to its error handler, and returns the call's result. `origin` is the call's
-/// communicator or window, which may be the very thing that is wrong. With neither, `MPI_COMM_SELF` takes it.
+/// Hands the failure of `call` to its error handler, and returns the call's result. `origin` is the argument
+/// that leads to the handler, and may be the very thing that is wrong. If it does not, `MPI_COMM_SELF` takes it.
 #[cold]
 #[inline(never)]
 pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
@@ -78,12 +81,22 @@ pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
     error_code::remember(code, &message);
     let on_comm = |comm: Comm| (comm.handle, handler_of(&comm));
     let on_window = |win: Win| (win.handle, win.errhandler.borrow().clone());
+    let on_session = |session: Session| (session.handle, session.errhandler.borrow().clone());
     let (handle, handler) = (comm.or_else(|| state().comms.find(origin?)).map(on_comm))
         .or_else(|| state().windows.find(origin?).map(on_window))
+        .or_else(|| state().sessions.find(origin?).map(on_session))
+        .or_else(|| session::of_group(&state().groups.find(origin?)?).map(on_session))
+        .or_else(|| state().errhandlers.find(origin?).map(for_unmade_object))
         .or_else(|| state().comms.find(abi::COMM_SELF).map(on_comm))
         .unwrap_or((abi::COMM_NULL, None));
     invoke(handle, handler, code, &message);
     code
+}
+
+/// A call that is given the handler of the object that it makes raises its own errors there, with a null handle.
+fn for_unmade_object(handler: Errhandler) -> (Handle, Option<Errhandler>) {
+    let is_for_sessions = matches!(handler.action, Action::Call(_, Holder::Session));
+    (if is_for_sessions { abi::SESSION_NULL } else { abi::COMM_NULL }, Some(handler))
 }
 
 /// A communicator that has neither been given a handler nor inherited one uses that of `MPI_COMM_WORLD`, as it does in
@@ -121,7 +134,7 @@ fn make(function: Callback<HandlerFn>, holder: Holder) -> Result<Handle> {
     lend(&object(Action::Call(function.required()?, holder), abi::ERRHANDLER_NULL))
 }
 
-fn install(slot: &RefCell<Option<Errhandler>>, handler: Errhandler, holder: Holder) -> Result<()> {
+pub fn install(slot: &RefCell<Option<Errhandler>>, handler: Errhandler, holder: Holder) -> Result<()> {
     if let Action::Call(_, made_for) = handler.action
         && made_for != holder
     {
@@ -174,6 +187,27 @@ fn win_get(win: Win, errhandler: Out<Errhandler>) -> Result<()> {
 fn win_call(win: Win, errorcode: i32) -> Result<()> {
     let handler = win.errhandler.borrow().clone();
     invoke_for("MPI_Win_call_errhandler", win.handle, handler, errorcode)
+}
+
+#[mpi(Session_create_errhandler, anytime)]
+fn session_create(session_errhandler_fn: SessionErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(make(session_errhandler_fn, Holder::Session)?)
+}
+
+#[mpi(Session_set_errhandler)]
+fn session_set(session: Session, errhandler: Errhandler) -> Result<()> {
+    install(&session.errhandler, errhandler, Holder::Session)
+}
+
+#[mpi(Session_get_errhandler)]
+fn session_get(session: Session, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(installed(&session.errhandler)?)
+}
+
+#[mpi(Session_call_errhandler, anytime)]
+fn session_call(session: Session, errorcode: i32) -> Result<()> {
+    let handler = session.errhandler.borrow().clone();
+    invoke_for("MPI_Session_call_errhandler", session.handle, handler, errorcode)
 }
 
 #[mpi(Errhandler_free, anytime)]

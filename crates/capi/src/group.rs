@@ -1,7 +1,9 @@
 //! Groups.
 
-pub use tutti_core::Group;
-use tutti_core::Likeness;
+use std::ops::Deref;
+use std::rc::Rc;
+
+use tutti_core::{Group as Members, Likeness, Session};
 use tutti_export::mpi;
 
 use crate::abi::{self, Handle};
@@ -10,17 +12,36 @@ use crate::kind::{Array, ArrayMut, InOut, Out, Ranges, non_negative, value};
 use crate::state::{rank, state};
 use crate::table::{Kind, Table};
 
+#[derive(Clone, Default)]
+pub struct Group {
+    members: Members,
+    /// `None` in the world model.
+    pub session: Option<Rc<Session>>,
+}
+
+impl Deref for Group {
+    type Target = Members;
+
+    fn deref(&self) -> &Members {
+        &self.members
+    }
+}
+
 value!(Group: Handle = |raw, name| state().groups.get(raw, name));
 
 /// A table that holds `MPI_GROUP_EMPTY`.
 pub fn table() -> Table<Group> {
     let table = Table::new(Kind::Group);
-    table.predefine(abi::GROUP_EMPTY, Group::empty());
+    table.predefine(abi::GROUP_EMPTY, Group::default());
     table
 }
 
-pub fn insert(group: Group) -> Result<Handle> {
-    if group.size() == 0 { Ok(abi::GROUP_EMPTY) } else { state().groups.insert(group) }
+pub fn insert(members: Members, session: Option<&Rc<Session>>) -> Result<Handle> {
+    if members.size() == 0 {
+        Ok(abi::GROUP_EMPTY)
+    } else {
+        state().groups.insert(Group { members, session: session.cloned() })
+    }
 }
 
 pub fn likeness_constant(likeness: Likeness) -> i32 {
@@ -61,19 +82,25 @@ fn compare(group1: Group, group2: Group, result: Out<i32>) -> Result<()> {
     result.give(likeness_constant(group1.compare(&group2)))
 }
 
-#[mpi(Group_union(Group::union), Group_intersection(Group::intersection), Group_difference(Group::difference))]
-fn combine(operation: fn(&Group, &Group) -> Group, group1: Group, group2: Group, newgroup: Out<Group>) -> Result<()> {
-    newgroup.give(insert(operation(&group1, &group2))?)
+#[mpi(Group_union(Members::union), Group_intersection(Members::intersection), Group_difference(Members::difference))]
+fn combine(
+    operation: fn(&Members, &Members) -> Members,
+    group1: Group,
+    group2: Group,
+    newgroup: Out<Group>,
+) -> Result<()> {
+    newgroup.give(insert(operation(&group1, &group2), group1.session.as_ref().or(group2.session.as_ref()))?)
 }
 
-type Selection<T> = fn(&Group, &[T]) -> tutti_core::Result<Group>;
+type Selection<T> = fn(&Members, &[T]) -> tutti_core::Result<Members>;
 
-#[mpi(Group_incl(Group::include), Group_excl(Group::exclude))]
+#[mpi(Group_incl(Members::include), Group_excl(Members::exclude))]
 fn select(selection: Selection<i32>, group: Group, n: i32, ranks: Array<i32>, newgroup: Out<Group>) -> Result<()> {
-    newgroup.give(insert(selection(&group, &ranks.read(non_negative(abi::ERR_ARG, "n", n)?)?)?)?)
+    let members = selection(&group, &ranks.read(non_negative(abi::ERR_ARG, "n", n)?)?)?;
+    newgroup.give(insert(members, group.session.as_ref())?)
 }
 
-#[mpi(Group_range_incl(Group::include_ranges), Group_range_excl(Group::exclude_ranges))]
+#[mpi(Group_range_incl(Members::include_ranges), Group_range_excl(Members::exclude_ranges))]
 fn select_ranges(
     selection: Selection<[i32; 3]>,
     group: Group,
@@ -81,7 +108,8 @@ fn select_ranges(
     ranges: Ranges,
     newgroup: Out<Group>,
 ) -> Result<()> {
-    newgroup.give(insert(selection(&group, &ranges.read(non_negative(abi::ERR_ARG, "n", n)?)?)?)?)
+    let members = selection(&group, &ranges.read(non_negative(abi::ERR_ARG, "n", n)?)?)?;
+    newgroup.give(insert(members, group.session.as_ref())?)
 }
 
 /// Constructors give `MPI_GROUP_EMPTY` for an empty result, so freeing that is no error.

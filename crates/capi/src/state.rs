@@ -17,9 +17,11 @@ use crate::error_code::Codes;
 use crate::failure::{Failure, Result};
 use crate::group::{self, Group};
 use crate::info::{self, Info};
+use crate::lifetime::Lifetime;
 use crate::op::{self, Op};
 use crate::p2p::Matched;
 use crate::request::Operation;
+use crate::session::Session;
 use crate::table::{Kind, Table};
 use crate::window::Win;
 
@@ -27,6 +29,7 @@ pub static GATE: Gate = Gate::new();
 
 static CURRENT: AtomicPtr<State> = AtomicPtr::new(ptr::null_mut());
 
+/// How far the world model has come.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     Unstarted,
@@ -37,6 +40,9 @@ pub enum Phase {
 pub struct State {
     /// A [`Phase`]. It is the one field that is read outside the gate.
     phase: AtomicU8,
+    /// Whether the world model is running or a session is open.
+    pub is_open: Cell<bool>,
+    pub lifetime: Lifetime,
     pub rank: OnceCell<Rank>,
     pub comms: Table<Comm>,
     pub types: Table<Type>,
@@ -44,6 +50,7 @@ pub struct State {
     pub requests: Table<Operation>,
     pub messages: Table<Matched>,
     pub windows: Table<Win>,
+    pub sessions: Table<Session>,
     pub groups: Table<Group>,
     pub infos: Table<Info>,
     pub errhandlers: Table<Errhandler>,
@@ -78,6 +85,8 @@ pub fn prepare() {
     }));
     let state: &State = Box::leak(Box::new(State {
         phase: AtomicU8::new(Phase::Unstarted as u8),
+        is_open: Cell::new(false),
+        lifetime: Lifetime::default(),
         rank: OnceCell::new(),
         comms: Table::new(Kind::Comm),
         types: datatype::table(),
@@ -85,6 +94,7 @@ pub fn prepare() {
         requests: Table::new(Kind::Request),
         messages: Table::new(Kind::Message),
         windows: Table::new(Kind::Win),
+        sessions: Table::new(Kind::Session),
         groups: group::table(),
         infos: info::table(),
         errhandlers: errhandler::table(),
@@ -97,7 +107,7 @@ pub fn prepare() {
     CURRENT.store(ptr::from_ref(state).cast_mut(), Ordering::Release);
 }
 
-/// The core's side of the calling rank, in a procedure that needs `MPI_Init` to have been called.
+/// The core's side of the calling rank, in a procedure that needs the world model or a session.
 #[inline(always)]
 pub fn rank() -> &'static Rank {
     state().rank.get().expect("the procedure was declared to need MPI_Init")
@@ -122,11 +132,11 @@ impl Phase {
 
 #[inline(always)]
 pub fn require_running() -> Result<()> {
-    if Phase::Running.is_now() { Ok(()) } else { Err(not_running()) }
+    if !CURRENT.load(Ordering::Relaxed).is_null() && state().is_open.get() { Ok(()) } else { Err(not_running()) }
 }
 
 #[cold]
 fn not_running() -> Failure {
     let when = if Phase::Finalized.is_now() { "after MPI_Finalize" } else { "before MPI_Init" };
-    Failure::new(abi::ERR_OTHER, format!("called {when}"))
+    Failure::new(abi::ERR_OTHER, format!("called {when}, with no session open"))
 }

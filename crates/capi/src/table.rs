@@ -30,6 +30,7 @@ pub enum Kind {
     Message,
     Win,
     Op,
+    Session,
 }
 
 impl Kind {
@@ -45,6 +46,7 @@ impl Kind {
             Self::Request => ("request", abi::REQUEST_NULL, "MPI_REQUEST_NULL", abi::ERR_REQUEST),
             Self::Op => ("operation", abi::OP_NULL, "MPI_OP_NULL", abi::ERR_OP),
             Self::Win => ("window", abi::WIN_NULL, "MPI_WIN_NULL", abi::ERR_WIN),
+            Self::Session => ("session", abi::SESSION_NULL, "MPI_SESSION_NULL", abi::ERR_SESSION),
             Self::Message => ("message", abi::MESSAGE_NULL, "MPI_MESSAGE_NULL", abi::ERR_REQUEST),
         }
     }

@@ -91,11 +91,28 @@ impl Rank {
         self.process.rouse();
     }
 
-    /// Waits for all the ranks to get here, serving them meanwhile, and then leaves the job.
+    /// Waits for all the ranks to get here, serving them meanwhile.
     pub fn finish(&self) -> Result<()> {
-        self.world.run(Barrier)?;
+        self.world.run(Barrier)
+    }
+
+    /// Waits for what this rank still owes its peers: frames that had no room, and sends that were let go of.
+    pub fn drain(&self) {
+        self.wait_until(|| {
+            let mut engine = self.process.engine.borrow_mut();
+            !engine.has_backlog() && !engine.transfers().has_detached_traffic()
+        });
+    }
+
+    /// Tells the launcher, unless it knows, that this process may exit.
+    pub fn leave(&self) -> Result<()> {
         self.process.leave_networks();
         self.job.iter().try_for_each(|job| Ok(job.borrow_mut().finalize()?))
+    }
+
+    /// Undoes [`Self::leave`].
+    pub fn resume(&self) -> Result<()> {
+        self.job.iter().try_for_each(|job| Ok(job.borrow_mut().resume()?))
     }
 
     /// Ends the whole job.

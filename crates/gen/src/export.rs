@@ -88,11 +88,17 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
     }
 }
 
-/// The handle whose error handler takes the call's errors: the first communicator or window that is passed in.
+/// The handle that leads to the handler of the call's errors: the first object with a handler that is passed in, or else
+/// the handler for the object that the call makes, or else the first group, which may come from a session.
 fn origin(parameters: &[Parameter]) -> TokenStream {
-    let is_output = |kind| kind::split(kind).is_ok_and(|(name, _)| name == "Out");
-    let has_handler = |parameter: &Parameter| matches!(parameter.c.base(), "MPI_Comm" | "MPI_Win");
-    match parameters.iter().find(|parameter| has_handler(parameter) && !is_output(&parameter.kind)) {
+    let precedence = |parameter: &Parameter| match parameter.c.base() {
+        _ if kind::split(&parameter.kind).is_ok_and(|(name, _)| name == "Out") => None,
+        "MPI_Comm" | "MPI_Win" | "MPI_Session" => Some(0),
+        "MPI_Errhandler" if !parameter.c.is_pointer() => Some(1),
+        "MPI_Group" => Some(2),
+        _ => None,
+    };
+    match parameters.iter().filter(|each| precedence(each).is_some()).min_by_key(|each| precedence(each)) {
         Some(Parameter { name, c, .. }) if c.is_pointer() => quote!(unsafe { #name.as_ref() }.copied()),
         Some(Parameter { name, .. }) => quote!(Some(#name)),
         None => quote!(None),

@@ -70,6 +70,7 @@ const FIXED: &[(&str, &str)] = &[
     ("WinDeleteFn", "MPI_Win_delete_attr_function *$"),
     ("WinErrhandlerFn", "MPI_Win_errhandler_function *$"),
     ("CommErrhandlerFn", "MPI_Comm_errhandler_function *$"),
+    ("SessionErrhandlerFn", "MPI_Session_errhandler_function *$"),
     ("QueryFn", "MPI_Grequest_query_function *$"),
     ("FreeFn", "MPI_Grequest_free_function *$"),
     ("CancelFn", "MPI_Grequest_cancel_function *$"),

@@ -10,6 +10,7 @@ mod mapping;
 pub mod memory;
 pub mod tcp;
 pub mod thread;
+pub mod topology;
 
 pub use mapping::{Mapping, memory_file};
 

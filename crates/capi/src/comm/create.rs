@@ -1,20 +1,24 @@
 //! The constructors of communicators.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::pin::Pin;
 
 use tutti_core::Info;
+use tutti_core::session::ProcessSet;
 use tutti_export::mpi;
 
 use super::{Comm, insert};
 use crate::abi;
 use crate::collective::withdraw;
 use crate::errhandler::Errhandler;
-use crate::failure::{Result, fail};
+use crate::failure::{Result, fail, refuse};
 use crate::group::Group;
 use crate::info::Hints;
 use crate::kind::{Lazy, Out, Text};
 use crate::request::Request;
 use crate::state::{rank, state};
+
+const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
 
 type Made = tutti_core::Result<Option<tutti_core::Comm>>;
 
@@ -72,18 +76,6 @@ fn split(comm: Comm, color: i32, key: i32, newcomm: Out<Comm>) -> Result<()> {
     give(&newcomm, &comm, comm.core.split((color != abi::UNDEFINED).then_some(color), key))
 }
 
-/// Whether a split of this type is by node, which is the one level of hardware that the library knows.
-fn is_by_node(split_type: i32, hints: &Info) -> Result<bool> {
-    Ok(match split_type {
-        abi::UNDEFINED => false,
-        abi::COMM_TYPE_SHARED | abi::COMM_TYPE_HW_UNGUIDED => true,
-        abi::COMM_TYPE_HW_GUIDED | abi::COMM_TYPE_RESOURCE_GUIDED => {
-            hints.get("mpi_hw_resource_type") == Some("mpi_shared_memory")
-        }
-        _ => fail!(ERR_ARG, "split_type is {split_type}, which is no MPI_COMM_TYPE constant"),
-    })
-}
-
 /// The ranks of a node share any folder. There is no communicator unless all the ranks name the same one.
 async fn split_by_folder(comm: &tutti_core::Comm, key: i32, hints: &Info) -> Made {
     let hash = |folder| (BuildHasherDefault::<DefaultHasher>::new().hash_one(folder) >> 33) as i32;
@@ -93,19 +85,38 @@ async fn split_by_folder(comm: &tutti_core::Comm, key: i32, hints: &Info) -> Mad
     }
 }
 
+async fn split_by_process_set(comm: &tutti_core::Comm, key: i32, name: &str) -> Made {
+    let color = name.trim().parse().ok().map(|set| match set {
+        ProcessSet::World => 0,
+        ProcessSet::Alone => comm.rank() as i32,
+    });
+    comm.split(color, key).await
+}
+
+/// The standard has this one write to its `info` argument.
+async fn split_unguided(comm: &tutti_core::Comm, key: i32, info: Lazy<Hints>) -> Made {
+    let Some((part, resource)) = comm.split_unguided(key).await? else { return Ok(None) };
+    state().infos.find(info.raw).inspect(|info| info.borrow_mut().set(RESOURCE_TYPE, &resource));
+    Ok(Some(part))
+}
+
 #[mpi(Comm_split_type, collective)]
-fn split_type(comm: Comm, split_type: i32, key: i32, info: Hints, newcomm: Out<Comm>) -> Result<()> {
-    if Some(split_type) == abi::COMM_TYPE_NEIGHBORHOOD {
-        return give(&newcomm, &comm, split_by_folder(&comm.core, key, &info.0));
-    }
-    let takes_part = is_by_node(split_type, &info.0).map_err(|failure| withdraw(&comm, failure))?;
-    // An unguided split gives only a strict subset, so that repeating it comes to an end.
-    let is_wanted =
-        |part: &tutti_core::Comm| split_type != abi::COMM_TYPE_HW_UNGUIDED || part.size() < comm.core.size();
-    give(&newcomm, &comm, async {
-        let part = comm.core.split_by_node(takes_part, key).await?;
-        Ok(part.filter(is_wanted).inspect(|part| part.set_hints(&info.0)))
-    })
+fn split_type(comm: Comm, split_type: i32, key: i32, info: Lazy<Hints>, newcomm: Out<Comm>) -> Result<()> {
+    let (whole, Hints(hints)) = (&comm.core, info.get().map_err(|failure| withdraw(&comm, failure))?);
+    let making: Pin<Box<dyn Future<Output = Made>>> = match (split_type, hints.get("mpi_pset_name")) {
+        (abi::UNDEFINED | abi::COMM_TYPE_SHARED, _) => Box::pin(whole.split_by_node(split_type != abi::UNDEFINED, key)),
+        (abi::COMM_TYPE_RESOURCE_GUIDED, Some(name)) => Box::pin(split_by_process_set(whole, key, name)),
+        (abi::COMM_TYPE_HW_GUIDED | abi::COMM_TYPE_RESOURCE_GUIDED, _) => {
+            Box::pin(whole.split_by_resource(hints.get(RESOURCE_TYPE), key))
+        }
+        (abi::COMM_TYPE_HW_UNGUIDED, _) => Box::pin(split_unguided(whole, key, info)),
+        _ if Some(split_type) == abi::COMM_TYPE_NEIGHBORHOOD => Box::pin(split_by_folder(whole, key, &hints)),
+        _ => {
+            let failure = refuse(abi::ERR_ARG, "split_type", split_type.into(), "which is no MPI_COMM_TYPE constant");
+            return Err(withdraw(&comm, failure));
+        }
+    };
+    give(&newcomm, &comm, async { Ok(making.await?.inspect(|part| part.set_hints(&hints))) })
 }
 
 #[mpi(Intercomm_create, collective)]
@@ -135,14 +146,18 @@ impl Text {
     }
 }
 
-/// Waits for a communicator that has no parent to take its hints and error handler from.
+/// Waits for a communicator that has no parent to take its session, hints and error handler from.
 fn give_orphan(
     newcomm: &Out<Comm>,
+    group: &Group,
     info: &Hints,
     errhandler: Errhandler,
     making: impl Future<Output = Made>,
 ) -> Result<()> {
-    let made = rank().block_on(making)?.inspect(|made| made.set_hints(&info.0));
+    let made = rank().block_on(making)?.inspect(|made| {
+        made.set_session(group.session.as_ref());
+        made.set_hints(&info.0);
+    });
     newcomm.give(insert(made, Some(errhandler))?)
 }
 
@@ -154,7 +169,7 @@ fn create_from_group(
     errhandler: Errhandler,
     newcomm: Out<Comm>,
 ) -> Result<()> {
-    give_orphan(&newcomm, &info, errhandler, rank().world().create_named(&group, &stringtag.as_string_tag()?))
+    give_orphan(&newcomm, &group, &info, errhandler, rank().world().create_named(&group, &stringtag.as_string_tag()?))
 }
 
 #[mpi(Intercomm_create_from_groups)]
@@ -169,6 +184,6 @@ fn create_inter_from_groups(
     newintercomm: Out<Comm>,
 ) -> Result<()> {
     let (local, remote, name) =
-        ((&local_group, local_leader), (&remote_group, remote_leader), stringtag.as_string_tag()?);
-    give_orphan(&newintercomm, &info, errhandler, rank().world().create_inter_named(local, remote, &name))
+        ((&*local_group, local_leader), (&*remote_group, remote_leader), stringtag.as_string_tag()?);
+    give_orphan(&newintercomm, &local_group, &info, errhandler, rank().world().create_inter_named(local, remote, &name))
 }

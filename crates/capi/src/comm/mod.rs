@@ -87,7 +87,7 @@ fn size(comm: Comm, size: Out<i32>) -> Result<()> {
 
 #[mpi(Comm_group)]
 fn local_group(comm: Comm, group: Out<Group>) -> Result<()> {
-    group.give(group::insert(comm.core.group().clone())?)
+    group.give(group::insert(comm.core.group().clone(), comm.core.session())?)
 }
 
 #[mpi(Comm_test_inter)]
@@ -102,7 +102,7 @@ fn remote_size(comm: Comm, size: Out<i32>) -> Result<()> {
 
 #[mpi(Comm_remote_group)]
 fn remote_group(comm: Comm, group: Out<Group>) -> Result<()> {
-    group.give(group::insert(comm.core.remote_group()?.clone())?)
+    group.give(group::insert(comm.core.remote_group()?.clone(), comm.core.session())?)
 }
 
 #[mpi(Comm_compare)]

@@ -1,4 +1,4 @@
-//! The buffers that users attach for buffered sends, to the rank or to one communicator.
+//! The buffers that users attach for buffered sends, to the rank, a session or one communicator.
 
 use std::ffi::c_void;
 
@@ -10,6 +10,7 @@ use crate::comm::Comm;
 use crate::failure::{Result, fail};
 use crate::kind::{Address, AddressOut, CountOut, Out, Stride, non_negative};
 use crate::request::Request;
+use crate::session::Session;
 use crate::state::rank;
 
 fn attach(to: &SendBuffer, buffer: Address, size: i64) -> Result<()> {
@@ -72,4 +73,24 @@ fn buffer_iflush(request: Out<Request>) -> Result<()> {
 #[mpi(Comm_iflush_buffer)]
 fn comm_iflush(comm: Comm, request: Out<Request>) -> Result<()> {
     request.track(comm.core.send_buffer().flush(), Some(comm))
+}
+
+#[mpi(Session_attach_buffer)]
+fn session_attach(session: Session, buffer: Address, size: Stride) -> Result<()> {
+    attach(&session.core.buffer, buffer, size)
+}
+
+#[mpi(Session_detach_buffer)]
+fn session_detach(session: Session, buffer_addr: AddressOut, size: CountOut) -> Result<()> {
+    detach(&session.core.buffer, &buffer_addr, &size)
+}
+
+#[mpi(Session_flush_buffer)]
+fn session_flush(session: Session) -> Result<()> {
+    flush(&session.core.buffer)
+}
+
+#[mpi(Session_iflush_buffer)]
+fn session_iflush(session: Session, request: Out<Request>) -> Result<()> {
+    request.track(session.core.buffer.flush(), None)
 }

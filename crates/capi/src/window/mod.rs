@@ -140,7 +140,7 @@ fn shared_query(win: Win, rank: Dest, size: Out<Aint>, disp_unit: UnitOut, basep
 
 #[mpi(Win_get_group)]
 fn get_group(win: Win, group: Out<Group>) -> Result<()> {
-    group.give(group::insert(win.core.group().clone())?)
+    group.give(group::insert(win.core.group().clone(), win.core.session())?)
 }
 
 #[mpi(Win_set_info)]

@@ -1,6 +1,7 @@
 //! Communicators.
 
 mod create;
+mod hardware;
 mod inter;
 pub(crate) mod line;
 mod meet;
@@ -8,10 +9,12 @@ mod meet;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+pub use hardware::hardware_resources;
 pub(crate) use inter::checked_rank;
 
 use crate::engine::Envelope;
 use crate::process::Process;
+use crate::session::{MEMORY_KINDS, MEMORY_KINDS_KEY, Session, is_memory_kind};
 use crate::topo::Topology;
 use crate::{Address, Group, Info, Likeness, Result, SendBuffer, coll, fail};
 
@@ -42,6 +45,8 @@ const ASSERTIONS: [&str; 5] = [
     "mpi_assert_allow_overtaking",
     "mpi_assert_strict_persistent_collective_ordering",
 ];
+/// A promise to use only these kinds of memory.
+const ASSERTED_MEMORY_KINDS: &str = "mpi_assert_memory_alloc_kinds";
 
 #[derive(Clone)]
 pub struct Comm(Rc<Inner>);
@@ -59,6 +64,8 @@ struct Inner {
     local_side: OnceCell<Comm>,
     own_buffer: OnceCell<SendBuffer>,
     outer_buffer: SendBuffer,
+    /// Empty in the world model.
+    session: OnceCell<Rc<Session>>,
     hints: RefCell<Info>,
     topology: OnceCell<Rc<Topology>>,
 }
@@ -80,7 +87,10 @@ impl Comm {
 
     /// A communicator of this rank with another context and other members.
     pub(crate) fn derive(&self, context: u64, group: Group, remote: Option<Group>) -> Self {
-        Self::new(self.0.process.clone(), context, group, remote, self.address(), self.0.outer_buffer.clone())
+        let comm =
+            Self::new(self.0.process.clone(), context, group, remote, self.address(), self.0.outer_buffer.clone());
+        comm.set_session(self.session());
+        comm
     }
 
     fn new(
@@ -102,6 +112,7 @@ impl Comm {
             local_side: OnceCell::new(),
             own_buffer: OnceCell::new(),
             outer_buffer,
+            session: OnceCell::new(),
             hints: RefCell::default(),
             topology: OnceCell::new(),
         }))
@@ -164,6 +175,9 @@ impl Comm {
                 self.0.hints.borrow_mut().set(key, &value.to_string());
             }
         }
+        if let Some(kinds) = info.get(ASSERTED_MEMORY_KINDS).filter(|kinds| kinds.split(',').all(is_memory_kind)) {
+            self.0.hints.borrow_mut().set(ASSERTED_MEMORY_KINDS, kinds);
+        }
     }
 
     pub fn hints(&self) -> Info {
@@ -171,8 +185,23 @@ impl Comm {
         for key in ASSERTIONS {
             hints.set(key, self.0.hints.borrow().get(key).unwrap_or("false"));
         }
-        hints.set("mpi_memory_alloc_kinds", "mpi,system");
+        hints.set(MEMORY_KINDS_KEY, self.memory_kinds());
+        self.0.hints.borrow().get(ASSERTED_MEMORY_KINDS).inspect(|kinds| hints.set(ASSERTED_MEMORY_KINDS, kinds));
         hints
+    }
+
+    /// The kinds of memory that this communicator, and what is made from it, can use.
+    pub fn memory_kinds(&self) -> &str {
+        self.session().map_or(MEMORY_KINDS, |session| &session.memory_kinds)
+    }
+
+    pub fn session(&self) -> Option<&Rc<Session>> {
+        self.0.session.get()
+    }
+
+    /// For a communicator that has just been made.
+    pub fn set_session(&self, session: Option<&Rc<Session>>) {
+        session.inspect(|&session| _ = self.0.session.set(session.clone()));
     }
 
     #[inline]
@@ -196,7 +225,8 @@ impl Comm {
 
     /// The buffer that a buffered send on this communicator uses.
     pub(crate) fn buffer_in_use(&self) -> &SendBuffer {
-        self.0.own_buffer.get().filter(|own| own.is_attached()).unwrap_or(&self.0.outer_buffer)
+        let nearer = [self.0.own_buffer.get(), self.session().map(|session| &session.buffer)];
+        nearer.into_iter().flatten().find(|buffer| buffer.is_attached()).unwrap_or(&self.0.outer_buffer)
     }
 
     /// The intracommunicator of the local group of an intercommunicator.

@@ -166,6 +166,11 @@ impl Transfers {
         self.slots.len() - self.vacant.len()
     }
 
+    /// Whether a transfer that has been let go of is under way. A receive that nothing has matched is not.
+    pub fn has_detached_traffic(&self) -> bool {
+        self.slots.iter().any(|slot| slot.is_detached && !slot.is_complete() && slot.stage != Stage::Posted)
+    }
+
     #[inline(always)]
     pub fn complete(&mut self, id: TransferId, stage: Stage) {
         let transfer = &mut self[id];

@@ -13,6 +13,7 @@ use super::errand::Desk;
 use super::orders::Signal;
 use super::{Epoch, Hold, Path, Target, Window, hints};
 use crate::coll::{Barrier, Call};
+use crate::session::MEMORY_KINDS_KEY;
 use crate::settings::WindowPath;
 use crate::{Comm, Info, NodeMemory, Result, fail};
 
@@ -80,6 +81,7 @@ impl Window {
     pub async unsafe fn new(comm: &Comm, exposed: Exposed, info: &Info) -> Result<Rc<Self>> {
         comm.require_intra()?;
         let window = Rc::new(Call::next(comm).perform(async |call| Self::new_in(call, exposed, info).await).await?);
+        window.hints.borrow_mut().set(MEMORY_KINDS_KEY, comm.memory_kinds());
         window.set_hints(info);
         window.start_serving();
         Ok(window)

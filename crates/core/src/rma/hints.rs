@@ -13,7 +13,7 @@ const IS_ORDERING: Check =
     |value| value == "none" || value.split(',').all(|pair| ["rar", "raw", "war", "waw"].contains(&pair.trim()));
 
 /// Each hint, with its default.
-const HINTS: [(&str, &str, Check); 8] = [
+const HINTS: [(&str, &str, Check); 7] = [
     ("no_locks", "false", IS_FLAG),
     ("accumulate_ordering", "rar,raw,war,waw", IS_ORDERING),
     ("accumulate_ops", "same_op_no_op", |value| ["same_op", "same_op_no_op"].contains(&value)),
@@ -21,7 +21,6 @@ const HINTS: [(&str, &str, Check); 8] = [
     ("same_size", "false", IS_FLAG),
     ("same_disp_unit", "false", IS_FLAG),
     (NONCONTIGUOUS, "false", IS_FLAG),
-    ("mpi_memory_alloc_kinds", "mpi,system", |_| false),
 ];
 
 pub(super) fn defaults() -> Info {

@@ -124,6 +124,10 @@ impl Drop for Window {
 }
 
 impl Window {
+    pub fn session(&self) -> Option<&Rc<crate::Session>> {
+        self.comm.session()
+    }
+
     pub fn group(&self) -> &Group {
         self.comm.group()
     }

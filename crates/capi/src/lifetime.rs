@@ -1,0 +1,157 @@
+//! The start and end of a rank.
+//!
+//! A process joins its job once, when the world model or a session first needs that. The library is usable while either
+//! is open. The launcher hears that the process is done at `MPI_Finalize` if no session is open then, and otherwise at
+//! exit, since another session may always follow.
+
+use std::cell::{Cell, RefCell};
+use std::process;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tutti_core::Rank;
+use tutti_export::mpi;
+
+use crate::failure::{Result, fail};
+use crate::kind::{Argc, Argv, Out};
+use crate::session::Session;
+use crate::state::{GATE, Phase, rank, state};
+use crate::{abi, comm, environment};
+
+pub const THREAD_LEVELS: [(i32, &str); 4] = [
+    (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
+    (abi::THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
+    (abi::THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
+    (abi::THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
+];
+
+/// The process that is to leave its job at exit, which a child of `fork` must not do in its place.
+static LEAVES_AT_EXIT: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Default)]
+pub struct Lifetime {
+    /// That of the world model.
+    thread_level: Cell<Option<i32>>,
+    main_thread: Cell<libc::pthread_t>,
+    /// Those that are open.
+    pub sessions: RefCell<Vec<Session>>,
+}
+
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
+/// Every level is supported, so a caller gets the least one that is as much as it asks for.
+pub fn granted_level(required: i32) -> i32 {
+    THREAD_LEVELS.into_iter().map(|(level, _)| level).find(|&level| level >= required).unwrap_or(abi::THREAD_MULTIPLE)
+}
+
+/// Makes this process a member of its job, unless it is one.
+pub fn join() -> Result<&'static Rank> {
+    let state = state();
+    if let Some(rank) = state.rank.get() {
+        rank.resume()?;
+        return Ok(rank);
+    }
+    let started = Rank::start(&GATE)?;
+    let rank = state.rank.get_or_init(|| started);
+    state.lifetime.main_thread.set(this_thread());
+    environment::describe_job(rank)?;
+    Ok(rank)
+}
+
+/// Notes whether anything is open, and returns that.
+fn review() -> bool {
+    let is_open = Phase::Running.is_now() || !state().lifetime.sessions.borrow().is_empty();
+    state().is_open.set(is_open);
+    is_open
+}
+
+pub fn open(session: Session) {
+    state().lifetime.sessions.borrow_mut().push(session);
+    review();
+    if LEAVES_AT_EXIT.swap(process::id(), Ordering::Relaxed) == 0 {
+        // SAFETY: the library is never unloaded, so the function stays where it is.
+        unsafe { libc::atexit(leave_at_exit) };
+    }
+}
+
+/// The last session to close waits until no peer needs this process, which may then exit. It waits for nothing else.
+pub fn close(session: &Session) {
+    state().lifetime.sessions.borrow_mut().retain(|open| !Rc::ptr_eq(open, session));
+    if !review() {
+        rank().drain();
+    }
+}
+
+/// With something still open, the launcher is left to take the exit for a failure.
+extern "C" fn leave_at_exit() {
+    if LEAVES_AT_EXIT.load(Ordering::Relaxed) == process::id() {
+        let _held = GATE.enter();
+        if !state().is_open.get() {
+            // If the launcher cannot be told, it says so itself.
+            let _ = rank().leave();
+        }
+    }
+}
+
+fn start(thread_level: i32) -> Result<()> {
+    if !Phase::Unstarted.is_now() {
+        fail!(ERR_OTHER, "MPI can be initialised only once, and it has been");
+    }
+    comm::predefine(join()?);
+    state().lifetime.thread_level.set(Some(thread_level));
+    state().lifetime.main_thread.set(this_thread());
+    Phase::Running.begin();
+    review();
+    crate::dynamic::meet_parents()
+}
+
+#[mpi(Init, anytime)]
+fn init(_argc: Argc, _argv: Argv) -> Result<()> {
+    start(abi::THREAD_SINGLE)
+}
+
+#[mpi(Init_thread, anytime)]
+fn init_thread(_argc: Argc, _argv: Argv, required: i32, provided: Out<i32>) -> Result<()> {
+    let level = granted_level(required);
+    start(level)?;
+    provided.give(level)
+}
+
+/// A failing callback is reported, but must not leave the other ranks waiting for this one.
+#[mpi(Finalize)]
+fn finalize() -> Result<()> {
+    if !Phase::Running.is_now() {
+        fail!(ERR_OTHER, "only sessions are open, and MPI_Session_finalize ends those");
+    }
+    let clear = |handle| state().comms.get(handle, "comm")?.attributes.clear();
+    let cleared = [abi::COMM_SELF, abi::COMM_WORLD].map(clear);
+    rank().finish()?;
+    Phase::Finalized.begin();
+    if !review() {
+        rank().leave()?;
+    }
+    cleared.into_iter().collect()
+}
+
+#[mpi(Initialized, pure)]
+fn initialized(flag: Out<bool>) -> Result<()> {
+    flag.give(!Phase::Unstarted.is_now())
+}
+
+#[mpi(Finalized, pure)]
+fn finalized(flag: Out<bool>) -> Result<()> {
+    flag.give(Phase::Finalized.is_now())
+}
+
+#[mpi(Query_thread)]
+fn query_thread(provided: Out<i32>) -> Result<()> {
+    provided.give(state().lifetime.thread_level.get().unwrap_or(abi::THREAD_MULTIPLE))
+}
+
+#[mpi(Is_thread_main)]
+fn is_thread_main(flag: Out<bool>) -> Result<()> {
+    flag.give(state().lifetime.main_thread.get() == this_thread())
+}
