@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use crate::engine::TransferId;
 use crate::process::Process;
 use crate::task::{Task, poll_once};
-use crate::{Result, Status, fail};
+use crate::{Partitioned, Result, Status, fail};
 
 /// Its methods make no progress: pair them with [`Rank::wait_until`](crate::Rank::wait_until) or
 /// [`Rank::poll`](crate::Rank::poll). If it is dropped, the operation carries on by itself.
@@ -39,6 +39,7 @@ impl Drop for Transfer {
 struct Persistent {
     start: Rc<dyn Fn() -> Result<Request>>,
     active: Option<Request>,
+    partitions: Option<Partitioned>,
 }
 
 impl Request {
@@ -69,7 +70,17 @@ impl Request {
 
     /// An inactive request that calls `start` each time that it is started.
     pub fn persistent(start: impl Fn() -> Result<Self> + 'static) -> Self {
-        Self(State::Persistent(Box::new(Persistent { start: Rc::new(start), active: None })))
+        Self(State::Persistent(Box::new(Persistent { start: Rc::new(start), active: None, partitions: None })))
+    }
+
+    pub(crate) fn partitioned(partitions: Partitioned, start: impl Fn() -> Result<Self> + 'static) -> Self {
+        let persistent = Persistent { start: Rc::new(start), active: None, partitions: Some(partitions) };
+        Self(State::Persistent(Box::new(persistent)))
+    }
+
+    /// `None` unless this is a partitioned request.
+    pub fn partitions(&self) -> Option<&Partitioned> {
+        if let State::Persistent(persistent) = &self.0 { persistent.partitions.as_ref() } else { None }
     }
 
     /// Whether this is [`Self::SENT`], for which a binding needs no handle of its own.

@@ -4,14 +4,14 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Ident, ItemFn, Result};
 
-use crate::kind;
 use crate::procedure::{self, Access, Parameter, Procedure, Turn};
+use crate::{Abi, kind};
 
 /// Expands `#[mpi(attribute)] function` to the function and its exports.
 pub fn exports(attribute: TokenStream, function: TokenStream) -> Result<TokenStream> {
     let function: ItemFn = syn::parse2(function)?;
     let procedures = procedure::declared(attribute, &function.sig)?;
-    let only = only_if(procedures.iter().all(|procedure| procedure.mpich_only));
+    let only = only_in(procedures.iter().all(|procedure| procedure.only == Some(Abi::Mpich)).then_some(Abi::Mpich));
     let exports = procedures.iter().map(|procedure| export(procedure, &function.sig.ident));
     Ok(quote! {
         #only
@@ -21,8 +21,11 @@ pub fn exports(attribute: TokenStream, function: TokenStream) -> Result<TokenStr
     })
 }
 
-fn only_if(mpich_only: bool) -> Option<TokenStream> {
-    mpich_only.then(|| quote!(#[cfg(not(standard_abi))]))
+fn only_in(abi: Option<Abi>) -> Option<TokenStream> {
+    abi.map(|abi| match abi {
+        Abi::Mpich => quote!(#[cfg(not(standard_abi))]),
+        Abi::Standard => quote!(#[cfg(standard_abi)]),
+    })
 }
 
 /// Both names jump to one private function, so a profiler that replaces `MPI_X` never sees a call of `PMPI_X`.
@@ -36,7 +39,7 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     let entry = format_ident!("enter_{}", procedure.name);
     let symbols = ["", "P"].map(|prefix| format_ident!("{prefix}{}", procedure.name));
     let call = quote!(#entry(#(#names),*));
-    let only = only_if(procedure.mpich_only);
+    let only = only_in(procedure.only);
     quote! {
         #only
         #[allow(non_snake_case, trivial_numeric_casts, clippy::all, clippy::undocumented_unsafe_blocks)]

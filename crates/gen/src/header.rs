@@ -25,7 +25,7 @@ pub fn header(abi: Abi) -> String {
     let sections = constants.chunk_by(|a, b| a.section == b.section);
     let sections: String = sections.map(section).collect();
     let prototypes = |prefix| -> String {
-        let wanted = procedures().into_iter().filter(|procedure| abi == Abi::Mpich || !procedure.mpich_only);
+        let wanted = procedures().into_iter().filter(|procedure| procedure.only.is_none_or(|only| only == abi));
         wanted.map(|procedure| prototype(&procedure, prefix)).collect()
     };
     include_str!("c/mpi.h.in")

@@ -19,6 +19,7 @@
 //! | `A(x), B(y)` | The same, with `x` or `y` passed as the body's first parameter, which C does not see. |
 //! | `mpich_only(A)` | The standard ABI leaves `A` out. |
 //! | `removed(A)` | The same, for an MPI-1 name, which also has no `_c` twin and no `const`. |
+//! | `wide_in_mpich(A)` | In the MPICH ABI, `A` itself has the wide form, and there is no twin. |
 //! | `Handle_a` | One procedure for each kind of handle, whose name takes the place of `Handle`, in the signature too. |
 //! | `collective` | An argument that cannot be decoded fails the call on the other ranks too. A `Form` implies it. |
 //! | `anytime` | The procedures may be called before `MPI_Init` and after `MPI_Finalize`. |

@@ -6,6 +6,7 @@ use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, FnArg, Ident, Pat, Result, ReturnType, Signature, Token, Type, parse_quote};
 
+use crate::Abi;
 use crate::kind::{self, Declarator};
 
 /// When a procedure may be called, and whether it takes the gate.
@@ -36,7 +37,8 @@ pub struct Procedure {
     pub name: String,
     pub access: Access,
     pub turn: Option<Turn>,
-    pub mpich_only: bool,
+    /// The one ABI that has it, if not all do.
+    pub only: Option<Abi>,
     pub parameters: Vec<Parameter>,
     /// What it returns, if not an error code.
     pub returns: Option<Declarator>,
@@ -51,6 +53,7 @@ struct Variant {
     leading: Vec<Expr>,
     mpich_only: bool,
     removed: bool,
+    wide_in_mpich: bool,
 }
 
 impl Variant {
@@ -63,6 +66,7 @@ impl Variant {
         Ok(match (name.as_str(), &leading[..]) {
             ("mpich_only", [inner]) => Self { mpich_only: true, ..Self::parse(inner)? },
             ("removed", [inner]) => Self { mpich_only: true, removed: true, ..Self::parse(inner)? },
+            ("wide_in_mpich", [inner]) => Self { wide_in_mpich: true, ..Self::parse(inner)? },
             _ => Self { name, leading, ..Self::default() },
         })
     }
@@ -103,9 +107,16 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
         let procedure = |suffix, wide| -> Result<Procedure> {
             let (parameters, arguments) = parameters(signature, variant, position, wide)?;
             let name = format!("{prefix}{}{suffix}", variant.name);
-            let mpich_only = variant.mpich_only;
-            Ok(Procedure { name, access, turn, mpich_only, parameters, returns: returns(signature)?, arguments })
+            let only = variant.mpich_only.then_some(Abi::Mpich);
+            Ok(Procedure { name, access, turn, only, parameters, returns: returns(signature)?, arguments })
         };
+        if variant.wide_in_mpich {
+            for (abi, suffix, wide) in [(Abi::Mpich, "", true), (Abi::Standard, "", false), (Abi::Standard, "_c", true)]
+            {
+                procedures.push(Procedure { only: Some(abi), ..procedure(suffix, wide)? });
+            }
+            continue;
+        }
         let ordinary = procedure("", variant.name.ends_with("_x"))?;
         let twin = procedure("_c", true)?;
         let widens = ordinary.parameters.iter().zip(&twin.parameters).any(|(narrow, wide)| narrow.c != wide.c);

@@ -41,6 +41,21 @@ impl Out<Request> {
     }
 }
 
+impl Request {
+    pub fn is_null(self) -> bool {
+        self.0 == abi::REQUEST_NULL
+    }
+
+    /// Works on the core's request, without blocking. An error goes to the request's communicator.
+    pub fn with_core<R>(self, work: impl FnOnce(&tutti_core::Request) -> tutti_core::Result<R>) -> Result<R> {
+        let outcome = with(self.0, |operation| match operation {
+            Operation::Core(request, _) => work(request),
+            Operation::Generalized(_) => tutti_core::fail!(Request, "the request is a generalized one"),
+        })?;
+        outcome.map_err(|error| blame(self.0, error))
+    }
+}
+
 /// Looks at the operation behind `handle`, as [`Table::with`](crate::table::Table::with) does.
 #[inline(always)]
 fn with<R>(handle: Handle, look: impl FnOnce(&mut Operation) -> R) -> Result<R> {

@@ -31,6 +31,8 @@ pub(crate) enum Channel {
     Bridge,
     /// What the origins of a window ask of its targets.
     Orders,
+    /// Pairs partitioned sends with their receives.
+    Partitioned,
 }
 
 /// A communicator's channels, and then those of the local side of an intercommunicator.

@@ -46,7 +46,7 @@ fn check_tag(tag: i32) -> Result<()> {
 impl Comm {
     /// The rank to send to, or `None` for `MPI_PROC_NULL`.
     #[inline(always)]
-    fn check_send(&self, dest: Peer, tag: i32) -> Result<Option<u32>> {
+    pub(crate) fn check_send(&self, dest: Peer, tag: i32) -> Result<Option<u32>> {
         check_tag(tag)?;
         match dest {
             Peer::Rank(rank) if rank < self.peers().size() => Ok(Some(rank)),
@@ -57,7 +57,7 @@ impl Comm {
 
     /// The pattern to match, or `None` for `MPI_PROC_NULL`.
     #[inline(always)]
-    fn check_receive(&self, source: Peer, tag: Option<i32>) -> Result<Option<Key>> {
+    pub(crate) fn check_receive(&self, source: Peer, tag: Option<i32>) -> Result<Option<Key>> {
         check_tag(tag.unwrap_or(0))?;
         match source {
             Peer::Rank(rank) if rank < self.peers().size() => Ok(Some(Key::new(Some(rank), tag))),
