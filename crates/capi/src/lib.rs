@@ -24,6 +24,8 @@ mod error_class;
 mod error_code;
 #[cfg(not(standard_abi))]
 mod fortran_status;
+#[cfg(not(standard_abi))]
+mod gpu;
 mod group;
 mod info;
 mod interop;

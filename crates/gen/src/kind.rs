@@ -44,6 +44,7 @@ const FIXED: &[(&str, &str)] = &[
     ("RecvBuf", "void *$"),
     ("Address", "void *$"),
     ("AddressOut", "void *$"),
+    ("Data", "void *$"),
     ("Text", "const char *$"),
     ("RootText", "const char *$"),
     ("Words", "char *$[]"),

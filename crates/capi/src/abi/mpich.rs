@@ -65,6 +65,25 @@ variables! {
     // A Fortran library stores the addresses of its own sentinels in these.
     MPI_F_STATUS_IGNORE = super::STATUS_IGNORE;
     MPI_F_STATUSES_IGNORE = super::STATUSES_IGNORE;
-    MPI_F08_STATUS_IGNORE = super::STATUS_IGNORE;
-    MPI_F08_STATUSES_IGNORE = super::STATUSES_IGNORE;
+    MPIR_C_MPI_UNWEIGHTED = UNWEIGHTED;
+    MPIR_C_MPI_WEIGHTS_EMPTY = WEIGHTS_EMPTY;
+}
+
+macro_rules! objects {
+    ($($name:ident: $type:ty = $value:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        static mut $name: $type = $value;
+    )*};
+}
+
+// Programs that use the module `mpi_f08` pass the addresses of the first four.
+objects! {
+    MPIR_F08_MPI_STATUS_IGNORE_OBJ: [i32; 5] = [0; 5];
+    MPIR_F08_MPI_STATUSES_IGNORE_OBJ: [i32; 5] = [0; 5];
+    MPIR_F08_MPI_IN_PLACE: i32 = 0;
+    MPIR_F08_MPI_BOTTOM: i32 = 0;
+    MPI_F08_STATUS_IGNORE: *mut [i32; 5] = &raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+    MPI_F08_STATUSES_IGNORE: *mut [i32; 5] = &raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+    MPIR_fortran_true: i32 = 1;
+    MPIR_fortran_false: i32 = 0;
 }

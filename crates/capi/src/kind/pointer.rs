@@ -116,6 +116,24 @@ pub type AddressOut = Out<Address>;
 
 super::value!(Address: *mut c_void = |raw, _| Ok(Address(raw)));
 
+/// A `void *` to a value whose type the body knows.
+pub struct Data {
+    start: NonNull<u8>,
+}
+
+impl Decode<*mut c_void> for Data {
+    unsafe fn decode(raw: *mut c_void, name: &'static str) -> Result<Self> {
+        Ok(Self { start: non_null(raw, name)? })
+    }
+}
+
+impl Data {
+    pub fn write(&self, bytes: &[u8]) {
+        // SAFETY: decoding promised room for a value of the type that the standard gives.
+        unsafe { self.start.as_ptr().copy_from(bytes.as_ptr(), bytes.len()) }
+    }
+}
+
 /// The address of a user's function of type `F`, or one of the values that stand for a predefined one.
 #[derive(Clone, Copy)]
 pub struct Callback<F> {
