@@ -2,6 +2,7 @@
 //!
 //! Trouble in the harness itself is a panic, which fails the test.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fmt::{self, Display};
 use std::fs::File;
@@ -9,24 +10,47 @@ use std::io::{Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::{env, iter, thread};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use tempfile::TempDir;
+pub use tutti_gen::Abi;
 
 /// The most that one command may take. It is there to end a hang, and says nothing of speed.
 const TIME_LIMIT: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
 
 /// The installation under test, which is brought up to date on first use.
 pub fn prefix() -> &'static Path {
-    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
-        let prefix = xtask::target().join("debug/tutti");
-        xtask::install(&prefix, xtask::Profile::Dev).expect("Tutti installs");
-        prefix
-    });
+    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| install(false));
     &PREFIX
+}
+
+/// The same, with the library of `abi`. The standard ABI's is built only for the tests that use it.
+pub fn prefix_with(abi: Abi) -> &'static Path {
+    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| install(true));
+    if abi == Abi::Standard { &PREFIX } else { prefix() }
+}
+
+fn install(has_standard_abi: bool) -> PathBuf {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let (_turn, prefix) = (ONE_AT_A_TIME.lock(), xtask::target().join("debug/tutti"));
+    xtask::install(&prefix, xtask::Profile::Dev, has_standard_abi).expect("Tutti installs");
+    prefix
+}
+
+/// The symbols that the library of `abi` defines.
+pub fn exports(abi: Abi) -> BTreeSet<String> {
+    let library = prefix_with(abi).join("lib").join(abi.soname());
+    let symbols = run(command("nm").args(["-D", "--defined-only"]).arg(library)).succeeded().stdout;
+    symbols.lines().filter_map(|line| line.rsplit(' ').next()).map(String::from).collect()
+}
+
+/// An installation of MPICH 5: the one that `MPICH_PREFIX` names, or else the one that `.ci/run` makes.
+pub fn mpich_5() -> Option<PathBuf> {
+    let prefix = env::var_os("MPICH_PREFIX").map_or_else(|| xtask::target().join("mpich"), PathBuf::from);
+    prefix.join("include/mpi_abi.h").exists().then_some(prefix)
 }
 
 /// A command that finds Tutti's programs first on its `PATH`, and no other MPI library.
@@ -40,10 +64,16 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 /// Compiles a C file, which may include `check.h`, into a program of the same name under `target`.
 pub fn compile(source: &Path) -> PathBuf {
-    let program = xtask::target().join("debug/programs").join(source.strip_prefix(xtask::root()).unwrap());
+    compile_for(Abi::Mpich, source)
+}
+
+pub fn compile_for(abi: Abi, source: &Path) -> PathBuf {
+    let wrapper = if abi == Abi::Standard { "mpicc_abi" } else { "mpicc" };
+    let program =
+        xtask::target().join("debug/programs").join(wrapper).join(source.strip_prefix(xtask::root()).unwrap());
     let program = program.with_extension("");
     std::fs::create_dir_all(program.parent().unwrap()).unwrap();
-    let mut mpicc = command("mpicc");
+    let mut mpicc = command(prefix_with(abi).join("bin").join(wrapper));
     mpicc.args(["-Wall", "-Wextra", "-Werror", "-O1", "-g", "-pthread", "-I"]).arg(xtask::root().join("tests/c"));
     run(mpicc.arg(source).arg("-o").arg(&program).arg("-lm")).succeeded();
     program

@@ -1,4 +1,5 @@
-//! Runs every `tests/c/*.c` once for each `// run: -n N [NAME=VALUE ...]` line at its top.
+//! Runs every `tests/c/*.c` once for each `// run: -n N [NAME=VALUE ...]` line at its top, on both libraries.
+//! The runs on the standard ABI's have names that start with `standard-abi/`.
 //! A test with a `// memory: N GiB` line is skipped where that much is not free.
 
 use std::fs;
@@ -7,13 +8,14 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use libtest_mimic::{Arguments, Trial};
-use tutti_tests::{command, compile, run};
+use tutti_tests::{Abi, command, compile_for, run};
 
 fn main() -> ExitCode {
     let files = fs::read_dir(xtask::root().join("tests/c")).unwrap().map(|entry| entry.unwrap().path());
     let mut sources: Vec<_> = files.filter(|path| path.extension() == Some("c".as_ref())).collect();
     sources.sort();
-    libtest_mimic::run(&Arguments::from_args(), sources.iter().flat_map(|source| trials(source)).collect()).exit_code()
+    let on = |abi| sources.iter().flat_map(move |source| trials(abi, source));
+    libtest_mimic::run(&Arguments::from_args(), on(Abi::Mpich).chain(on(Abi::Standard)).collect()).exit_code()
 }
 
 /// The memory that is available, within the limit of the container if there is one.
@@ -26,16 +28,17 @@ fn free_bytes() -> u64 {
     number("/sys/fs/cgroup/memory.max", "").map_or(available, |limit| limit.min(available))
 }
 
-fn trials(source: &Path) -> Vec<Trial> {
-    let name = source.file_stem().unwrap().display();
+fn trials(abi: Abi, source: &Path) -> Vec<Trial> {
+    let folder = if abi == Abi::Standard { "standard-abi/" } else { "" };
+    let name = format!("{folder}{}", source.file_stem().unwrap().display());
     let text = fs::read_to_string(source).unwrap();
     let runs: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("// run:")).collect();
     if runs.is_empty() {
-        return vec![Trial::test(name.to_string(), || Err("the file has no '// run: -n N' line".into()))];
+        return vec![Trial::test(name, || Err("the file has no '// run: -n N' line".into()))];
     }
     let memory = text.lines().find_map(|line| line.strip_prefix("// memory: ")?.strip_suffix(" GiB"));
     if let Some(gib) = memory.filter(|gib| gib.parse::<u64>().unwrap() << 30 > free_bytes()) {
-        let (name, needed) = (name.to_string(), format!("{gib} GiB of free memory"));
+        let needed = format!("{gib} GiB of free memory");
         return vec![Trial::test(name.clone(), move || Ok(xtask::skips::record(&name, &needed)?))];
     }
     let program = Arc::new(OnceLock::new());
@@ -49,7 +52,7 @@ fn trials(source: &Path) -> Vec<Trial> {
                     _ => mpiexec.arg(word),
                 };
             }
-            run(mpiexec.arg(program.get_or_init(|| compile(&source)))).succeeded();
+            run(mpiexec.arg(program.get_or_init(|| compile_for(abi, &source)))).succeeded();
             Ok(())
         })
     };

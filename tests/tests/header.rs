@@ -1,7 +1,6 @@
 //! Compiles the generated headers, and holds them against MPICH's.
 //!
-//! The comparison needs MPICH's `mpi.h`: from Debian's `libmpich-dev`, or in the folder that `MPICH_INCLUDE` names.
-//! The standard ABI is compared too if that MPICH has it, which takes version 5.
+//! The comparison takes MPICH 5's headers if they are there. Debian's `libmpich-dev` does for the MPICH ABI alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -9,7 +8,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 use tutti_gen::{Abi, Value, constants, header};
-use tutti_tests::{command, has_tool, prefix, run, skip};
+use tutti_tests::{command, exports, has_tool, mpich_5, run, skip};
 
 const LAYOUT: &[&str] = &[
     "sizeof(MPI_Status)",
@@ -41,6 +40,18 @@ const FORTRAN_LAYOUT: &[&str] = &[
     "offsetof(MPI_F08_status, MPI_ERROR)",
 ];
 
+/// What Fortran programs of the MPICH ABI import from the C library.
+const FOR_FORTRAN: &[&str] = &[
+    "MPIR_C_MPI_UNWEIGHTED",
+    "MPIR_C_MPI_WEIGHTS_EMPTY",
+    "MPIR_F08_MPI_BOTTOM",
+    "MPIR_F08_MPI_IN_PLACE",
+    "MPIR_F08_MPI_STATUSES_IGNORE_OBJ",
+    "MPIR_F08_MPI_STATUS_IGNORE_OBJ",
+    "MPIR_fortran_false",
+    "MPIR_fortran_true",
+];
+
 /// A new folder that holds our header.
 fn folder(abi: Abi) -> TempDir {
     let folder = TempDir::new().unwrap();
@@ -66,7 +77,7 @@ fn evaluate(folder: &TempDir, flags: &[&str], expressions: &[String]) -> BTreeMa
 
 fn mpich_include() -> Option<PathBuf> {
     let debian = format!("/usr/include/{}-linux-gnu/mpich", env::consts::ARCH);
-    env::var_os("MPICH_INCLUDE").map(PathBuf::from).or_else(|| Some(PathBuf::from(debian)).filter(|path| path.exists()))
+    mpich_5().map(|prefix| prefix.join("include")).or_else(|| Some(PathBuf::from(debian)).filter(|path| path.exists()))
 }
 
 fn compare(abi: Abi, flags: &[&str]) {
@@ -96,7 +107,13 @@ fn compare(abi: Abi, flags: &[&str]) {
 
     // C refuses a second declaration of a function with another type.
     if is_current {
-        let again: String = prototypes(&header(abi)).map(|(name, line)| format!("#undef {name}\n{line}\n")).collect();
+        // MPICH 5.0 predates the erratum that gave these an `int` count, and a twin, in the standard ABI.
+        let is_amended =
+            |name: &str| abi == Abi::Standard && (name.ends_with("Psend_init") || name.ends_with("Precv_init"));
+        let again: String = prototypes(&header(abi))
+            .filter(|(name, _)| !is_amended(name))
+            .map(|(name, line)| format!("#undef {name}\n{line}\n"))
+            .collect();
         cc(&folder, &[flags, &["-fsyntax-only"]].concat(), &format!("#include <mpi.h>\n{again}"));
     }
 }
@@ -133,13 +150,13 @@ fn headers_compile_in_every_dialect() {
 }
 
 #[test]
-fn the_library_exports_what_the_header_declares() {
-    let symbols = run(command("nm").args(["-D", "--defined-only"]).arg(prefix().join("lib/libmpi.so.12"))).succeeded();
-    let exported: BTreeSet<_> = symbols.stdout.lines().filter_map(|line| line.rsplit(' ').next()).collect();
-    let header = header(Abi::Mpich);
-    let variables = constants(Abi::Mpich).into_iter().filter(|each| matches!(each.value, Value::Variable));
-    let declared: BTreeSet<_> =
-        prototypes(&header).map(|(name, _)| name).chain(variables.map(|each| each.name)).collect();
-    assert!(declared.contains("PMPI_Send_c"));
-    assert_eq!(exported.symmetric_difference(&declared).collect::<Vec<_>>(), [] as [&&str; 0]);
+fn each_library_exports_what_its_header_declares() {
+    for (abi, undeclared) in [(Abi::Mpich, FOR_FORTRAN), (Abi::Standard, &[])] {
+        let header = header(abi);
+        let variables = constants(abi).into_iter().filter(|each| matches!(each.value, Value::Variable));
+        let names = prototypes(&header).map(|(name, _)| name).chain(variables.map(|each| each.name));
+        let expected: BTreeSet<_> = names.chain(undeclared.iter().copied()).map(String::from).collect();
+        assert!(expected.contains("PMPI_Send_c"));
+        assert_eq!(&exports(abi) ^ &expected, BTreeSet::new());
+    }
 }

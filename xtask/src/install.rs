@@ -37,9 +37,10 @@ enum Origin {
     PkgConfig(&'static str, &'static str),
 }
 
-const PACKAGES: [&str; 2] = ["tutti-capi", "tutti-launch"];
+type Tree = &'static [(&'static str, Origin)];
 
-const TREE: &[(&str, Origin)] = &[
+/// The programs, and the library of the default ABI.
+const MAIN_TREE: Tree = &[
     ("bin/mpiexec", Origin::Built("mpiexec")),
     ("bin/mpirun", Origin::Link("mpiexec")),
     // Copies, since a wrapper goes by the name of its file, whatever link a user calls it through.
@@ -56,12 +57,26 @@ const TREE: &[(&str, Origin)] = &[
     ("lib/pkgconfig/mpi-cxx.pc", Origin::Link("tutti.pc")),
 ];
 
-/// Builds what is out of date, and installs everything under `prefix`.
-pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
+const STANDARD_ABI_TREE: Tree = &[
+    ("bin/mpicc_abi", Origin::Built("mpicc")),
+    ("bin/mpicxx_abi", Origin::Built("mpicc")),
+    ("include/mpi_abi/mpi.h", Origin::Header(Abi::Standard)),
+    ("lib/libmpi_abi.so.1", Origin::Built("libmpi_abi.so")),
+    ("lib/libmpi_abi.so", Origin::Link("libmpi_abi.so.1")),
+    // Programs built with MPICH 5.0.0 and 5.0.1 ask for this name.
+    ("lib/libmpi_abi.so.0", Origin::Link("libmpi_abi.so.1")),
+    ("lib/pkgconfig/tutti-abi.pc", Origin::PkgConfig("include/mpi_abi", "mpi_abi")),
+    ("lib/pkgconfig/mpi_abi.pc", Origin::Link("tutti-abi.pc")),
+];
+
+/// Builds what is out of date, and installs it under `prefix`, with the standard ABI's library if `has_standard_abi`.
+pub fn install(prefix: &Path, profile: Profile, has_standard_abi: bool) -> Result<()> {
+    let (package, extra) =
+        if has_standard_abi { (Some("--package=tutti-abi"), STANDARD_ABI_TREE) } else { (None, &[][..]) };
     let mut build = crate::cargo("build");
-    build.args(PACKAGES.iter().flat_map(|package| ["--package", package]));
+    build.args(["--package=tutti-capi", "--package=tutti-launch"]).args(package);
     crate::run(build.args((profile == Profile::Release).then_some("--release")))?;
-    for (name, origin) in TREE {
+    for (name, origin) in MAIN_TREE.iter().chain(extra) {
         let path = prefix.join(name);
         let placed = place(&path, origin, &crate::target().join(profile.folder()));
         placed.with_context(|| format!("cannot install {}", path.display()))?;

@@ -10,11 +10,12 @@ use lexopt::prelude::*;
 use xtask::{Profile, cargo, install, run, skips, target};
 
 const USAGE: &str = "\
-Usage: cargo xtask install --prefix DIR [--dev]        build, and install a tree that can be moved
-       cargo xtask run [-n N] [--dev] FILE [ARGUMENTS]  compile a C or C++ file and run it on N ranks
-       cargo xtask test [--no-skip]                     run every test
+Usage: cargo xtask install --prefix DIR [--dev [--abi]] build, and install a tree that can be moved
+       cargo xtask run [-n N] [--dev] FILE [ARGUMENTS]   compile a C or C++ file and run it on N ranks
+       cargo xtask test [--no-skip]                      run every test
 
---dev      build quickly and with debug assertions, not for speed
+--dev      build quickly and with debug assertions, not for speed, and leave out the standard ABI
+--abi      with --dev, build the library of the standard ABI too
 --no-skip  fail if a test could not run for want of a tool";
 
 fn main() -> ExitCode {
@@ -26,10 +27,12 @@ fn main() -> ExitCode {
 fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
     let task = parser.value().unwrap_or_default().string()?;
     let (mut prefix, mut profile, mut ranks, mut may_skip) = (None, Profile::Release, OsString::from("1"), true);
+    let mut wants_abi = false;
     while let Some(argument) = parser.next()? {
         match (task.as_str(), argument) {
             ("install", Long("prefix")) => prefix = Some(PathBuf::from(parser.value()?)),
             ("install" | "run", Long("dev")) => profile = Profile::Dev,
+            ("install", Long("abi")) => wants_abi = true,
             ("run", Short('n')) => ranks = parser.value()?,
             ("run", Value(source)) => return run_program(source.as_ref(), parser.raw_args()?, ranks, profile),
             ("test", Long("no-skip")) => may_skip = false,
@@ -37,7 +40,9 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
         }
     }
     match task.as_str() {
-        "install" => install(&prefix.context("install needs --prefix DIR")?, profile),
+        "install" => {
+            install(&prefix.context("install needs --prefix DIR")?, profile, wants_abi || profile == Profile::Release)
+        }
         "run" => bail!("run needs a source file"),
         "test" => test(may_skip),
         "help" | "--help" | "-h" => {
@@ -53,7 +58,7 @@ fn run_program(source: &Path, arguments: lexopt::RawArgs, ranks: OsString, profi
     let name = name.with_context(|| format!("{} is not a file", source.display()))?;
     let folder = target().join(profile.folder());
     let (prefix, programs) = (folder.join("tutti"), folder.join("programs"));
-    install(&prefix, profile)?;
+    install(&prefix, profile, false)?;
     std::fs::create_dir_all(&programs)?;
     let program = programs.join(name);
     let wrapper = if source.extension() == Some("c".as_ref()) { "bin/mpicc" } else { "bin/mpicxx" };

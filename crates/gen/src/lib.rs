@@ -47,3 +47,13 @@ pub enum Abi {
     /// That of `libmpi_abi.so.1`, which MPI 5.0 defines.
     Standard,
 }
+
+impl Abi {
+    /// The name by which programs load the library.
+    pub const fn soname(self) -> &'static str {
+        match self {
+            Self::Mpich => "libmpi.so.12",
+            Self::Standard => "libmpi_abi.so.1",
+        }
+    }
+}

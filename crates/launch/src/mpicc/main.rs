@@ -32,6 +32,8 @@ struct Wrapper {
 const WRAPPERS: &[Wrapper] = &[
     Wrapper { name: "mpicc", language: C, include: "include", library: "mpi" },
     Wrapper { name: "mpicxx", language: CXX, include: "include", library: "mpi" },
+    Wrapper { name: "mpicc_abi", language: C, include: "include/mpi_abi", library: "mpi_abi" },
+    Wrapper { name: "mpicxx_abi", language: CXX, include: "include/mpi_abi", library: "mpi_abi" },
 ];
 
 /// With any of these the compiler stops before linking.
