@@ -25,6 +25,7 @@ pub mod settings;
 pub mod sim;
 mod status;
 mod task;
+pub mod tool;
 pub mod topo;
 mod wait;
 

@@ -22,6 +22,7 @@ use crate::network::{address_key, directory, no_network, reach_of};
 use crate::rma::Servers;
 use crate::settings::{SingleCopy, Transport};
 use crate::task::Tasks;
+use crate::tool::Meters;
 use crate::{Address, Class, Error, Gate, Result, Settings, fail};
 
 /// The bits of a context that count one process's communicators. The rest tell the processes apart.
@@ -67,6 +68,7 @@ pub(crate) struct Process {
     pub engine: RefCell<Engine>,
     pub tasks: Tasks,
     pub servers: Servers,
+    pub meters: Meters,
     pub spares: Spares,
     pub settings: Settings,
     pub place: Place,
@@ -172,6 +174,7 @@ impl Process {
             engine: RefCell::new(Engine::new(Transports::new(shm, port), place.me, place.size, &settings)),
             tasks: Tasks::default(),
             servers: Servers::default(),
+            meters: Meters::default(),
             spares: Spares::default(),
             settings,
             place,

@@ -6,6 +6,8 @@ use super::Engine;
 pub struct Census {
     /// Sends and receives, complete or not, that have not been forgotten.
     pub transfers: usize,
+    /// Receives that no message has matched.
+    pub posted: usize,
     /// Messages that no receive has matched.
     pub unexpected: usize,
     /// The payload that came with them.
@@ -20,6 +22,7 @@ impl Engine {
         let unexpected = || inboxes.iter().flat_map(|inbox| inbox.unexpected.iter());
         Census {
             transfers: self.protocol.transfers.count(),
+            posted: inboxes.iter().map(|inbox| inbox.posted.len()).sum(),
             unexpected: unexpected().count(),
             unexpected_bytes: unexpected().map(|message| message.bytes_held()).sum(),
             contexts: inboxes.iter().len(),

@@ -17,6 +17,7 @@ mod race;
 mod receive;
 mod rescue;
 mod send;
+mod tally;
 mod transfer;
 
 use std::collections::VecDeque;
@@ -36,6 +37,7 @@ use fresh::Fingerprints;
 use inbox::Inboxes;
 use peer::Peers;
 use rescue::Rescue;
+use tally::Tally;
 
 /// No eager message is longer, whatever the settings say.
 const MAX_EAGER: usize = 64 << 20;
@@ -47,6 +49,7 @@ struct Protocol {
     transfers: Transfers,
     chores: VecDeque<Chore>,
     rescue: Rescue,
+    tally: Tally,
     has_abandoned: bool,
     /// The unexpected messages that are to be reported.
     arrivals: VecDeque<Envelope>,
@@ -73,6 +76,7 @@ impl Engine {
             transfers: Transfers::default(),
             chores: VecDeque::new(),
             rescue: Rescue::default(),
+            tally: Tally::default(),
             has_abandoned: false,
             arrivals: VecDeque::new(),
         };

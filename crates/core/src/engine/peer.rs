@@ -7,6 +7,7 @@ use tutti_transport::{Route, Transports};
 use super::frame::{Frame, Kind, Words};
 use super::race::Race;
 use super::receive::Unexpected;
+use super::tally::Traffic;
 use super::transfer::TransferId;
 
 /// What an eager message costs in credit: its bytes, and its place in a queue.
@@ -34,6 +35,7 @@ pub struct Peer {
     route: Option<Route>,
     /// How much more eager data it will hold for this process.
     pub credit: usize,
+    pub sent: Traffic,
     /// How much credit it has earned back and not been told of.
     owed: usize,
     /// Envelopes and control frames, in order.
@@ -82,6 +84,11 @@ impl Peers {
         self.table.resize_with(process as usize + 1, || None);
     }
 
+    /// The processes that have been heard of.
+    pub fn known(&self) -> impl Iterator<Item = (u32, &Peer)> {
+        (0..).zip(&self.table).filter_map(|(process, peer)| Some((process, peer.as_deref()?)))
+    }
+
     /// The peer, marked as having something to send.
     pub fn wake(&mut self, process: u32) -> &mut Peer {
         if !std::mem::replace(&mut self.get(process).is_listed, true) {
@@ -117,5 +124,15 @@ impl Peers {
 #[cold]
 fn first_contact(credit: usize) -> Box<Peer> {
     let (backlog, streams) = Default::default();
-    Box::new(Peer { route: None, credit, owed: 0, backlog, streams, arriving: None, race: None, is_listed: false })
+    Box::new(Peer {
+        route: None,
+        credit,
+        sent: Traffic::default(),
+        owed: 0,
+        backlog,
+        streams,
+        arriving: None,
+        race: None,
+        is_listed: false,
+    })
 }

@@ -76,6 +76,11 @@ impl<T> Default for Queue<T> {
 
 impl<T> Queue<T> {
     #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

@@ -9,6 +9,7 @@ use super::peer::Arriving;
 use super::queue::Key;
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
+use crate::tool::EventKind;
 use crate::{Buffer, Status};
 
 /// A message that came before its receive.
@@ -56,6 +57,7 @@ impl Engine {
         let envelope = Envelope { context, source: 0, tag: 0 };
         let id = self.protocol.transfers.insert(buffer, Stage::Posted, envelope, 0);
         inbox.posted.push(pattern, id);
+        self.protocol.tally.posted_peak = self.protocol.tally.posted_peak.max(inbox.posted.len());
         id
     }
 
@@ -242,7 +244,10 @@ impl Protocol {
             if inbox.reports_arrivals {
                 self.arrivals.push_back(message.envelope);
             }
+            let Envelope { source, tag, .. } = message.envelope;
+            self.tally.journal.note(EventKind::Unexpected, [source.into(), tag.into(), message.length as i64]);
             inbox.unexpected.push(message.envelope.key(), message);
+            self.tally.unexpected_peak = self.tally.unexpected_peak.max(inbox.unexpected.len());
         }
     }
 

@@ -7,6 +7,7 @@ use super::peer::{Outgoing, charge};
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
 use crate::Buffer;
+use crate::tool::EventKind;
 
 /// Frames of one long message to send before looking at what has arrived.
 const STREAM_BURST: usize = 8;
@@ -54,6 +55,7 @@ impl Engine {
     #[inline(always)]
     pub fn send(&mut self, to: u32, envelope: Envelope, buffer: &Buffer, is_sync: bool) -> Option<TransferId> {
         let (peer, length) = (self.protocol.peers.get(to), buffer.len());
+        peer.sent.count(length);
         let route = peer.route(to, &self.transports);
         let is_long = length > self.eager_limit && !(route.is_network() && length <= self.network_eager_limit);
         if is_long || charge(length) > peer.credit {
@@ -96,6 +98,8 @@ impl Engine {
 
     #[inline(never)]
     fn offer(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> TransferId {
+        self.tally().offered.count(buffer.len());
+        self.tally().journal.note(EventKind::Offered, [to.into(), envelope.tag.into(), buffer.len() as i64]);
         let id = self.protocol.transfers.insert(buffer, Stage::Queued, envelope, to);
         let transfer = &mut self.protocol.transfers[id];
         let toll = match self.protocol.peers.get(to).route(to, &self.transports) {

@@ -15,6 +15,7 @@ use super::{Epoch, Hold, Path, Target, Window, hints};
 use crate::coll::{Barrier, Call};
 use crate::session::MEMORY_KINDS_KEY;
 use crate::settings::WindowPath;
+use crate::tool::EventKind;
 use crate::{Comm, Info, NodeMemory, Result, fail};
 
 const PAGE: usize = 4096;
@@ -80,7 +81,12 @@ impl Window {
     /// The user's memory, whether given here or attached, must stay valid until it is detached or the window is freed.
     pub async unsafe fn new(comm: &Comm, exposed: Exposed, info: &Info) -> Result<Rc<Self>> {
         comm.require_intra()?;
-        let window = Rc::new(Call::next(comm).perform(async |call| Self::new_in(call, exposed, info).await).await?);
+        let process = comm.process();
+        let making = Call::next(comm).perform(async |call| Self::new_in(call, exposed, info).await);
+        let window = Rc::new(process.meters.window_creation_time.time(making).await?);
+        process.meters.windows_created.add(1);
+        let facts = [comm.rank().into(), comm.size().into(), exposed.size as i64];
+        process.engine.borrow_mut().tally().journal.note(EventKind::WindowCreated, facts);
         window.hints.borrow_mut().set(MEMORY_KINDS_KEY, comm.memory_kinds());
         window.set_hints(info);
         window.start_serving();
