@@ -43,6 +43,7 @@ type Tree = &'static [(&'static str, Origin)];
 const MAIN_TREE: Tree = &[
     ("bin/mpiexec", Origin::Built("mpiexec")),
     ("bin/mpirun", Origin::Link("mpiexec")),
+    ("bin/tutti", Origin::Built("tutti-cli")),
     // Copies, since a wrapper goes by the name of its file, whatever link a user calls it through.
     ("bin/mpicc", Origin::Built("mpicc")),
     ("bin/mpicxx", Origin::Built("mpicc")),

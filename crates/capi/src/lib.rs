@@ -35,5 +35,6 @@ mod p2p;
 mod request;
 mod session;
 mod status;
+mod tool;
 mod topo;
 mod window;

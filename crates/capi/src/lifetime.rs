@@ -16,7 +16,7 @@ use crate::failure::{Result, fail};
 use crate::kind::{Argc, Argv, Out};
 use crate::session::Session;
 use crate::state::{GATE, Phase, rank, state};
-use crate::{abi, comm, environment};
+use crate::{abi, comm, environment, tool};
 
 pub const THREAD_LEVELS: [(i32, &str); 4] = [
     (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
@@ -54,10 +54,11 @@ pub fn join() -> Result<&'static Rank> {
         rank.resume()?;
         return Ok(rank);
     }
-    let started = Rank::start(&GATE)?;
+    let started = Rank::start(&GATE, tool::settings()?)?;
     let rank = state.rank.get_or_init(|| started);
     state.lifetime.main_thread.set(this_thread());
     environment::describe_job(rank)?;
+    tool::listen();
     Ok(rank)
 }
 
@@ -129,6 +130,7 @@ fn finalize() -> Result<()> {
     let clear = |handle| state().comms.get(handle, "comm")?.attributes.clear();
     let cleared = [abi::COMM_SELF, abi::COMM_WORLD].map(clear);
     rank().finish()?;
+    tool::deliver();
     Phase::Finalized.begin();
     if !review() {
         rank().leave()?;

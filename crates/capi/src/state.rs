@@ -23,6 +23,7 @@ use crate::p2p::Matched;
 use crate::request::Operation;
 use crate::session::Session;
 use crate::table::{Kind, Table};
+use crate::tool::Tools;
 use crate::window::Win;
 
 pub static GATE: Gate = Gate::new();
@@ -61,6 +62,7 @@ pub struct State {
     pub environment: Environment,
     /// The intercommunicator to the job that spawned this one.
     pub parent: Cell<abi::Handle>,
+    pub tools: Tools,
 }
 
 /// The calling rank's state. The calling thread must be inside the gate.
@@ -103,6 +105,7 @@ pub fn prepare() {
         codes: RefCell::default(),
         environment: Environment::new(),
         parent: Cell::new(abi::COMM_NULL),
+        tools: Tools::default(),
     }));
     CURRENT.store(ptr::from_ref(state).cast_mut(), Ordering::Release);
 }

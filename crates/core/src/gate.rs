@@ -141,7 +141,7 @@ impl Gate {
 
     /// Whether more than one thread has ever come to the gate.
     #[inline]
-    pub(crate) fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         self.is_shared.load(Relaxed)
     }
 }

@@ -20,11 +20,7 @@ pub struct Rank {
 
 impl Rank {
     /// Joins the job that the launcher describes, or makes a job of one. The caller is inside `gate`.
-    pub fn start(gate: &'static Gate) -> Result<Self> {
-        Self::start_with(gate, Settings::from_env()?)
-    }
-
-    pub fn start_with(gate: &'static Gate, settings: Settings) -> Result<Self> {
+    pub fn start(gate: &'static Gate, settings: Settings) -> Result<Self> {
         let job = Rc::new(RefCell::new(Job::join()?));
         Ok(Self::new(Process::join(&job, gate, settings)?, Some(job)))
     }

@@ -59,7 +59,9 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
     let Procedure { name: call, access, turn, arguments, parameters, .. } = procedure;
     let enter = quote!(let _held = crate::state::GATE.enter(););
     let (enter_first, enter_on_error) = if *access == Access::Pure { (None, Some(enter)) } else { (Some(enter), None) };
+    let is_tool = call.starts_with("MPI_T_");
     let prologue = match access {
+        Access::Running if is_tool => quote!(crate::state::prepare(); crate::tool::require_initialized()?;),
         Access::Running => quote!(crate::state::require_running()?;),
         Access::Anytime => quote!(crate::state::prepare();),
         Access::Pure => quote!(),
@@ -72,10 +74,15 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
         let label = name.to_string();
         quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }#excuse?;)
     });
-    let origin = origin(parameters);
+    let (origin, raise) = if is_tool {
+        (None, quote!(crate::tool::code_of(#call, failure)))
+    } else {
+        let origin = origin(parameters);
+        (Some(quote!(let origin = #origin;)), quote!(crate::errhandler::raise(#call, failure, origin)))
+    };
     quote! {
         #enter_first
-        let origin = #origin;
+        #origin
         let outcome = (move || {
             #prologue
             #(#decode)*
@@ -85,7 +92,7 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
             Ok(()) => crate::abi::SUCCESS,
             Err(failure) => {
                 #enter_on_error
-                crate::errhandler::raise(#call, failure, origin)
+                #raise
             }
         }
     }

@@ -25,6 +25,8 @@
 //! | `anytime` | The procedures may be called before `MPI_Init` and after `MPI_Finalize`. |
 //! | `pure` | As `anytime`, and the body runs without the gate, so it must not touch the library's state. |
 //!
+//! A procedure whose name starts with `T_` needs `MPI_T_init_thread` and not `MPI_Init`, and only returns its errors.
+//!
 //! Two parameter types are not C parameters. `Width` tells the body whether it was called through the `_c` twin. A
 //! last parameter of type `Form` makes the three names `A, Ia, A_init` the blocking, nonblocking and persistent forms
 //! of a collective, and stands for the `info` and `request` parameters that these add.

@@ -50,6 +50,7 @@ unsafe extern "C" fn MPIR_Dup_fn(
 // variable, which starts with our value, so arguments are compared with the value and never with the variable.
 pub const UNWEIGHTED: isize = 10;
 pub const WEIGHTS_EMPTY: isize = 11;
+pub const T_PVAR_ALL_HANDLES: isize = 1;
 
 macro_rules! variables {
     ($($name:ident = $address:expr;)*) => {$(
@@ -61,7 +62,7 @@ macro_rules! variables {
 variables! {
     MPI_UNWEIGHTED = UNWEIGHTED;
     MPI_WEIGHTS_EMPTY = WEIGHTS_EMPTY;
-    MPI_T_PVAR_ALL_HANDLES = 1;
+    MPI_T_PVAR_ALL_HANDLES = T_PVAR_ALL_HANDLES;
     // A Fortran library stores the addresses of its own sentinels in these.
     MPI_F_STATUS_IGNORE = super::STATUS_IGNORE;
     MPI_F_STATUSES_IGNORE = super::STATUSES_IGNORE;

@@ -60,6 +60,21 @@ impl<T: Value> Out<T> {
     }
 }
 
+/// A place for a result that the caller may decline, by passing null.
+pub struct Optional<T: Value>(pub Option<Out<T>>);
+
+impl<T: Value, C> Decode<*mut C> for Optional<T> {
+    unsafe fn decode(raw: *mut C, name: &'static str) -> Result<Self> {
+        Ok(Self(NonNull::new(raw.cast()).map(|place| Out { place, name })))
+    }
+}
+
+impl<T: Value> Optional<T> {
+    pub fn set(&self, value: impl Into<T::C>) {
+        self.0.as_ref().inspect(|place| place.set(value));
+    }
+}
+
 /// An array, whose length the body knows. It may be null if it is empty or not significant.
 pub struct Array<T: Value> {
     start: *mut T::C,
@@ -121,6 +136,8 @@ pub struct Data {
     start: NonNull<u8>,
 }
 
+pub type DataIn = Data;
+
 impl Decode<*mut c_void> for Data {
     unsafe fn decode(raw: *mut c_void, name: &'static str) -> Result<Self> {
         Ok(Self { start: non_null(raw, name)? })
@@ -128,6 +145,11 @@ impl Decode<*mut c_void> for Data {
 }
 
 impl Data {
+    pub fn read<const N: usize>(&self) -> [u8; N] {
+        // SAFETY: decoding promised a value of the type that the standard gives.
+        unsafe { self.start.cast().read() }
+    }
+
     pub fn write(&self, bytes: &[u8]) {
         // SAFETY: decoding promised room for a value of the type that the standard gives.
         unsafe { self.start.as_ptr().copy_from(bytes.as_ptr(), bytes.len()) }

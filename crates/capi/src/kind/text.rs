@@ -37,6 +37,10 @@ impl Decode<*mut c_void> for TextOut {
 }
 
 impl TextOut {
+    pub fn is_null(&self) -> bool {
+        self.start.is_null()
+    }
+
     /// Writes as much of `text` as fits in `room` bytes with its closing zero, and returns that length.
     pub fn write(&self, text: impl AsRef<[u8]>, room: i32) -> Result<i32> {
         let Some(longest) = usize::try_from(room).ok().and_then(|room| room.checked_sub(1)) else { return Ok(0) };

@@ -1,0 +1,54 @@
+//! `tutti`: questions about the installation.
+
+use std::env;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use tutti_core::Settings;
+use tutti_core::settings::TABLE;
+use tutti_core::tool::{EVENT_TYPES, VARIABLES};
+
+const USAGE: &str = "Usage: tutti info    print the version, the settings, and the variables and events of MPI_T";
+
+fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    eprintln!("tutti: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run() -> Result<()> {
+    let words: Vec<_> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let text = match words.join(" ").as_str() {
+        "info" => info()?,
+        "help" | "--help" | "-h" => format!("{USAGE}\n"),
+        other => bail!("'{other}' is not a command\n{USAGE}"),
+    };
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+/// The tables are in Markdown, and the manual holds them as they are.
+fn info() -> Result<String> {
+    let (defaults, chosen) = (Settings::default(), Settings::from_env()?);
+    let mut text = format!("Tutti {}, an implementation of MPI 5.0\n", env!("CARGO_PKG_VERSION"));
+    for setting in TABLE.iter().filter(|setting| (setting.get)(&chosen) != (setting.get)(&defaults)) {
+        text += &format!("The environment sets {} to {}.\n", setting.name, (setting.get)(&chosen));
+    }
+    let settings = TABLE.iter().map(|setting| {
+        let values = Some((setting.words)().join(", ")).filter(|words| !words.is_empty());
+        (setting.name, (setting.get)(&defaults), values.unwrap_or("a number".into()), setting.about)
+    });
+    let variables =
+        VARIABLES.iter().map(|row| (row.name, row.category.to_string(), row.measure.to_string(), row.about));
+    let events = EVENT_TYPES.iter().map(|row| (row.name, row.category.to_string(), row.elements.join(", "), row.about));
+    text += &table("Settings", "Default | Values", settings);
+    text += &table("Performance variables", "Category | Class", variables);
+    text += &table("Events", "Category | Elements", events);
+    Ok(text)
+}
+
+fn table<'a>(title: &str, columns: &str, rows: impl Iterator<Item = (&'a str, String, String, &'a str)>) -> String {
+    let rows: String =
+        rows.map(|(name, first, second, about)| format!("| `{name}` | {first} | {second} | {about} |\n")).collect();
+    format!("\n## {title}\n\n| Name | {columns} | Meaning |\n|---|---|---|---|\n{rows}")
+}
