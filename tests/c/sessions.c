@@ -1,6 +1,9 @@
 // run: -n 1
 // run: -n 4
 // run: -n 3 WITH_WORLD=1
+// run: -n 3 WITH_WORLD=1 TUTTI_TRANSPORT=tcp
+// run: -n 3 WORLD_FIRST=1
+// run: -n 2 WORLD_FIRST=1 TUTTI_TRANSPORT=tcp
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -158,7 +161,23 @@ static void exercise(void) {
     buffers();
 }
 
+/* The world model has ended the job's network, if there was one. */
+static void after_the_world(void) {
+    MPI_Session session;
+    MPI_Init(NULL, NULL);
+    MPI_Finalize();
+    if (getenv("TUTTI_TRANSPORT")) {
+        CHECK_CLASS(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session), MPI_ERR_OTHER);
+    } else {
+        exercise();
+    }
+}
+
 int main(void) {
+    if (getenv("WORLD_FIRST")) {
+        after_the_world();
+        return 0;
+    }
     exercise();
     int flag;
     MPI_Initialized(&flag);

@@ -37,7 +37,7 @@ fn sessions_end_cleanly_under_hydra() {
         return;
     }
     let program = compile(&xtask::root().join("tests/c/sessions.c"));
-    for world in [None, Some(("WITH_WORLD", "1"))] {
+    for world in [None, Some(("WITH_WORLD", "1")), Some(("WORLD_FIRST", "1"))] {
         let mut hydra = command("mpiexec.hydra");
         hydra.args(["-iface", "lo", "-hosts", "127.0.0.1", "-n", "3"]).envs(world);
         assert_eq!(run(hydra.arg(&program)).succeeded().stdout, "");

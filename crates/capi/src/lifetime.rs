@@ -1,8 +1,8 @@
 //! The start and end of a rank.
 //!
 //! A process joins its job once, when the world model or a session first needs that. The library is usable while either
-//! is open. The launcher hears that the process is done at `MPI_Finalize` if no session is open then, and otherwise at
-//! exit, since another session may always follow.
+//! is open. The launcher hears that the process is done at `MPI_Finalize` if there has been no session, and otherwise at
+//! exit, since another may always follow.
 
 use std::cell::{Cell, RefCell};
 use std::process;
@@ -132,7 +132,8 @@ fn finalize() -> Result<()> {
     rank().finish()?;
     tool::deliver();
     Phase::Finalized.begin();
-    if !review() {
+    review();
+    if LEAVES_AT_EXIT.load(Ordering::Relaxed) == 0 {
         rank().leave()?;
     }
     cleared.into_iter().collect()

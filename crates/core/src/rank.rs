@@ -100,14 +100,18 @@ impl Rank {
         });
     }
 
-    /// Tells the launcher, unless it knows, that this process may exit.
+    /// Closes the networks, and tells the launcher, unless it knows, that this process may exit.
     pub fn leave(&self) -> Result<()> {
         self.process.leave_networks();
         self.job.iter().try_for_each(|job| Ok(job.borrow_mut().finalize()?))
     }
 
-    /// Undoes [`Self::leave`].
+    /// Undoes [`Self::leave`], unless that has cut this rank off from its job.
     pub fn resume(&self) -> Result<()> {
+        let is_far = |process| self.process.engine.borrow().transports.route(process).is_network();
+        if !self.process.has_network.get() && (0..self.process.place.size).any(is_far) {
+            crate::fail!(Other, "MPI_Finalize has closed this job's network: open the first session before that");
+        }
         self.job.iter().try_for_each(|job| Ok(job.borrow_mut().resume()?))
     }
 
