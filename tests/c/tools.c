@@ -14,7 +14,7 @@ static MPI_T_cvar_handle control(const char *name, MPI_T_enum *items) {
     CHECK_EQ(MPI_T_cvar_get_index(name, &index), MPI_SUCCESS);
     MPI_T_cvar_get_info(index, NULL, NULL, NULL, NULL, items, NULL, NULL, NULL, NULL);
     MPI_T_cvar_handle_alloc(index, NULL, &handle, &count);
-    CHECK_EQ(count, 1);
+    CHECK(count >= 1);
     return handle;
 }
 
@@ -37,6 +37,11 @@ static void choose_settings(void) {
     MPI_T_cvar_handle limit = control("TUTTI_EAGER_LIMIT", &items);
     CHECK(items == MPI_T_ENUM_NULL);
     CHECK_EQ(MPI_T_cvar_write(limit, &(unsigned long){EAGER_LIMIT}), MPI_SUCCESS);
+
+    char text[MPI_MAX_INFO_VAL];
+    MPI_T_cvar_write(control("TUTTI_IFACE", NULL), "lo");
+    MPI_T_cvar_read(control("TUTTI_IFACE", NULL), text);
+    CHECK(!strcmp(text, "lo"));
 
     char name[5];
     int item, count, length = sizeof name;
@@ -88,7 +93,7 @@ static void variables(void) {
                       posted = watch("posted_receives", MPI_T_PVAR_CLASS_LEVEL),
                       peak = watch("unexpected_messages_peak", MPI_T_PVAR_CLASS_HIGHWATERMARK),
                       other_peak = watch("unexpected_messages_peak", MPI_T_PVAR_CLASS_HIGHWATERMARK),
-                      sent = watch("host_messages", MPI_T_PVAR_CLASS_COUNTER),
+                      sent = watch("shared_memory_messages", MPI_T_PVAR_CLASS_COUNTER),
                       far = watch("network_messages", MPI_T_PVAR_CLASS_COUNTER),
                       offered = watch("rendezvous_bytes", MPI_T_PVAR_CLASS_AGGREGATE),
                       making = watch("window_creation_time", MPI_T_PVAR_CLASS_TIMER);

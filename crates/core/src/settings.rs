@@ -7,6 +7,9 @@ use crate::{Result, fail};
 
 /// A type that a setting can have.
 trait Value: Sized + fmt::Display + FromStr {
+    /// Whether any text is allowed.
+    const IS_TEXT: bool = false;
+
     /// The words that are allowed; none for a number.
     fn words() -> Vec<&'static str> {
         Vec::new()
@@ -14,7 +17,9 @@ trait Value: Sized + fmt::Display + FromStr {
 }
 
 impl Value for usize {}
-impl Value for String {}
+impl Value for String {
+    const IS_TEXT: bool = true;
+}
 
 /// Declares an enum whose variants, in snake case, are the values of a setting.
 macro_rules! choice {
@@ -98,6 +103,7 @@ pub struct Setting {
     pub about: &'static str,
     /// The words that are allowed; none for a number.
     pub words: fn() -> Vec<&'static str>,
+    pub is_text: bool,
     pub get: fn(&Settings) -> String,
     set: fn(&mut Settings, &str) -> Option<()>,
 }
@@ -131,6 +137,7 @@ macro_rules! settings {
             name: $name,
             about: concat!($($about),+).trim_ascii(),
             words: <$type>::words,
+            is_text: <$type>::IS_TEXT,
             get: |settings| settings.$field.to_string(),
             set: |settings, text| text.parse().ok().map(|value| settings.$field = value),
         }),+];

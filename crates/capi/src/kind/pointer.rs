@@ -1,7 +1,7 @@
 //! Outputs, arrays, addresses and callbacks.
 
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ptr::NonNull;
 use std::{mem, slice};
 
@@ -148,6 +148,11 @@ impl Data {
     pub fn read<const N: usize>(&self) -> [u8; N] {
         // SAFETY: decoding promised a value of the type that the standard gives.
         unsafe { self.start.cast().read() }
+    }
+
+    pub fn read_text(&self) -> String {
+        // SAFETY: the same, where that is a string that ends with a zero.
+        unsafe { CStr::from_ptr(self.start.as_ptr().cast()) }.to_string_lossy().into()
     }
 
     pub fn write(&self, bytes: &[u8]) {

@@ -1,4 +1,6 @@
-//! Control variables, which are the settings. A number is an `unsigned long`, and a word is an item of an enumeration.
+//! Control variables, which are the settings.
+//!
+//! A number is an `unsigned long`, a word is an item of an enumeration, and other text is a string.
 
 use std::ffi::c_ulong;
 
@@ -14,6 +16,24 @@ use crate::state::state;
 
 /// One more than the position of the setting.
 type CvarHandle = Id;
+
+/// The bytes that a tool is to have for a string, with its closing zero.
+const TEXT_ROOM: usize = abi::MAX_INFO_VAL as usize;
+
+fn datatype_of(setting: &Setting) -> abi::Handle {
+    match (setting.is_text, (setting.words)().is_empty()) {
+        (true, _) => abi::CHAR,
+        (false, true) => abi::UNSIGNED_LONG,
+        (false, false) => abi::INT,
+    }
+}
+
+fn check_length(setting: &Setting, text: &str) -> Result<()> {
+    if text.len() >= TEXT_ROOM {
+        fail!(T_ERR_INVALID, "{} has {} characters, which is not below its count", setting.name, text.len());
+    }
+    Ok(())
+}
 
 fn setting_of(Id(handle): CvarHandle) -> Result<&'static Setting> {
     match TABLE.get(handle.wrapping_sub(1)) {
@@ -48,7 +68,7 @@ fn info(
 ) -> Result<()> {
     let setting = row(TABLE, cvar_index)?;
     verbosity.set(abi::T_VERBOSITY_USER_BASIC);
-    datatype.set(if (setting.words)().is_empty() { abi::UNSIGNED_LONG } else { abi::INT });
+    datatype.set(datatype_of(setting));
     enumtype.set(enum_of_setting(cvar_index as usize));
     bind.set(abi::T_BIND_NO_OBJECT);
     scope.set(if state().rank.get().is_some() { abi::T_SCOPE_READONLY } else { abi::T_SCOPE_ALL_EQ });
@@ -58,8 +78,7 @@ fn info(
 
 #[mpi(T_cvar_handle_alloc)]
 fn allocate(cvar_index: i32, _obj_handle: Address, handle: Out<CvarHandle>, count: Out<i32>) -> Result<()> {
-    row(TABLE, cvar_index)?;
-    count.set(1);
+    count.set(if row(TABLE, cvar_index)?.is_text { TEXT_ROOM as i32 } else { 1 });
     handle.give(cvar_index as usize + 1)
 }
 
@@ -73,9 +92,11 @@ fn free(handle: InOut<CvarHandle>) -> Result<()> {
 fn read(handle: CvarHandle, buf: Data) -> Result<()> {
     let setting = setting_of(handle)?;
     let text = (setting.get)(&state().rank.get().map_or_else(settings, |rank| Ok(rank.settings().clone()))?);
+    check_length(setting, &text)?;
     match (setting.words)().iter().position(|&word| word == text) {
         Some(item) => buf.write(&(item as i32).to_ne_bytes()),
-        None => buf.write(&text.parse::<c_ulong>().expect("a setting is a word or a number").to_ne_bytes()),
+        None if setting.is_text => buf.write(&[text.as_bytes(), &[0]].concat()),
+        None => buf.write(&text.parse::<c_ulong>().expect("any other setting is a number").to_ne_bytes()),
     }
     Ok(())
 }
@@ -87,12 +108,15 @@ fn write(handle: CvarHandle, buf: DataIn) -> Result<()> {
         fail!(T_ERR_CVAR_SET_NEVER, "{} can be set only before MPI_Init and the first session", setting.name);
     }
     let (words, mut chosen) = ((setting.words)(), settings()?);
-    let text = if words.is_empty() {
+    let text = if setting.is_text {
+        buf.read_text()
+    } else if words.is_empty() {
         c_ulong::from_ne_bytes(buf.read()).to_string()
     } else {
         let item = i32::from_ne_bytes(buf.read());
         row(&words, item).map_or_else(|_| format!("item {item}"), |&word| word.to_owned())
     };
+    check_length(setting, &text)?;
     setting.set(&mut chosen, &text)?;
     tools().settings.replace(Some(chosen));
     Ok(())

@@ -36,7 +36,12 @@ fn info() -> Result<String> {
     }
     let settings = TABLE.iter().map(|setting| {
         let values = Some((setting.words)().join(", ")).filter(|words| !words.is_empty());
-        (setting.name, (setting.get)(&defaults), values.unwrap_or("a number".into()), setting.about)
+        (
+            setting.name,
+            (setting.get)(&defaults),
+            values.unwrap_or(if setting.is_text { "text" } else { "a number" }.into()),
+            setting.about,
+        )
     });
     let variables =
         VARIABLES.iter().map(|row| (row.name, row.category.to_string(), row.measure.to_string(), row.about));
