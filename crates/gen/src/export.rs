@@ -70,9 +70,15 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
         let refuse = if let Turn::Persistent = turn { quote!(refuse_init) } else { quote!(refuse) };
         quote!(.map_err(|failure| crate::collective::excuse(origin, failure, tutti_core::Comm::#refuse)))
     });
-    let decode = parameters.iter().map(|Parameter { name, kind, .. }| {
+    let is_kind = |kind: &syn::Type, wanted| kind::split(kind).is_ok_and(|(name, _)| name == wanted);
+    let decode = parameters.iter().enumerate().map(|(position, Parameter { name, kind, .. })| {
         let label = name.to_string();
-        quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }#excuse?;)
+        let count =
+            parameters[..position].last().filter(|last| is_kind(&last.kind, "Count") && is_kind(kind, "Committed"));
+        let pardon = count.map(|Parameter { name: count, .. }| {
+            quote!(.or_else(|failure| crate::datatype::pardon_null(failure, #name, #count)))
+        });
+        quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }#pardon #excuse?;)
     });
     let (origin, raise) = if is_tool {
         (None, quote!(crate::tool::code_of(#call, failure)))

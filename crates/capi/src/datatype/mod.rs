@@ -44,6 +44,16 @@ fn uncommitted(name: &str, handle: Handle) -> Failure {
     Failure::new(abi::ERR_TYPE, format!("{name} is {handle:#x}, which has not been through MPI_Type_commit"))
 }
 
+/// MPICH lets a count of 0 go with `MPI_DATATYPE_NULL`, and programs send empty messages that way.
+#[cold]
+pub fn pardon_null(failure: Failure, datatype: Handle, count: usize) -> Result<Committed> {
+    if datatype == abi::DATATYPE_NULL && count == 0 {
+        state().types.get(abi::BYTE, "").map(Committed)
+    } else {
+        Err(failure)
+    }
+}
+
 impl Deref for Committed {
     type Target = Datatype;
 
