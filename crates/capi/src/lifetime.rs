@@ -16,7 +16,7 @@ use crate::failure::{Result, fail};
 use crate::kind::{Argc, Argv, Out};
 use crate::session::Session;
 use crate::state::{GATE, Phase, rank, state};
-use crate::{abi, comm, environment, tool};
+use crate::{abi, comm, dynamic, environment, tool};
 
 pub const THREAD_LEVELS: [(i32, &str); 4] = [
     (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
@@ -59,6 +59,7 @@ pub fn join() -> Result<&'static Rank> {
     state.lifetime.main_thread.set(this_thread());
     environment::describe_job(rank)?;
     tool::listen();
+    dynamic::meet_parents()?;
     Ok(rank)
 }
 
@@ -106,7 +107,7 @@ fn start(thread_level: i32) -> Result<()> {
     state().lifetime.main_thread.set(this_thread());
     Phase::Running.begin();
     review();
-    crate::dynamic::meet_parents()
+    Ok(())
 }
 
 #[mpi(Init, anytime)]
