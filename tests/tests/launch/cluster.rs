@@ -1,10 +1,16 @@
 //! Jobs on three hosts made of network namespaces, under a real `sshd` and a real Slurm. See `tests/cluster`.
 
-use tutti_tests::{command, has_tool, run, skip};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use tutti_tests::{command, compile, has_tool, run, skip};
 
 const NAMESPACES: [&str; 7] = ["--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"];
 const SSHD: Service = Service { script: "sshd.sh", tools: &["sshd", "ssh", "ssh-keygen"] };
 const SLURM: Service = Service { script: "slurm.sh", tools: &["munged", "slurmctld", "slurmd", "srun"] };
+
+/// An MPI program that checks its own results and prints nothing.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile(&xtask::root().join("tests/c/collectives.c")));
 
 struct Service {
     script: &'static str,
@@ -20,7 +26,7 @@ fn check(service: &Service, script: &str, expected: &str) {
         return skip("root, to make namespaces");
     }
     let mut unshare = command("unshare");
-    unshare.args(NAMESPACES).env("cluster", xtask::root().join("tests/cluster")).arg("bash");
+    unshare.args(NAMESPACES).env("cluster", xtask::root().join("tests/cluster")).env("program", &*PROGRAM).arg("bash");
     let script = format!(r#"set -e; . "$cluster/network.sh"; . "$cluster/{}"; {script}"#, service.script);
     crate::check_with(unshare, &script, 0, expected);
 }
@@ -28,8 +34,18 @@ fn check(service: &Service, script: &str, expected: &str) {
 #[test]
 fn ssh_starts_a_job() {
     let script =
-        "echo typed | mpiexec -l -hosts one:2,two,three $member ring 0:nodes 'sh=hostname; cat' finalize | sort";
+        "echo typed | mpiexec -l -hosts one:2,two,three $member ring 0:nodes 'sh=hostname; cat' finalize | sort
+        mpiexec -hosts one:2,two,three $program";
     check(&SSHD, script, "[0] [0, 0, 1, 2] on several machines\n[0] one\n[0] typed\n[1] one\n[2] two\n[3] three\n");
+}
+
+#[test]
+fn hydra_starts_a_job() {
+    if has_tool("mpiexec.hydra") {
+        let script = "hydra() { mpiexec.hydra -launcher-exec /run/ssh/ssh -hosts one:2,two,three -n 5 \"$@\"; }
+            hydra $member 0:nodes finalize; hydra $program";
+        check(&SSHD, script, "[0, 0, 1, 2, 0] on several machines\n");
+    }
 }
 
 #[test]
@@ -44,13 +60,17 @@ fn a_cut_link_ends_the_job_on_both_sides() {
 fn an_allocation_gives_the_hosts() {
     let script = "head -c 3000000 /dev/urandom >sent
         salloc --quiet -n 6 mpiexec $member ring sh=hostname finalize | sort | xargs
+        salloc --quiet -n 6 mpiexec $program
         salloc --quiet -n 6 mpiexec cat <sent | cmp - sent";
     check(&SLURM, script, "one one three three two two\n");
 }
 
 #[test]
 fn srun_starts_a_job() {
-    let script = "for kind in pmi2 pmix; do srun -Q --mpi=$kind -n 6 -m cyclic $member ring 0:nodes finalize; done
+    let script = "for kind in pmi2 pmix; do
+            srun -Q --mpi=$kind -n 6 -m cyclic $member ring 0:nodes finalize
+            srun -Q --mpi=$kind -n 5 $program
+        done
         srun -Q --mpi=pmi2 $member {publish,publish,lookup,unpublish,unpublish}=name finalize | xargs";
     let names = "published: true published: false found: true unpublished: true unpublished: false\n";
     check(&SLURM, script, &("[0, 1, 2, 0, 1, 2] on several machines\n".repeat(2) + names));
