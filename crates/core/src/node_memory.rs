@@ -22,11 +22,15 @@ fn refused(cause: io::Error) -> Error {
 }
 
 impl Comm {
+    /// A number that ranks have in common if they share a node.
+    pub fn node_of(&self, rank: u32) -> u32 {
+        self.process().node_of(self.group().address(rank))
+    }
+
     /// The ranks that are on this rank's node, in order.
     pub(crate) fn ranks_on_node(&self) -> impl Iterator<Item = u32> {
-        let node_of = |rank| self.process().node_of(self.group().address(rank));
-        let here = node_of(self.rank());
-        (0..self.size()).filter(move |&rank| node_of(rank) == here)
+        let here = self.node_of(self.rank());
+        (0..self.size()).filter(move |&rank| self.node_of(rank) == here)
     }
 }
 

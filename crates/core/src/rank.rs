@@ -7,7 +7,7 @@ use tutti_boot::Job;
 
 use crate::coll::Barrier;
 use crate::process::Process;
-use crate::{Address, Comm, Gate, Group, Result, SendBuffer, Settings};
+use crate::{Address, Comm, Gate, Group, Request, Result, SendBuffer, Settings, Status};
 
 #[derive(Clone)]
 pub struct Rank {
@@ -74,6 +74,11 @@ impl Rank {
     #[inline(always)]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         self.process.block_on(future)
+    }
+
+    /// Runs `future` as far as it can go now, and leaves the rest to progress.
+    pub fn spawn_task(&self, future: impl Future<Output = Status> + 'static) -> Request {
+        Request::task(&self.process, future)
     }
 
     /// Makes progress once, for a call that does not block. Other threads may enter the gate meanwhile.

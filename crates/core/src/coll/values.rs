@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::{Allgather, Alltoall, Blocks, Call, Collective, Team, allgather, bcast};
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 /// The values in `buffer`.
 fn values<T: Pod>(buffer: &Buffer) -> Vec<T> {
@@ -82,5 +82,17 @@ impl Call {
         }
         bcast::in_group(self.local(), &theirs, 0).await?;
         Ok(values(&theirs))
+    }
+}
+
+impl Comm {
+    /// The `value` of each rank of an intracommunicator. The call takes its place in the order when it is first polled.
+    pub async fn allgather_value<T: Pod>(&self, value: T) -> Result<Vec<T>> {
+        Call::next(self).perform(async |call| call.allgather_value(value).await).await
+    }
+
+    /// The `list` of rank `root`, likewise.
+    pub async fn bcast_list<T: Pod>(&self, list: &[T], root: u32) -> Result<Vec<T>> {
+        Call::next(self).perform(async |call| call.bcast_list(list, root).await).await
     }
 }
