@@ -8,17 +8,19 @@ use tutti_export::mpi;
 use crate::abi::{self, Handle};
 use crate::comm::Comm;
 use crate::failure::{Details, Failure, Result, fail};
-use crate::kind::{Callback, InOut, Out, value};
+use crate::file::File;
+use crate::kind::{Callback, InOut, Lazy, Out, value};
 use crate::session::{self, Session};
 use crate::state::{self, GATE, state};
 use crate::table::{Kind, Table};
 use crate::window::Win;
 use crate::{environment, error_code};
 
-type HandlerFn = unsafe extern "C-unwind" fn(*mut Handle, *mut i32, ...);
+type HandlerFn = unsafe extern "C-unwind" fn(*mut usize, *mut i32, ...);
 type CommErrhandlerFn = Callback<HandlerFn>;
 type SessionErrhandlerFn = Callback<HandlerFn>;
 type WinErrhandlerFn = Callback<HandlerFn>;
+type FileErrhandlerFn = Callback<HandlerFn>;
 
 /// The kind of object that a user's handler is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +28,7 @@ pub enum Holder {
     Communicator,
     Session,
     Window,
+    File,
 }
 
 #[derive(Clone, Copy)]
@@ -76,9 +79,12 @@ fn lend(handler: &Errhandler) -> Result<Handle> {
 #[inline(never)]
 pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
     state::prepare();
-    let Details { code, message, comm, .. } = *failure.0;
+    let Details { code, message, comm, file, .. } = *failure.0;
     let message = format!("{call}: {message}");
     error_code::remember(code, &message);
+    if file.is_some() || call.starts_with("MPI_File_") || call.starts_with("MPI_Register_datarep") {
+        return raise_on_file(file.or_else(|| state().files.find(origin?)), code, &message);
+    }
     let on_comm = |comm: Comm| (comm.handle, handler_of(&comm));
     let on_window = |win: Win| (win.handle, win.errhandler.borrow().clone());
     let on_session = |session: Session| (session.handle, session.errhandler.borrow().clone());
@@ -99,6 +105,14 @@ fn for_unmade_object(handler: Errhandler) -> (Handle, Option<Errhandler>) {
     (if is_for_sessions { abi::SESSION_NULL } else { abi::COMM_NULL }, Some(handler))
 }
 
+/// With no file, `MPI_FILE_NULL` takes the error. As in MPICH, the call returns the code that the handler leaves.
+fn raise_on_file(file: Option<File>, code: i32, message: &str) -> i32 {
+    let (handle, slot) =
+        file.as_ref().map_or((abi::FILE_NULL, &state().files.errhandler), |file| (file.handle, &file.errhandler));
+    let handler = slot.borrow().clone();
+    handler.map_or(code, |handler| invoke(handle, Some(handler), code, message))
+}
+
 /// A communicator that has neither been given a handler nor inherited one uses that of `MPI_COMM_WORLD`, as it does in
 /// MPICH. Programs from before MPI 4.0 count on it: errors that now go to `MPI_COMM_SELF` then went there.
 fn handler_of(comm: &Comm) -> Option<Errhandler> {
@@ -111,15 +125,19 @@ pub fn is_fatal(comm: &Comm) -> bool {
     handler_of(comm).is_none_or(|handler| matches!(handler.action, Action::Abort))
 }
 
-fn invoke(mut handle: Handle, handler: Option<Errhandler>, mut code: i32, message: &str) {
+/// Returns the code as the handler leaves it.
+fn invoke(handle: Handle, handler: Option<Errhandler>, mut code: i32, message: &str) -> i32 {
     match handler.map_or(Action::Abort, |handler| handler.action) {
         Action::Abort => environment::abort(&format!("{message} ({})", error_code::class_name(code)), 1),
         Action::Return => {}
         Action::Call(function, _) => {
+            // An `MPI_File` is as wide as a pointer in every ABI, and a narrower handle is the low end of one.
+            let mut handle = handle as usize;
             // SAFETY: the user gave this function as a handler for this kind of object.
             GATE.outside(|| unsafe { function(&mut handle, &mut code) });
         }
     }
+    code
 }
 
 /// Invokes a handler because the user has asked for that by `call`.
@@ -208,6 +226,27 @@ fn session_get(session: Session, errhandler: Out<Errhandler>) -> Result<()> {
 fn session_call(session: Session, errorcode: i32) -> Result<()> {
     let handler = session.errhandler.borrow().clone();
     invoke_for("MPI_Session_call_errhandler", session.handle, handler, errorcode)
+}
+
+#[mpi(File_create_errhandler)]
+fn file_create(file_errhandler_fn: FileErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(make(file_errhandler_fn, Holder::File)?)
+}
+
+#[mpi(File_set_errhandler)]
+fn file_set(file: Lazy<File>, errhandler: Errhandler) -> Result<()> {
+    install(&*file.errhandler()?, errhandler, Holder::File)
+}
+
+#[mpi(File_get_errhandler)]
+fn file_get(file: Lazy<File>, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(file.errhandler()?.borrow().as_ref().map_or(Ok(abi::ERRORS_RETURN), lend)?)
+}
+
+#[mpi(File_call_errhandler)]
+fn file_call(fh: Lazy<File>, errorcode: i32) -> Result<()> {
+    let Some(handler) = fh.errhandler()?.borrow().clone() else { return Ok(()) };
+    invoke_for("MPI_File_call_errhandler", fh.raw as Handle, Some(handler), errorcode)
 }
 
 #[mpi(Errhandler_free, anytime)]

@@ -4,6 +4,7 @@ use tutti_datatype::ErrorKind;
 
 use crate::abi;
 use crate::comm::Comm;
+use crate::file::File;
 use crate::{error_class, error_code};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -17,6 +18,8 @@ pub struct Details {
     pub message: String,
     /// The communicator whose handler takes the error, if the call's parameters do not name it.
     pub comm: Option<Comm>,
+    /// The same for a file.
+    pub file: Option<File>,
     /// Whether programs answer this error in a collective by calling again on this rank alone.
     pub is_repeatable: bool,
 }
@@ -32,13 +35,20 @@ pub(crate) use fail;
 impl Failure {
     #[cold]
     pub fn new(code: i32, message: String) -> Self {
-        Self(Box::new(Details { code, message, comm: None, is_repeatable: false }))
+        Self(Box::new(Details { code, message, comm: None, file: None, is_repeatable: false }))
     }
 
     /// Sends the error to the handler of `comm`.
     #[cold]
     pub fn on(mut self, comm: Option<&Comm>) -> Self {
         self.0.comm = comm.cloned();
+        self
+    }
+
+    /// Sends the error to the handler of `file`.
+    #[cold]
+    pub fn on_file(mut self, file: &File) -> Self {
+        self.0.file = Some(file.clone());
         self
     }
 

@@ -22,6 +22,7 @@ mod environment;
 mod errhandler;
 mod error_class;
 mod error_code;
+mod file;
 #[cfg(not(standard_abi))]
 mod fortran_status;
 #[cfg(not(standard_abi))]

@@ -15,6 +15,7 @@ use crate::environment::Environment;
 use crate::errhandler::{self, Errhandler};
 use crate::error_code::Codes;
 use crate::failure::{Failure, Result};
+use crate::file::Files;
 use crate::group::{self, Group};
 use crate::info::{self, Info};
 use crate::lifetime::Lifetime;
@@ -52,6 +53,7 @@ pub struct State {
     pub messages: Table<Matched>,
     pub windows: Table<Win>,
     pub sessions: Table<Session>,
+    pub files: Files,
     pub groups: Table<Group>,
     pub infos: Table<Info>,
     pub errhandlers: Table<Errhandler>,
@@ -97,6 +99,7 @@ pub fn prepare() {
         messages: Table::new(Kind::Message),
         windows: Table::new(Kind::Win),
         sessions: Table::new(Kind::Session),
+        files: Files::new(),
         groups: group::table(),
         infos: info::table(),
         errhandlers: errhandler::table(),

@@ -29,6 +29,7 @@ pub enum Kind {
     Request,
     Message,
     Win,
+    File,
     Op,
     Session,
 }
@@ -47,6 +48,7 @@ impl Kind {
             Self::Op => ("operation", abi::OP_NULL, "MPI_OP_NULL", abi::ERR_OP),
             Self::Win => ("window", abi::WIN_NULL, "MPI_WIN_NULL", abi::ERR_WIN),
             Self::Session => ("session", abi::SESSION_NULL, "MPI_SESSION_NULL", abi::ERR_SESSION),
+            Self::File => ("file", abi::FILE_NULL, "MPI_FILE_NULL", abi::ERR_FILE),
             Self::Message => ("message", abi::MESSAGE_NULL, "MPI_MESSAGE_NULL", abi::ERR_REQUEST),
         }
     }

@@ -14,7 +14,8 @@ impl Datatype {
 
     fn rebuild<E: From<Error>>(&self, size_of: &impl Fn(Basic) -> Result<usize, E>, depth: u32) -> Result<Datatype, E> {
         if depth > DEEPEST {
-            let why = format!("the datatype nests more than {DEEPEST} deep, which only the native representation allows");
+            let why =
+                format!("the datatype nests more than {DEEPEST} deep, which only the native representation allows");
             return Err(Error::new(ErrorKind::Type, why).into());
         }
         if let Some(made) = self.constructor().filter(|made| !made.types().is_empty()) {
@@ -38,7 +39,9 @@ impl Constructor {
             Hvector { count, blocklength, stride, .. } => Datatype::hvector(*count, *blocklength, *stride, old),
             Indexed { blocklengths, displacements, .. } => Datatype::indexed(blocklengths, displacements, old),
             Hindexed { blocklengths, displacements, .. } => Datatype::hindexed(blocklengths, displacements, old),
-            IndexedBlock { blocklength, displacements, .. } => Datatype::indexed_block(*blocklength, displacements, old),
+            IndexedBlock { blocklength, displacements, .. } => {
+                Datatype::indexed_block(*blocklength, displacements, old)
+            }
             HindexedBlock { blocklength, displacements, .. } => {
                 Datatype::hindexed_block(*blocklength, displacements, old)
             }

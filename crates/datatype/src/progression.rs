@@ -79,7 +79,8 @@ fn copies(layout: &Layout, places: impl IntoIterator<Item = isize>) -> Progressi
 impl Datatype {
     /// The progression within one element. The time that this takes does not grow with any count.
     pub fn progression(&self) -> Progression {
-        let (mut worst, mut pending, mut seen) = (Progression::Ascending, vec![&self.map().layout], FxHashSet::default());
+        let (mut worst, mut pending, mut seen) =
+            (Progression::Ascending, vec![&self.map().layout], FxHashSet::default());
         while let Some(layout) = pending.pop() {
             let Some(node) = layout.node.as_deref().filter(|&node| seen.insert(std::ptr::from_ref(node))) else {
                 continue;

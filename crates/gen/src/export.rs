@@ -109,14 +109,16 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
 fn origin(parameters: &[Parameter]) -> TokenStream {
     let precedence = |parameter: &Parameter| match parameter.c.base() {
         _ if kind::split(&parameter.kind).is_ok_and(|(name, _)| name == "Out") => None,
-        "MPI_Comm" | "MPI_Win" | "MPI_Session" => Some(0),
+        "MPI_Comm" | "MPI_Win" | "MPI_Session" | "MPI_File" => Some(0),
         "MPI_Errhandler" if !parameter.c.is_pointer() => Some(1),
         "MPI_Group" => Some(2),
         _ => None,
     };
     match parameters.iter().filter(|each| precedence(each).is_some()).min_by_key(|each| precedence(each)) {
-        Some(Parameter { name, c, .. }) if c.is_pointer() => quote!(unsafe { #name.as_ref() }.copied()),
-        Some(Parameter { name, .. }) => quote!(Some(#name)),
+        Some(Parameter { name, c, .. }) if c.is_pointer() => {
+            quote!(unsafe { #name.as_ref() }.map(|&raw| raw as crate::abi::Handle))
+        }
+        Some(Parameter { name, .. }) => quote!(Some(#name as crate::abi::Handle)),
         None => quote!(None),
     }
 }

@@ -84,6 +84,8 @@ const FIXED: &[(&str, &str)] = &[
     ("EventFn", "MPI_T_event_cb_function *$"),
     ("EventFreeFn", "MPI_T_event_free_cb_function *$"),
     ("EventDroppedFn", "MPI_T_event_dropped_cb_function *$"),
+    ("FileErrhandlerFn", "MPI_File_errhandler_function *$"),
+    ("ExtentFn", "MPI_Datarep_extent_function *$"),
     ("QueryFn", "MPI_Grequest_query_function *$"),
     ("FreeFn", "MPI_Grequest_free_function *$"),
     ("CancelFn", "MPI_Grequest_cancel_function *$"),
@@ -105,6 +107,7 @@ const WIDENING: &[(&str, &str, &str)] = &[
     ("Strides", "const int $[]", "const MPI_Count $[]"),
     ("Extents", "const MPI_Aint $[]", "const MPI_Count $[]"),
     ("Displs", "const int $[]", "const MPI_Aint $[]"),
+    ("ConversionFn", "MPI_Datarep_conversion_function *$", "MPI_Datarep_conversion_function_c *$"),
     ("UserFn", "MPI_User_function *$", "MPI_User_function_c *$"),
 ];
 

@@ -10,7 +10,7 @@
 //!
 //! The parameters have the standard's names and order, and their types are the kinds listed in `kind.rs`. This exports
 //! `MPI_Comm_rank` and `PMPI_Comm_rank`, which take the gate, decode and check each argument, run the body, and raise
-//! its error on the first communicator or window among the parameters. If a kind is wider in the large-count interface, the
+//! its error on the first communicator, window or file among the parameters. If a kind is wider in the large-count interface, the
 //! `_c` twins are exported too. A body that returns a plain value is called with no gate and no checks.
 //!
 //! | In the attribute | Meaning |

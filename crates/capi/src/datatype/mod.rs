@@ -88,7 +88,7 @@ fn insert(core: Datatype, committed: bool) -> Result<Handle> {
 }
 
 /// The one handle of a predefined type, or a new one for a derived type.
-fn handle_of(core: &Datatype) -> Result<Handle> {
+pub fn handle_of(core: &Datatype) -> Result<Handle> {
     if let Some(basic) = core.as_basic() {
         return Ok(basic_handle(basic).unwrap_or(abi::DATATYPE_NULL));
     }
@@ -102,6 +102,16 @@ fn handle_of(core: &Datatype) -> Result<Handle> {
     let handle = insert(core.clone(), true)?;
     kinds.push(state().types.get(handle, "newtype")?);
     Ok(handle)
+}
+
+/// Shows `look` a handle of `core` that lasts for the call.
+pub fn lend<T>(core: &Datatype, look: impl FnOnce(Handle) -> T) -> Result<T> {
+    let handle = handle_of(core)?;
+    let seen = look(handle);
+    if !is_fortran_kind(core) {
+        state().types.remove(handle);
+    }
+    Ok(seen)
 }
 
 /// Whether `MPI_Type_create_f90_real` or its kin made this type, which then counts as predefined.

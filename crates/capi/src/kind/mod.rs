@@ -142,3 +142,13 @@ impl Decode<i32> for LazyCount {
         Ok(Self { raw: raw.into(), name })
     }
 }
+
+/// An argument whose failure the body reports, as a collective on a file must so that the other ranks hear of it.
+pub struct Deferred<T>(pub Result<T>);
+
+impl<T: Decode<C>, C> Decode<C> for Deferred<T> {
+    unsafe fn decode(raw: C, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(Self(unsafe { T::decode(raw, name) }))
+    }
+}

@@ -40,7 +40,7 @@ fn stage(handle: Handle) -> Result<Stage> {
         DONE => Ok(Stage::Complete),
         _ => with(handle, |operation| match operation {
             Operation::Core(request, _) if !request.is_active() => Stage::Inactive,
-            Operation::Core(request, _) => of(request.is_complete()),
+            Operation::Core(request, _) | Operation::File(request, _) => of(request.is_complete()),
             Operation::Generalized(generalized) => of(generalized.is_complete.get()),
         }),
     }
@@ -136,11 +136,18 @@ impl Manner {
             handle.set(abi::REQUEST_NULL);
             return queried.and(generalized.let_go(raw));
         }
-        with(raw, |operation| {
-            let Operation::Core(request, comm) = operation else { return Ok(()) };
-            let outcome = if self == Peek { request.status() } else { request.finish() };
-            status.give(outcome).map_err(|failure| failure.on(comm.as_ref()))
-        })?
+        let collected = with(raw, |operation| match operation {
+            Operation::Core(request, comm) => {
+                let outcome = if self == Peek { request.status() } else { request.finish() };
+                status.give(outcome).map_err(|failure| failure.on(comm.as_ref()))
+            }
+            Operation::File(request, file) => status.give(request.status()).map_err(|failure| failure.on_file(file)),
+            Operation::Generalized(_) => Ok(()),
+        })?;
+        if self != Peek && state().requests.remove_if(raw, |it| matches!(it, Operation::File(..))).is_some() {
+            handle.set(abi::REQUEST_NULL);
+        }
+        collected
     }
 
     /// Collects requests, each with its index, into statuses that also take their errors.

@@ -12,6 +12,7 @@ use self::generalized::Generalized;
 use crate::abi::{self, Handle};
 use crate::comm::Comm;
 use crate::failure::{Failure, Result, fail};
+use crate::file::File;
 use crate::kind::{ArrayMut, InOut, Out, value};
 use crate::state::state;
 use crate::table::Kind;
@@ -23,6 +24,8 @@ const DONE: Handle = abi::REQUEST_NULL + 1;
 pub enum Operation {
     /// With the communicator that takes its errors.
     Core(tutti_core::Request, Option<Comm>),
+    /// An access, with the file that takes its errors.
+    File(tutti_core::Request, File),
     Generalized(Rc<Generalized>),
 }
 
@@ -38,6 +41,11 @@ impl Out<Request> {
     pub fn track(&self, request: tutti_core::Request, comm: Option<Comm>) -> Result<()> {
         let Some(request) = request.unless_sent() else { return self.give(DONE) };
         self.give(state().requests.insert(Operation::Core(request, comm))?)
+    }
+
+    /// The same for an access to `file`.
+    pub fn track_on_file(&self, request: tutti_core::Request, file: File) -> Result<()> {
+        self.give(state().requests.insert(Operation::File(request, file))?)
     }
 }
 
@@ -110,7 +118,7 @@ fn cancel(request: InOut<Request>) -> Result<()> {
         return Ok(());
     }
     let generalized = with(request.raw(), |operation| match operation {
-        Operation::Core(request, _) => {
+        Operation::Core(request, _) | Operation::File(request, _) => {
             request.cancel();
             None
         }
