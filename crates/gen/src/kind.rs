@@ -114,6 +114,7 @@ const WIDENING: &[(&str, &str, &str)] = &[
 /// Kinds that wrap another, whose declarator takes the place of `@`, and what its `$` becomes.
 const WRAPPERS: &[(&str, &str, &str)] = &[
     ("Lazy", "@", "$"),
+    ("Deferred", "@", "$"),
     ("Raw", "@", "$"),
     ("Out", "@", "*$"),
     ("Optional", "@", "*$"),

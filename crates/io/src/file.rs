@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::path::{self, Path, PathBuf};
 use std::rc::Rc;
 
-use tutti_core::{Comm, Group, Info, Result, fail};
+use tutti_core::{Comm, Info, Result, fail};
 
 use crate::collective::Buffers;
 use crate::disk::{self, Disk, Striping, System};
@@ -14,7 +14,7 @@ use crate::hints::{Hints, Switch};
 use crate::pointer::SharedPointer;
 use crate::team::{Team, outline};
 use crate::view::View;
-use crate::{Direction, Mode, Times, ViewSpec};
+use crate::{Direction, Mode, ViewSpec};
 
 pub struct File {
     pub(crate) team: Team,
@@ -27,15 +27,14 @@ pub struct File {
     /// Whether writes have ever been sieved, since when all of them take locks.
     pub(crate) has_sieved: Cell<bool>,
     pub(crate) buffers: RefCell<Option<Rc<Buffers>>>,
-    pub(crate) times: Rc<Times>,
     view: RefCell<Rc<View>>,
     /// What this rank deletes on closing. It is absolute, since the program may change its folder.
     doomed: Option<PathBuf>,
 }
 
 impl File {
-    /// Collective over `comm`. The file adds the time that its collective calls take to `times`.
-    pub async fn open(comm: &Comm, arguments: Result<(&Path, Mode, &Info)>, times: Rc<Times>) -> Result<Rc<Self>> {
+    /// Collective over `comm`.
+    pub async fn open(comm: &Comm, arguments: Result<(&Path, Mode, &Info)>) -> Result<Rc<Self>> {
         if comm.is_inter() {
             fail!(Comm, "comm is an intercommunicator, which cannot open a file");
         }
@@ -68,7 +67,6 @@ impl File {
             is_atomic: Cell::new(false),
             has_sieved: Cell::new(false),
             buffers: RefCell::default(),
-            times,
             view: RefCell::new(Rc::new(View::of_bytes())),
             doomed: is_doomed.then(|| path::absolute(path).unwrap_or_else(|_| path.into())),
         };
@@ -98,8 +96,8 @@ impl File {
         self.mode
     }
 
-    pub fn group(&self) -> &Group {
-        self.team.comm.group()
+    pub fn comm(&self) -> &Comm {
+        &self.team.comm
     }
 
     pub(crate) fn view(&self) -> Rc<View> {

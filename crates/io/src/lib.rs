@@ -17,7 +17,6 @@ mod team;
 mod view;
 
 pub use access::{Direction, Position};
-pub use collective::Times;
 pub use disk::delete;
 pub use file::File;
 pub use mode::Mode;

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use tutti_export::mpi;
-use tutti_io::{Mode, Representation, Times, ViewSpec, Whence};
+use tutti_io::{Mode, Representation, ViewSpec, Whence};
 
 use self::access::Split;
 use crate::abi::{self, Handle};
@@ -34,13 +34,12 @@ pub struct Files {
     /// The handler of `MPI_FILE_NULL`, which new files start with.
     pub errhandler: Rc<RefCell<Option<Errhandler>>>,
     registered: RefCell<Vec<Representation>>,
-    pub times: Rc<Times>,
 }
 
 impl Files {
     pub fn new() -> Self {
-        let (errhandler, registered, times) = Default::default();
-        Self { open: Table::new(Kind::File), errhandler, registered, times }
+        let (errhandler, registered) = Default::default();
+        Self { open: Table::new(Kind::File), errhandler, registered }
     }
 
     pub fn find(&self, handle: Handle) -> Option<File> {
@@ -121,7 +120,7 @@ fn open(comm: Comm, filename: Text, amode: i32, info: Hints, fh: Out<File>) -> R
     fh.set(NULL);
     let arguments = for_all(|| Ok((path(&filename), mode_of(amode)?, &info.0)));
     let files = &state().files;
-    let core = wait(tutti_io::File::open(&comm.core, arguments, files.times.clone()))?;
+    let core = wait(tutti_io::File::open(&comm.core, arguments))?;
     let errhandler = Rc::new(RefCell::clone(&files.errhandler));
     let object = |handle| Rc::new(FileObject { core, handle, errhandler, split: RefCell::default() });
     fh.give(files.open.insert_with(object)? as usize)
@@ -163,7 +162,7 @@ fn sync(fh: File) -> Result<()> {
 
 #[mpi(File_get_group)]
 fn get_group(fh: File, group: Out<Group>) -> Result<()> {
-    group.give(group::insert(fh.core.group().clone())?)
+    group.give(group::insert(fh.core.comm().group().clone(), fh.core.comm().session())?)
 }
 
 #[mpi(File_get_amode)]

@@ -57,7 +57,7 @@ impl Request {
     /// Works on the core's request, without blocking. An error goes to the request's communicator.
     pub fn with_core<R>(self, work: impl FnOnce(&tutti_core::Request) -> tutti_core::Result<R>) -> Result<R> {
         let outcome = with(self.0, |operation| match operation {
-            Operation::Core(request, _) => work(request),
+            Operation::Core(request, _) | Operation::File(request, _) => work(request),
             Operation::Generalized(_) => tutti_core::fail!(Request, "the request is a generalized one"),
         })?;
         outcome.map_err(|error| blame(self.0, error))

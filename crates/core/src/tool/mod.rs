@@ -20,6 +20,8 @@ pub enum Category {
     Traffic,
     /// One-sided communication.
     Windows,
+    /// MPI-IO.
+    Files,
 }
 
 impl Category {

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use super::{Category, now};
-use crate::Rank;
 use crate::engine::Engine;
+use crate::{Comm, Rank};
 
 /// How a variable's value behaves.
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -32,11 +32,15 @@ pub struct Variable {
 
 /// A total that the code which it describes adds to.
 #[derive(Default)]
-pub(crate) struct Meter(Cell<u64>);
+pub struct Meter(Cell<u64>);
 
 impl Meter {
     pub fn add(&self, amount: u64) {
         self.0.update(|total| total + amount);
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.get()
     }
 
     /// Adds the time that `work` takes.
@@ -45,6 +49,13 @@ impl Meter {
         let output = work.await;
         self.add(now() - start);
         output
+    }
+}
+
+impl Comm {
+    /// Those of this rank's process.
+    pub fn meters(&self) -> &Meters {
+        &self.process().meters
     }
 }
 
@@ -59,13 +70,13 @@ macro_rules! variables {
         meters { $($(#[doc = $note:literal])+ $field:ident: $kind:ident in $subject:ident;)+ }
     ) => {
         #[derive(Default)]
-        pub(crate) struct Meters {
+        pub struct Meters {
             $($(#[doc = $note])+ pub $field: Meter),+
         }
 
         pub const VARIABLES: &[Variable] = &[
             $(variables!($name, $measure, $category, $($about)+, |rank| engine_says(rank, $ask)),)+
-            $(variables!($field, $kind, $subject, $($note)+, |rank| rank.process.meters.$field.0.get()),)+
+            $(variables!($field, $kind, $subject, $($note)+, |rank| rank.process.meters.$field.total()),)+
         ];
     };
     ($name:ident, $measure:ident, $category:ident, $($about:literal)+, $read:expr) => {
@@ -109,5 +120,11 @@ variables! {
         windows_created: Counter in Windows;
         /// Seconds spent in making windows.
         window_creation_time: Timer in Windows;
+        /// Seconds of collective file access spent in planning, exchanging data and waiting for other ranks.
+        file_exchange_time: Timer in Files;
+        /// Seconds of collective file access spent in reading.
+        file_read_time: Timer in Files;
+        /// Seconds of collective file access spent in writing.
+        file_write_time: Timer in Files;
     }
 }

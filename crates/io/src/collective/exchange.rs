@@ -243,7 +243,7 @@ impl Exchange<'_> {
         assert!(len <= self.buffers.size, "a cycle fits its buffer");
         // SAFETY: the buffer has these bytes, and other ranks use it only while they hold a ticket.
         let image = unsafe { slice::from_raw_parts_mut(self.image(cycle.place), len) };
-        file.times.on_disk(direction, || file.guard(cycle.span.clone(), direction).and_then(|_lock| work(image)))
+        file.on_disk(direction, || file.guard(cycle.span.clone(), direction).and_then(|_lock| work(image)))
     }
 
     /// Writes the bytes that the members gave, and no others.

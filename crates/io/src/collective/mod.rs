@@ -7,13 +7,12 @@ mod coverage;
 mod exchange;
 mod policy;
 
-use std::cell::Cell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
 use policy::Plan;
 pub use policy::Policy;
+use tutti_core::tool::now;
 use tutti_core::{NodeMemory, Result};
 
 use crate::access::Access;
@@ -23,28 +22,6 @@ use crate::{Direction, File};
 
 /// Runs that are this long on average gain nothing from being joined.
 const LONG_RUN: usize = 64 << 10;
-
-/// The time that a rank has spent in each phase of collective calls.
-#[derive(Default)]
-pub struct Times {
-    /// All that is neither reading nor writing, including the wait for other ranks.
-    pub exchanging: Cell<Duration>,
-    pub reading: Cell<Duration>,
-    pub writing: Cell<Duration>,
-}
-
-impl Times {
-    fn on_disk<T>(&self, direction: Direction, work: impl FnOnce() -> T) -> T {
-        let (start, output) = (Instant::now(), work());
-        let phase = if direction == Direction::Read { &self.reading } else { &self.writing };
-        phase.update(|total| total + start.elapsed());
-        output
-    }
-
-    fn total(&self) -> Duration {
-        self.exchanging.get() + self.reading.get() + self.writing.get()
-    }
-}
 
 /// What a rank tells the others of its access.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -68,11 +45,20 @@ pub struct Buffers {
 
 impl File {
     pub(crate) async fn move_together(&self, access: Result<Access<'_>>) -> Result<usize> {
-        let (start, before) = (Instant::now(), self.times.total());
+        let meters = self.team.comm.meters();
+        let on_disk = || meters.file_read_time.total() + meters.file_write_time.total();
+        let (start, before) = (now(), on_disk());
         let moved = self.plan_and_move(access).await;
-        let accounted = self.times.total() - before;
-        self.times.exchanging.update(|total| total + start.elapsed().saturating_sub(accounted));
+        meters.file_exchange_time.add((now() - start).saturating_sub(on_disk() - before));
         moved
+    }
+
+    /// Adds the time that `work` takes to the phase of reading, or of writing.
+    fn on_disk<T>(&self, direction: Direction, work: impl FnOnce() -> T) -> T {
+        let (meters, start, output) = (self.team.comm.meters(), now(), work());
+        let phase = if direction == Direction::Read { &meters.file_read_time } else { &meters.file_write_time };
+        phase.add(now() - start);
+        output
     }
 
     async fn plan_and_move(&self, access: Result<Access<'_>>) -> Result<usize> {
@@ -86,7 +72,7 @@ impl File {
         };
         let moved = match plan.zip(buffers) {
             Some((plan, buffers)) => exchange::run(self, access, &plan, &buffers).await,
-            None => self.times.on_disk(access.direction, || self.move_alone(access)),
+            None => self.on_disk(access.direction, || self.move_alone(access)),
         };
         self.team.agree(moved).await
     }
