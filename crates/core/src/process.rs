@@ -89,6 +89,8 @@ pub(crate) struct Process {
     pub is_watching: Cell<bool>,
     /// Polls before the first yield, when the rank has a core to itself.
     pub spins: Cell<u32>,
+    /// Calls that did not block and found nothing to do, since one last yielded.
+    pub idle_polls: Cell<u32>,
     /// The contexts of the ports that are open.
     pub ports: RefCell<FxHashSet<u64>>,
     minted: Cell<u64>,
@@ -185,6 +187,7 @@ impl Process {
             job: None,
             has_network: Cell::new(false),
             is_watching: Cell::new(false),
+            idle_polls: Cell::new(0),
             spins: Cell::new(crate::wait::SPINS),
             ports: RefCell::default(),
             minted: Cell::new(0),

@@ -69,7 +69,13 @@ impl Process {
     /// Makes progress for a call that does not block, and gives way if there was none to make.
     #[inline]
     pub fn poll(&self) {
-        if !self.progress() && !self.may_spin() {
+        if self.progress() {
+            return;
+        }
+        // Other jobs may want this core too, though no count of this job's ranks shows it.
+        self.idle_polls.update(|polls| polls + 1);
+        if !self.may_spin() || self.idle_polls.get() >= self.spins.get() {
+            self.idle_polls.set(0);
             self.gate.outside(std::thread::yield_now);
         }
     }
