@@ -6,6 +6,7 @@
 mod buffer;
 pub mod coll;
 mod comm;
+mod courtesy;
 pub mod dynamic;
 mod engine;
 mod error;

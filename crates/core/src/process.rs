@@ -17,6 +17,7 @@ use tutti_transport::tcp::{Card, Identity, Secret, Tcp};
 
 use crate::coll::Spares;
 use crate::comm::CONTEXTS_PER_COMM;
+use crate::courtesy::Courtesy;
 use crate::engine::Engine;
 use crate::network::{address_key, directory, no_network, reach_of};
 use crate::rma::Servers;
@@ -91,6 +92,7 @@ pub(crate) struct Process {
     pub spins: Cell<u32>,
     /// Calls that did not block and found nothing to do, since one last yielded.
     pub idle_polls: Cell<u32>,
+    pub courtesy: Courtesy,
     /// The contexts of the ports that are open.
     pub ports: RefCell<FxHashSet<u64>>,
     minted: Cell<u64>,
@@ -187,6 +189,7 @@ impl Process {
             job: None,
             has_network: Cell::new(false),
             is_watching: Cell::new(false),
+            courtesy: Courtesy::default(),
             idle_polls: Cell::new(0),
             spins: Cell::new(crate::wait::SPINS),
             ports: RefCell::default(),

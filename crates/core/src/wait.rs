@@ -148,16 +148,17 @@ impl Process {
     fn give_way(&self, patience: &mut Patience) {
         let bell = self.arena.bell(self.member);
         match *patience {
-            Patience::Spinning(_) => {
-                *patience = Patience::Yielding(Instant::now());
-                self.gate.outside(std::thread::yield_now);
-            }
-            Patience::Yielding(since) if since.elapsed().as_micros() < self.settings.sleep_after_us as u128 => {
-                self.gate.outside(std::thread::yield_now);
-            }
-            Patience::Yielding(_) => {
-                self.sleepers.update(|sleepers| sleepers + 1);
-                *patience = Patience::Sleeping(bell.set(self.engine.borrow().has_backlog()), NAP);
+            Patience::Spinning(_) | Patience::Yielding(_) => {
+                let now = Instant::now();
+                let since = if let Patience::Yielding(since) = *patience { since } else { now };
+                if (now - since).as_micros() < self.settings.sleep_after_us as u128 && self.courtesy.allows_yield(now) {
+                    *patience = Patience::Yielding(since);
+                    self.gate.outside(std::thread::yield_now);
+                    self.courtesy.note_yield(now, Instant::now());
+                } else {
+                    self.sleepers.update(|sleepers| sleepers + 1);
+                    *patience = Patience::Sleeping(bell.set(self.engine.borrow().has_backlog()), NAP);
+                }
             }
             Patience::Sleeping(alarm, limit) => {
                 if self.sleep(alarm, limit) {

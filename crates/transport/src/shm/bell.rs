@@ -5,7 +5,7 @@
 //! a store takes to arrive, neither see the frame nor be rung. It must therefore make its first sleep
 //! a short one and look again; from then on every sender sees the bell.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
@@ -58,8 +58,14 @@ impl Bell {
     }
 
     #[inline(always)]
+    pub(super) fn is_set(&self) -> bool {
+        // Pairs with `set`, so that what the sleeper wrote before is seen.
+        self.word.load(Acquire) & STATE != AWAKE
+    }
+
+    #[inline(always)]
     pub fn ring(&self) {
-        if self.word.load(Relaxed) & STATE != AWAKE {
+        if self.is_set() {
             self.wake();
         }
     }

@@ -5,8 +5,8 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::rc::Rc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -21,6 +21,7 @@ pub const STAGE_BYTES: usize = 64 << 10;
 const DEPTH: usize = 8;
 const INLINE_BYTES: usize = 48;
 const PART_BITS: u32 = 24;
+const ANYONE: usize = usize::MAX;
 
 /// A part of a collective call. Steps wrap, so they are compared by their difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +66,8 @@ struct Stage(UnsafeCell<[u8; STAGE_BYTES]>);
 pub(super) struct Slate {
     /// The owner reads no post of an earlier step any more.
     reached: Apart<AtomicU64>,
+    /// The member whose post the owner last waited for, or [`ANYONE`].
+    awaited: Apart<AtomicUsize>,
     posts: [Post; DEPTH],
     stages: [Stage; DEPTH],
 }
@@ -139,7 +142,18 @@ impl Board {
     pub fn reach(&self, step: Step) {
         let mine = &self.places[self.me];
         mine.slate.reached.0.store(step.0.wrapping_add(mine.base), Release);
-        self.places.iter().for_each(|place| place.bell.ring());
+        for place in self.places.iter().filter(|place| place.bell.is_set()) {
+            // Waking every sleeper for every post would be quadratic.
+            if [self.me, ANYONE].contains(&place.slate.awaited.0.load(Relaxed)) {
+                place.bell.ring();
+            }
+        }
+    }
+
+    /// Says whose next step should wake this member, if it sleeps: that of `member`, or else anyone's.
+    #[inline]
+    pub fn await_member(&self, member: Option<usize>) {
+        self.places[self.me].slate.awaited.0.store(member.unwrap_or(ANYONE), Relaxed);
     }
 
     /// Notes that every member has posted at `step`, and so is through with the steps before.
@@ -164,6 +178,7 @@ impl Board {
 
     #[inline(never)]
     fn raise_floor(&self) {
+        self.await_member(None);
         let lowest =
             self.places.iter().map(Place::reached).reduce(|low, step| if low.is_after(step) { step } else { low });
         self.floor.set(lowest.filter(|lowest| lowest.is_after(self.floor.get())).unwrap_or(self.floor.get()));

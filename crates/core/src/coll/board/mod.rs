@@ -182,8 +182,12 @@ impl Note {
             match if members.start == me { Some(self.0) } else { board.note(members.start, step) } {
                 Some(theirs) if theirs == self.0 => members.start += 1,
                 Some(theirs) => return Some(Err(Self(theirs))),
+                None if spins == 0 => {
+                    board.await_member(Some(members.start));
+                    return None;
+                }
                 None => {
-                    spins = spins.checked_sub(1)?;
+                    spins -= 1;
                     std::hint::spin_loop();
                 }
             }
