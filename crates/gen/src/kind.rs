@@ -38,6 +38,9 @@ const FIXED: &[(&str, &str)] = &[
     ("Order", "int $"),
     ("Distribution", "int $"),
     ("Key", "int $"),
+    // Not arrays, or gcc warns that the standard ABI's `MPI_UNWEIGHTED` points to nothing.
+    ("WeightsIn", "const int *$"),
+    ("WeightsOut", "int *$"),
     ("Ranges", "int $[][3]"),
     ("ByteDispls", "const MPI_Aint $[]"),
     ("SendBuf", "const void *$"),

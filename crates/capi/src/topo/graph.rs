@@ -13,6 +13,9 @@ use crate::failure::{Result, fail};
 use crate::info::Hints;
 use crate::kind::{Array, ArrayMut, Dest, Lazy, Out, Source, non_negative};
 
+type WeightsIn = Array<i32>;
+type WeightsOut = ArrayMut<i32>;
+
 fn length(name: &str, value: i32) -> Result<usize> {
     non_negative(abi::ERR_ARG, name, value)
 }
@@ -96,10 +99,10 @@ fn create_adjacent(
     comm_old: Comm,
     indegree: i32,
     sources: Array<Source>,
-    sourceweights: Array<i32>,
+    sourceweights: WeightsIn,
     outdegree: i32,
     destinations: Array<Dest>,
-    destweights: Array<i32>,
+    destweights: WeightsIn,
     info: Lazy<Hints>,
     _reorder: bool,
     comm_dist_graph: Out<Comm>,
@@ -122,7 +125,7 @@ fn create_from_edges(
     sources: Array<i32>,
     degrees: Array<i32>,
     destinations: Array<i32>,
-    weights: Array<i32>,
+    weights: WeightsIn,
     info: Lazy<Hints>,
     _reorder: bool,
     comm_dist_graph: Out<Comm>,
@@ -155,10 +158,10 @@ fn list_adjacent(
     comm: Comm,
     maxindegree: i32,
     sources: ArrayMut<i32>,
-    sourceweights: ArrayMut<i32>,
+    sourceweights: WeightsOut,
     maxoutdegree: i32,
     destinations: ArrayMut<i32>,
-    destweights: ArrayMut<i32>,
+    destweights: WeightsOut,
 ) -> Result<()> {
     let adjacency = comm.core.adjacency()?;
     for (ends, room, ranks, weights) in [
