@@ -7,6 +7,8 @@
 //! Bodies run inside [`state::GATE`]. The core lets go of it while a call blocks, and so do we around every callback
 //! of the user's, so no `RefCell` may be borrowed across either.
 
+#![cfg_attr(standard_abi, allow(clippy::unnecessary_cast, reason = "a handle is a `usize` in this ABI alone"))]
+
 mod abi;
 mod failure;
 mod kind;
