@@ -44,9 +44,13 @@ int main(void) {
 #endif
 
     MPI_Abi_get_fortran_info(&info);
+#ifdef MPI_ABI_VERSION
     CHECK(has_value(info, "mpi_double_precision_size", "8") && has_value(info, "mpi_integer16_supported", "true"));
     CHECK_CLASS(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);
     MPI_Info_free(&info);
+#else
+    CHECK(info == MPI_INFO_NULL);
+#endif
     short yes[2] = {9, 9}, no = 9;
     MPI_Abi_get_fortran_booleans(sizeof no, yes, &no, &is_set);
     CHECK(is_set && yes[0] == 1 && yes[1] == 9 && no == 0);

@@ -50,8 +50,12 @@ fn abi_info(info: Out<Info>) -> Result<()> {
     info.give(info::insert(sizes)?)
 }
 
+/// Only the standard ABI has an answer. Which optional types exist in MPICH's depends on the caller's header.
 #[mpi(Abi_get_fortran_info, anytime)]
 fn fortran_info(info: Out<Info>) -> Result<()> {
+    if !cfg!(standard_abi) {
+        return info.give(abi::INFO_NULL);
+    }
     let mut facts = tutti_core::Info::new();
     for (name, datatype) in FORTRAN_DEFAULTS {
         facts.set(&format!("mpi_{name}_size"), &state().types.get(datatype, name)?.core.size().to_string());
