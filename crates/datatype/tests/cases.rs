@@ -186,3 +186,24 @@ fn indices_may_lie_far_apart() {
         assert!(datatype.runs(0, 160).eq(places.iter().map(|&at| (at, 4))));
     }
 }
+
+#[test]
+fn progression_finds_the_worst_step_at_any_depth() {
+    use tutti_datatype::Progression::{Ascending, Descending, Overlapping};
+    let int = Datatype::basic(Basic::Int);
+    let many = Datatype::vector(1_000_000_000, 1, 2, &int).unwrap();
+    let twice = |second| Datatype::structure(&[1, 1], &[0, second], &[many.clone(), int.clone()]).unwrap();
+    let scattered: Vec<_> = (0..40).map(|index| index * index).chain([3]).collect();
+    for (datatype, expected) in [
+        (many.clone(), Ascending),
+        (twice(many.extent()), Ascending),
+        (twice(many.extent() - 1), Overlapping),
+        (twice(4), Descending),
+        (Datatype::hvector(100, 1, 2, &int).unwrap(), Overlapping),
+        (Datatype::contiguous(50, &Datatype::vector(100, 1, -1, &int).unwrap()).unwrap(), Descending),
+        (Datatype::indexed_block(1, &scattered[..40], &int).unwrap(), Ascending),
+        (Datatype::indexed_block(1, &scattered, &int).unwrap(), Descending),
+    ] {
+        assert_eq!(datatype.progression(), expected, "{datatype:?}");
+    }
+}

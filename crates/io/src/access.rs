@@ -37,9 +37,9 @@ pub(crate) struct Access<'a> {
 }
 
 impl<'a> Access<'a> {
-    fn new(view: &'a View, start: usize, staged: &'a Staged) -> Result<Self> {
-        let pattern = view.pattern(start, staged.buffer.len())?;
-        Ok(Self { direction: staged.direction(), pattern, ascends: view.ascends(pattern), buffer: &staged.buffer })
+    pub fn new(view: &'a View, start: usize, direction: Direction, buffer: &'a Buffer) -> Result<Self> {
+        let pattern = view.pattern(start, buffer.len())?;
+        Ok(Self { direction, pattern, ascends: view.ascends(pattern), buffer })
     }
 
     /// The memory of a piece of the pattern.
@@ -70,7 +70,7 @@ impl File {
             Some(start) => start,
             None => self.shared.advance(staged.buffer.len()).await?,
         };
-        let len = self.move_alone(Access::new(&view, start, &staged)?)?;
+        let len = self.move_alone(Access::new(&view, start, staged.direction(), &staged.buffer)?)?;
         staged.finish(len)
     }
 
@@ -83,15 +83,13 @@ impl File {
         let (file, view, turn) = (self.clone(), self.view(), self.team.next_turn());
         let begun = data.and_then(|data| self.begin(&view, position, data));
         async move {
+            let own = outline(&begun, |(staged, start)| (staged.direction(), &staged.buffer, start.unwrap_or(0)));
             let work = async {
-                match position {
-                    Position::Shared => file.move_in_order(&view, begun.as_ref().map(|(staged, _)| staged)).await,
-                    _ => {
-                        let access = begun.as_ref().map_err(Clone::clone);
-                        let access = access.and_then(|(staged, start)| Access::new(&view, start.unwrap_or(0), staged));
-                        Box::pin(file.move_together(access)).await
-                    }
+                if let Position::Shared = position {
+                    return file.move_in_order(&view, own.map(|(direction, buffer, _)| (direction, buffer))).await;
                 }
+                let access = own.and_then(|(direction, buffer, start)| Access::new(&view, start, direction, buffer));
+                Box::pin(file.move_together(access)).await
             };
             let len = file.team.in_turn(turn, work).await?;
             begun?.0.finish(len)
@@ -116,17 +114,5 @@ impl File {
             self.pointer.set(start + view.pattern(start, len)?.len);
         }
         Ok((staged, Some(start)))
-    }
-
-    /// One exchange tells each rank both where the shared pointer is and how much comes before its own part.
-    async fn move_in_order(&self, view: &View, staged: Result<&Staged, &tutti_core::Error>) -> Result<usize> {
-        let (team, staged) = (&self.team, staged.map_err(Clone::clone));
-        let parts = team.gather(outline(&staged, |staged| [self.shared.seen.get(), staged.buffer.len()])).await?;
-        let first = parts.iter().fold(0, |first, &[seen, _]| seen.max(first));
-        let after = |parts: &[[usize; 2]]| parts.iter().fold(first, |end, &[_, len]| end.saturating_add(len));
-        let advanced = self.shared.set(team, after(&parts)).await;
-        let access =
-            advanced.and(staged).and_then(|own| Access::new(view, after(&parts[..team.comm.rank() as usize]), own));
-        team.agree(access.and_then(|access| self.move_alone(access))).await
     }
 }

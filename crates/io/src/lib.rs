@@ -10,6 +10,7 @@ mod file;
 mod hints;
 mod independent;
 mod mode;
+mod ordered;
 mod pattern;
 mod pointer;
 mod representation;

@@ -90,7 +90,7 @@ impl Team {
     }
 }
 
-/// What the other ranks are to know of `result`.
-pub fn outline<T, U>(result: &Result<T>, brief: impl FnOnce(&T) -> U) -> Result<U> {
+/// What `brief` makes of a value, or a copy of the error.
+pub fn outline<'a, T, U>(result: &'a Result<T>, brief: impl FnOnce(&'a T) -> U) -> Result<U> {
     result.as_ref().map(brief).map_err(Error::clone)
 }

@@ -71,6 +71,12 @@ impl View {
         Ok(Self { spec, displacement, filetype, unit, ascends_within, ascends_throughout })
     }
 
+    /// Where the view starts in the file, if it has no holes.
+    pub fn origin(&self) -> Option<u64> {
+        let first = self.filetype.contiguous_at(2).filter(|_| self.filetype.size() > 0)?;
+        self.displacement.checked_add_signed(first as i64)
+    }
+
     /// The position in bytes of `offset` etypes.
     pub fn bytes_in(&self, offset: i64) -> Result<usize> {
         match offset.checked_mul(self.unit as i64) {
