@@ -1,7 +1,7 @@
 // run: -n 1
 // run: -n 2
 // run: -n 4
-// run: -n 4 TUTTI_TRANSPORT=tcp
+// run: -n 4 -launcher fork -hosts a,b
 // run: -n 16
 #include <sys/resource.h>
 
