@@ -115,6 +115,23 @@ static void pairs_follow_the_order_of_initialisation(void) {
     free_all(6, all);
 }
 
+static void empty_partitions_wait_for_their_sender(void) {
+    MPI_Request pair[2];
+    int nothing, arrived;
+    MPI_Psend_init(&nothing, 2, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &pair[0]);
+    MPI_Precv_init(&nothing, 2, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &pair[1]);
+    for (int round = 0; round < 2; round++) {
+        MPI_Startall(2, pair);
+        MPI_Pready(0, pair[0]);
+        MPI_Parrived(pair[1], 1, &arrived);
+        CHECK(!arrived);
+        MPI_Pready(1, pair[0]);
+        await_partition(pair[1], 1);
+        for (int i = 0; i < 2; i++) MPI_Wait(&pair[i], MPI_STATUS_IGNORE);
+    }
+    free_all(2, pair);
+}
+
 static void null_peers_and_requests(void) {
     int data[2] = {0}, arrived = 0;
     MPI_Request pair[2];
@@ -170,6 +187,7 @@ int main(void) {
     previous = (rank + size - 1) % size;
     partitions_travel_early();
     pairs_follow_the_order_of_initialisation();
+    empty_partitions_wait_for_their_sender();
     null_peers_and_requests();
     ring(0, 3, 2, 1);
     ring(60, 12, 5, 1);

@@ -85,6 +85,8 @@ static void cancelled(void) {
         if (sending) MPI_Issend(&data, 1, MPI_INT, 0, 0, SELF, &request);
         else MPI_Irecv(&data, 1, MPI_INT, 0, 0, SELF, &request);
         MPI_Cancel(&request);
+        MPI_Request_get_status(request, &flag, &status);
+        CHECK(flag);
         MPI_Wait(&request, &status);
         MPI_Test_cancelled(&status, &flag);
         CHECK(flag);

@@ -223,6 +223,12 @@ impl Engine {
             _ => {}
         }
         self.answer();
+        // Programs expect to know at once whether a send to themselves was withdrawn.
+        while stage == Stage::Announced
+            && to == self.me
+            && !self.protocol.transfers[id].is_complete()
+            && self.progress()
+        {}
     }
 }
 

@@ -28,6 +28,8 @@ struct Round {
     filled: Vec<usize>,
     /// The length of the messages that have been taken. A sender's next round follows all of this one.
     matched: usize,
+    /// Whether that is all of them. A round has at least one, if only an empty one.
+    is_all_matched: bool,
     /// With the bytes of the buffer that each fills.
     receives: Vec<(Request, Range<usize>)>,
     is_over: bool,
@@ -77,10 +79,11 @@ impl Receiver {
     /// Takes the messages that have come. Returns whether the round is over.
     fn advance(&self) -> bool {
         let Introduction { context, partition_bytes, total_bytes } = self.introduction.get();
-        let (Round { filled, matched, receives, is_over }, process) =
+        let (Round { filled, matched, is_all_matched, receives, is_over }, process) =
             (&mut *self.round.borrow_mut(), self.comm.process());
         let buffer = &self.layout.buffer;
-        while *matched < total_bytes {
+        *is_all_matched |= self.meeting.status().source == Peer::Null;
+        while !*is_all_matched {
             let mut engine = process.engine.borrow_mut();
             let Some(message) = engine.take_message(context, Key::new(None, None)) else { break };
             let Status { tag, bytes, .. } = message.status();
@@ -90,12 +93,13 @@ impl Receiver {
             drop(engine);
             receives.push((Request::transfer(process, id), place));
             *matched += bytes;
+            *is_all_matched = *matched == total_bytes;
         }
         for (_, place) in receives.extract_if(.., |(receive, _)| receive.is_complete()) {
             self.count(filled, place);
             process.has_moved.set(true);
         }
-        *is_over = *matched == total_bytes && receives.is_empty();
+        *is_over = *is_all_matched && receives.is_empty();
         *is_over
     }
 
@@ -113,6 +117,7 @@ impl Receiver {
     /// Whether all of a partition is in the buffer. That holds before the first start, and after the end of a round.
     pub fn has_arrived(&self, partition: i32) -> Result<bool> {
         let (partition, round) = (self.layout.checked(partition)?, self.round.borrow());
-        Ok(round.is_over || round.filled.get(partition).is_none_or(|&bytes| bytes == self.layout.partition_bytes))
+        Ok(round.is_over
+            || round.filled.get(partition).is_none_or(|&bytes| bytes > 0 && bytes == self.layout.partition_bytes))
     }
 }

@@ -64,6 +64,9 @@ impl Sender {
         if self.to.is_none() {
             return Request::SENT;
         }
+        if unready == 0 {
+            self.send_held(&mut self.round.borrow_mut());
+        }
         Request::task(&process, async move {
             until(|| self.advance()).await;
             Status::EMPTY
@@ -98,7 +101,7 @@ impl Sender {
             round.unready -= 1;
         }
         let is_in_burst = || round.last_sent.is_some_and(|then| then.elapsed() < BURST);
-        if round.unready == 0 || round.held_bytes >= BATCH_BYTES || !is_in_burst() {
+        if !round.held.is_empty() && (round.unready == 0 || round.held_bytes >= BATCH_BYTES || !is_in_burst()) {
             self.send_held(round);
         }
         // Another thread may be asleep in a wait for this request.
@@ -115,8 +118,12 @@ impl Sender {
 
     fn send_held(&self, round: &mut Round) {
         let (Layout { buffer, partition_bytes, .. }, process) = (&self.layout, self.comm.process());
-        // The receiver waits only for bytes, so it would never take a message with none.
-        if let Some(to) = self.to.filter(|_| !buffer.is_empty()) {
+        if buffer.is_empty() {
+            // Empty partitions arrive together, in the round's one message.
+            round.held.clear();
+            round.held.extend((round.unready == 0).then_some(0..0));
+        }
+        if let Some(to) = self.to {
             round.held.sort_unstable_by_key(|run| run.start);
             for runs in round.held.chunk_by(|run, next| run.end == next.start) {
                 let (first, end) = (runs[0].start, runs[runs.len() - 1].end);
