@@ -1,4 +1,4 @@
-// run: -n 1
+// run: -n 2
 #include <string.h>
 
 #include "check.h"
@@ -12,6 +12,16 @@ static int has_value(MPI_Info info, const char *key, const char *expected) {
 
 #ifndef MPI_ABI_VERSION
 static void extensions_of_mpich(void) {
+    MPI_Request agreement;
+    int me, ranks;
+    MPI_Comm_rank(MPI_COMM_WORLD, &me);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    int bits = ~(1 << me);
+    if (me > 0) MPI_Barrier(MPI_COMM_WORLD);
+    MPIX_Comm_iagree(MPI_COMM_WORLD, &bits, &agreement);
+    if (me == 0) MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Wait(&agreement, MPI_STATUS_IGNORE);
+    CHECK_EQ(bits, -(1 << ranks));
     int supported = 1;
     MPI_Request request;
     MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported);

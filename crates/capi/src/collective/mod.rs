@@ -1,5 +1,7 @@
 //! Collective operations.
 
+#[cfg(not(standard_abi))]
+mod agree;
 mod buffers;
 mod movement;
 mod neighbor;

@@ -17,7 +17,7 @@ use crate::{Buffer, Comm, Error, Peer, Request, Result, Settings, Status, fail};
 
 /// Tags count up to here and start again. The tags above are for persistent operations.
 const TAGS: i32 = 1 << 30;
-/// The tag under which a board is set up. -1 would match any.
+/// The tag under which a board is set up. -1 would match any, and those below are for agreements.
 const SETUP_TAG: i32 = -2;
 
 /// What a communicator keeps for its collectives.
@@ -25,6 +25,7 @@ const SETUP_TAG: i32 = -2;
 pub(crate) struct State {
     pub(super) calls: Cell<u64>,
     persistent: Cell<i32>,
+    agreements: Cell<i32>,
     placement: OnceCell<Placement>,
     pub booking: Booking,
 }
@@ -77,6 +78,11 @@ impl Call {
         let mut call = Self::with_tag(comm, tag_of(number));
         (call.number, call.step) = (Some(number), Cell::new(Step::first_of(number)));
         call
+    }
+
+    pub(super) fn for_agreement(comm: &Comm) -> Self {
+        let agreements = &comm.collectives().agreements;
+        Self::with_tag(comm, SETUP_TAG - 1 - agreements.replace((agreements.get() + 1) % TAGS))
     }
 
     pub(super) fn for_setup(comm: &Comm) -> Self {

@@ -8,6 +8,7 @@
 //! Each algorithm has a file, and states its cost for a team of p ranks. The rare ones are boxed, which keeps the
 //! future of a short call small.
 
+mod agree;
 mod allgather;
 mod allreduce;
 mod alltoall;
