@@ -256,7 +256,6 @@ fn a_shared_window_cannot_span_nodes() {
     let mut simulation = Simulation::new(0, 3);
     simulation.nodes = vec![0, 0, 1];
     let exposed = Exposed { flavor: Flavor::Shared, base: null_mut(), size: 8, unit: 1 };
-    // SAFETY: it has none of the user's memory.
     let classes = simulation.run(async |rank| {
         // SAFETY: no memory of the test is exposed.
         let made = unsafe { Window::new(rank.world(), exposed, &Info::new()).await };

@@ -147,7 +147,7 @@ impl Window {
         if self.flavor == Flavor::Dynamic {
             fail!(RmaFlavor, "win is a dynamic window, which has no shared memory");
         }
-        let first = || self.targets.iter().find(|target| target.size > 0 && target.mapped.is_some());
+        let first = || self.targets.iter().find(|target| target.size > 0);
         let target = match self.check_rank(rank)? {
             Some(rank) => self.target(rank),
             None => first().unwrap_or(self.own()),
