@@ -89,7 +89,7 @@ impl Window {
             return self.copy_alone(rank, direction, &[run], local);
         }
         let is_copied = self.copy_alone(rank, direction, &[front], local);
-        (self.finish_errand(rank, 0).await || self.copy_alone(rank, direction, &[back], local_back)) && is_copied
+        (self.finish_errand(rank).await || self.copy_alone(rank, direction, &[back], local_back)) && is_copied
     }
 
     async fn copy_scattered(&self, rank: u32, direction: Direction, memory: &Buffer, local: *mut u8) -> bool {
@@ -100,6 +100,8 @@ impl Window {
             if !self.copy_batch(rank, direction, &runs, local.wrapping_add(done)).await {
                 return false;
             }
+            // Only progress brings the news that the target is back.
+            self.linger(1, || self.target(rank).is_listening.get()).await;
             done += runs.iter().map(|[_, len]| len).sum::<usize>();
         }
         true

@@ -8,18 +8,24 @@ use std::cell::UnsafeCell;
 use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
 
 use tutti_sys::cross::{Direction, Run};
 
 use super::Window;
 use super::orders::Signal;
 use crate::Buffer;
+use crate::task::until;
 
 /// The most that one errand carries.
 pub(super) const MAX_RUNS: usize = 512;
 pub(super) const MAX_BYTES: usize = 16 << 10;
 /// How many polls an origin waits for the target to claim an errand that it carries.
 const PATIENCE: u32 = 150;
+/// What each run adds to a system call, and so to the time that an origin waits.
+const RUN_COST: Duration = Duration::from_nanos(500);
+/// From this many runs on, an errand is worth giving up the core for.
+const MANY_RUNS: usize = 32;
 
 /// The states of a desk. Those from `OFFERED` on have the rank of the target added.
 const EMPTY: u64 = 0;
@@ -74,7 +80,8 @@ impl Window {
     /// Lays out an errand for `rank`, if that is promising. It must then be finished.
     pub(super) fn offer(&self, rank: u32, direction: Direction, errand: Errand) -> bool {
         let desk = self.desk(self.comm.rank());
-        if !self.target(rank).is_listening.get() || !self.process().may_spin() || desk.state.load(Relaxed) != EMPTY {
+        let pays = self.process().may_spin() || matches!(errand, Errand::Carry(runs, _) if runs.len() >= MANY_RUNS);
+        if !pays || !self.target(rank).is_listening.get() || desk.state.load(Relaxed) != EMPTY {
             return false;
         }
         // SAFETY: the desk is empty, so no target looks at the papers.
@@ -96,10 +103,9 @@ impl Window {
         true
     }
 
-    /// Waits for the errand if `rank` claims it within `polls`, and clears the desk. Returns whether it was done.
-    pub(super) async fn finish_errand(&self, rank: u32, polls: u32) -> bool {
+    /// Waits for the errand if `rank` has claimed it, and clears the desk. Returns whether it was done.
+    pub(super) async fn finish_errand(&self, rank: u32) -> bool {
         let (state, offered) = (&self.desk(self.comm.rank()).state, OFFERED + u64::from(rank));
-        self.linger(polls, || state.load(Relaxed) != offered).await;
         // Looking first keeps the cache line from being pulled away from a target that is at work.
         if state.load(Relaxed) == offered && state.compare_exchange(offered, EMPTY, Relaxed, Relaxed).is_ok() {
             self.target(rank).is_listening.set(false);
@@ -114,8 +120,18 @@ impl Window {
 
     /// Has `rank` copy between its `runs` and the bytes at `local`. Returns false if it did not.
     pub(super) async fn delegate(&self, rank: u32, direction: Direction, runs: &[Run], local: *mut u8) -> bool {
-        let is_done =
-            self.offer(rank, direction, Errand::Carry(runs, local)) && self.finish_errand(rank, PATIENCE).await;
+        if !self.offer(rank, direction, Errand::Carry(runs, local)) {
+            return false;
+        }
+        let state = &self.desk(self.comm.rank()).state;
+        let is_claimed = || state.load(Relaxed) < OFFERED;
+        self.linger(PATIENCE, is_claimed).await;
+        if runs.len() >= MANY_RUNS && !is_claimed() {
+            // This is shorter than a first sleep, so it ends with no ring.
+            let deadline = Instant::now() + RUN_COST * runs.len() as u32;
+            until(|| is_claimed() || Instant::now() > deadline).await;
+        }
+        let is_done = self.finish_errand(rank).await;
         if is_done && direction == Direction::Read {
             // SAFETY: the papers are this rank's again, and it has room for the bytes that the target left there.
             unsafe {
