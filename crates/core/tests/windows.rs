@@ -258,3 +258,8 @@ fn a_shared_window_cannot_span_nodes() {
     let exposed = Exposed { flavor: Flavor::Shared, base: null_mut(), size: 8, unit: 1 };
     let classes = simulation.run(async |rank| {
         // SAFETY: no memory of the test is exposed.
+        let made = unsafe { Window::new(rank.world(), exposed, &Info::new()).await };
+        made.err().map(|error| error.class())
+    });
+    assert_eq!(classes, [Some(Class::RmaShared); 3]);
+}
