@@ -79,7 +79,13 @@ int main(void) {
     MPI_Comm_set_name(comm, " strings  ");
     MPI_Comm_get_name(comm, name, &length);
     CHECK(length == 8 && !strcmp(name, " strings"));
-    check_place(comm, size - 1 - me, size);
+    char host[MPI_MAX_PROCESSOR_NAME] = "", hosts[size][MPI_MAX_PROCESSOR_NAME];
+    int near = 0, before = 0;
+    MPI_Get_processor_name(host, &length);
+    MPI_Allgather(host, sizeof host, MPI_CHAR, hosts, sizeof host, MPI_CHAR, MPI_COMM_WORLD);
+    for (int other = 0; other < size; other++)
+        if (!strcmp(hosts[other], host)) near++, before += other > me;
+    check_place(comm, before, near);
     MPI_Finalize();
     return 0;
 }

@@ -196,8 +196,12 @@ static void many_attachments(void) {
 static void shared_memory(void) {
     MPI_Aint bytes;
     char *mine, *theirs, *first;
-    int unit;
-    MPI_Win_allocate_shared(rank * 3, 1, MPI_INFO_NULL, WORLD, &mine, &win);
+    int unit, rank, size;
+    MPI_Comm node;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &rank);
+    MPI_Comm_size(node, &size);
+    MPI_Win_allocate_shared(rank * 3, 1, MPI_INFO_NULL, node, &mine, &win);
     memset(mine, 'a' + rank, rank * 3);
     MPI_Win_fence(0, win);
     MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
@@ -207,6 +211,7 @@ static void shared_memory(void) {
         CHECK(theirs == first && bytes == other * 3 && unit == 1 && theirs[bytes - 1] == 'a' + other);
     }
     MPI_Win_free(&win);
+    MPI_Comm_free(&node);
 }
 
 /* More windows at once than a process may have descriptors. */

@@ -1,5 +1,6 @@
 //! Runs every `tests/c/*.c` once for each `// run: -n N [NAME=VALUE ...]` line at its top, on both libraries.
 //! The runs on the standard ABI's have names that start with `standard-abi/`.
+//! The first run with several ranks is repeated over TCP, and the largest on uneven pretend hosts.
 //! A test with a `// memory: N GiB` line is skipped where that much is not free.
 
 use std::fs;
@@ -56,5 +57,14 @@ fn trials(abi: Abi, source: &Path) -> Vec<Trial> {
             Ok(())
         })
     };
-    runs.into_iter().map(trial).collect()
+    runs.iter().copied().chain(network_runs(&runs).iter().map(String::as_str)).map(trial).collect()
+}
+
+/// Runs that choose their own transport or hosts are left alone.
+fn network_runs(runs: &[&str]) -> Vec<String> {
+    let ranks = |line: &str| line.split_whitespace().nth(1).and_then(|count| count.parse().ok()).unwrap_or(0);
+    let free = || runs.iter().filter(|line| !line.contains("TUTTI_TRANSPORT") && !line.contains("-hosts"));
+    let over_tcp = free().find(|line| ranks(line) > 1).map(|line| format!("{line} TUTTI_TRANSPORT=tcp"));
+    let largest = free().max_by_key(|line| ranks(line)).filter(|line| ranks(line) > 3);
+    over_tcp.into_iter().chain(largest.map(|line| format!("{line} -launcher fork -hosts a:3,b:1,c:2"))).collect()
 }

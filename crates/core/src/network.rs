@@ -1,40 +1,97 @@
 //! A process's life on the networks: starting them, meeting other jobs, failing and leaving.
 
 use std::cell::{RefCell, RefMut};
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::rc::Rc;
 use std::time::Duration;
 
 use tutti_boot::Job;
 use tutti_transport::Directory;
+use tutti_transport::ofi::{Ofi, Options};
 use tutti_transport::tcp::{Card, Identity, Reach, Tcp};
 
 use crate::process::Process;
-use crate::settings::Transport;
+use crate::settings::{Switch, Transport};
 use crate::{Address, Class, Error, Result, Settings};
 
 /// Polls before the first yield. Each is a system call, and a host may hold more ranks than this node knows of.
 const SPINS: u32 = 50;
 
-pub(crate) fn no_network(cause: io::Error) -> Error {
+fn no_network(cause: impl Display) -> Error {
     Error::new(Class::Other, format_args!("cannot start the network: {cause}"))
 }
 
-pub(crate) fn address_key(process: u32) -> String {
-    format!("tutti-address-{process}")
+fn address_key(network: Transport, process: u32) -> String {
+    format!("tutti-{network}-{process}")
 }
 
 /// Asks the launcher for the address of a process, which is done only for those that this one talks to.
-pub(crate) fn directory<T: 'static>(
-    job: &Rc<RefCell<Job>>,
-    read: impl Fn(Vec<u8>) -> Option<T> + 'static,
-) -> Directory<T> {
+fn directory<T: 'static>(job: &Rc<RefCell<Job>>, network: Transport, read: fn(Vec<u8>) -> Option<T>) -> Directory<T> {
     let job = job.clone();
     Box::new(move |process| {
         let mut job = job.try_borrow_mut().map_err(|_| io::ErrorKind::WouldBlock)?;
-        let bytes = job.get(&address_key(process)).map_err(io::Error::other)?;
-        read(bytes).ok_or_else(|| io::Error::other("it runs another version of Tutti, or another TUTTI_TRANSPORT"))
+        let bytes = job.get(&address_key(network, process)).map_err(io::Error::other)?;
+        read(bytes).ok_or_else(|| io::Error::other("it runs another version of Tutti"))
     })
+}
+
+/// The networks between a job's own processes, while it starts.
+pub(crate) struct Networks {
+    tcp: Option<Tcp>,
+    ofi: io::Result<Ofi>,
+}
+
+impl Networks {
+    /// Opens those that the job may need, and puts their addresses in its store. `job` is borrowed from `shared`.
+    pub fn open(job: &mut Job, shared: &Rc<RefCell<Job>>, settings: &Settings) -> Result<Self> {
+        let mut networks = Self { tcp: None, ofi: Err(io::Error::other("it has another TUTTI_TRANSPORT")) };
+        let (me, size, reach, wish) = (job.rank(), job.size(), reach_of(job), settings.transport);
+        if size == 1 || job.nodes().node_count() == 1 && !settings.keeps_apart() {
+            return Ok(networks);
+        }
+        if wish == Transport::Ofi || wish == Transport::Auto && reach == Reach::Network {
+            let (only_fast, is_strict) = (wish == Transport::Auto, settings.ofi_strict == Switch::On);
+            let options = Options { reach, interfaces: &settings.iface, only_fast, is_strict };
+            networks.ofi = Ofi::new(me, size, directory(shared, Transport::Ofi, Some), &options);
+        }
+        match &networks.ofi {
+            Ok(ofi) => job.put(&address_key(Transport::Ofi, me), &ofi.name().map_err(no_network)?)?,
+            Err(cause) if wish == Transport::Ofi => return Err(no_network(cause)),
+            Err(_) => {}
+        }
+        if wish != Transport::Ofi {
+            let cards = directory(shared, Transport::Tcp, |bytes| Card::from_bytes(&bytes));
+            let tcp = Tcp::new(Identity { job: 0, process: me }, [0; 16], size, cards, settings.network_timeout());
+            let card = networks.tcp.insert(tcp.map_err(no_network)?).listen(reach, &settings.iface);
+            job.put(&address_key(Transport::Tcp, me), &card.map_err(no_network)?.to_bytes())?;
+        }
+        Ok(networks)
+    }
+
+    pub fn has_fabric(&self) -> bool {
+        self.ofi.is_ok()
+    }
+
+    /// The job uses libfabric if its first process can.
+    pub fn hand_to(self, process: &Process, first_has_fabric: bool) -> Result<()> {
+        let (transports, place) = (&mut process.engine.borrow_mut().transports, &process.place);
+        if first_has_fabric {
+            let advice = "set TUTTI_TRANSPORT=tcp to do without";
+            let refused = |cause| no_network(format!("rank 0 uses libfabric, but this rank cannot: {cause}; {advice}"));
+            let mut ofi = self.ofi.map_err(refused)?;
+            ofi.join_job(place.secret);
+            transports.add_ofi(ofi);
+        } else if let Some(mut tcp) = self.tcp {
+            tcp.join_job(place.job_key, place.secret);
+            transports.add_tcp(tcp);
+        } else {
+            return Ok(());
+        }
+        transports.is_apart = process.settings.keeps_apart();
+        process.start_polling_networks();
+        Ok(())
+    }
 }
 
 impl Settings {
@@ -43,7 +100,7 @@ impl Settings {
         !matches!(self.transport, Transport::Auto | Transport::Shm)
     }
 
-    pub(crate) fn network_timeout(&self) -> Duration {
+    fn network_timeout(&self) -> Duration {
         Duration::from_secs(self.network_timeout.clamp(1, u32::MAX as usize) as u64)
     }
 }
@@ -64,7 +121,7 @@ impl Process {
         Ok(RefMut::map(engine, |engine| engine.transports.tcp().expect("it has just been started")))
     }
 
-    pub(crate) fn start_polling_networks(&self) {
+    fn start_polling_networks(&self) {
         self.has_network.set(true);
         self.spins.set(SPINS);
         self.rouse();
@@ -81,7 +138,7 @@ impl Process {
     }
 
     /// Closes the networks, once all that was sent on them is safe.
-    pub(crate) fn leave_networks(&self) {
+    pub(crate) fn leave_networks(&self) -> Result<()> {
         if self.has_network.get() {
             self.engine.borrow_mut().transports.leave();
             // Nothing wakes a sleeper when its data is acknowledged.
@@ -90,9 +147,14 @@ impl Process {
                     std::thread::sleep(Duration::from_micros(100));
                 }
             }
+            // A provider does not say when data has arrived, and may drop it on closing.
+            if let Some(job) = self.job.as_ref().filter(|_| self.engine.borrow_mut().transports.ofi().is_some()) {
+                job.borrow_mut().fence()?;
+            }
             self.engine.borrow_mut().transports.close_networks();
             self.has_network.set(false);
         }
+        Ok(())
     }
 }
 
@@ -149,6 +211,43 @@ impl Process {
     }
 }
 
-pub(crate) fn reach_of(job: &Job) -> Reach {
+fn reach_of(job: &Job) -> Reach {
     if job.is_on_one_machine() { Reach::Machine } else { Reach::Network }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+    use crate::engine::{Envelope, Key};
+    use crate::{Buffer, Gate};
+
+    #[test]
+    fn jobs_that_began_without_a_network_meet_part_and_meet_again() {
+        let gate = Box::leak(Box::new(Gate::new()));
+        let _inside = gate.enter();
+        let ranks = [(); 2].map(|()| Rank::start_with(gate, Settings::default()).unwrap());
+        assert!(!ranks[0].process.has_network.get());
+        let cards = ranks.each_ref().map(|rank| rank.card(rank.reach()).unwrap());
+        assert!(cards[0].addresses.iter().all(|address| address.ip().is_loopback()));
+        // In the first round, the receiver has not heard of the sender.
+        for (from, to, len) in [(0, 1, 100), (1, 0, 5 << 20), (0, 1, 100_000)] {
+            let address = ranks[from].add_peer(Card::from_bytes(&cards[to].to_bytes()).unwrap()).unwrap();
+            assert_eq!(address, Address(1));
+            let (sent, mut received) = (Vec::from_iter((0..len).map(|at| (at % 251) as u8)), vec![0; len]);
+            // SAFETY: both vectors outlast the transfers.
+            let buffers = unsafe { [Buffer::bytes(sent.as_ptr(), len), Buffer::bytes(received.as_mut_ptr(), len)] };
+            let engine = |index: usize| ranks[index].process.engine.borrow_mut();
+            let send = engine(from).send(1, Envelope { context: 8, source: 0, tag: 0 }, &buffers[0], true).unwrap();
+            let (receive, start) = (engine(to).receive(8, Key::exact(0, 0), &buffers[1]), Instant::now());
+            while !(engine(from).transfers()[send].is_complete() && engine(to).transfers()[receive].is_complete()) {
+                assert!(start.elapsed().as_secs() < 60);
+                ranks.iter().for_each(Rank::poll);
+            }
+            assert!(sent == received);
+            ranks[from].disconnect_job(cards[to].identity.job);
+        }
+        ranks.iter().for_each(|rank| rank.finish().unwrap());
+    }
 }

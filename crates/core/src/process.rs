@@ -13,13 +13,13 @@ use tutti_sys::random;
 use tutti_transport::Transports;
 use tutti_transport::shm::{Arena, Boards, Geometry, Shm};
 use tutti_transport::sim::Port;
-use tutti_transport::tcp::{Card, Identity, Secret, Tcp};
+use tutti_transport::tcp::Secret;
 
 use crate::coll::Spares;
 use crate::comm::CONTEXTS_PER_COMM;
 use crate::courtesy::Courtesy;
 use crate::engine::Engine;
-use crate::network::{address_key, directory, no_network, reach_of};
+use crate::network::Networks;
 use crate::rma::Servers;
 use crate::settings::{SingleCopy, Transport};
 use crate::task::Tasks;
@@ -39,19 +39,20 @@ pub(crate) struct Place {
     pub secret: Secret,
 }
 
-/// What the first process of a node tells the others. The key and the secret of process 0 are the job's.
+/// What the first process of a node tells the others. What process 0 says, but for the giver, holds for the job.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Notice {
     giver: u64,
     job_key: u64,
     secret: Secret,
+    has_fabric: u64,
 }
 
 impl Notice {
-    fn new(giver: Option<&Giver>) -> io::Result<Self> {
+    fn new(giver: Option<&Giver>, has_fabric: bool) -> io::Result<Self> {
         let secret = bytemuck::cast([random()?, random()?]);
-        Ok(Self { giver: giver.map_or(0, Giver::name), job_key: random()?, secret })
+        Ok(Self { giver: giver.map_or(0, Giver::name), job_key: random()?, secret, has_fabric: has_fabric.into() })
     }
 
     fn key(process: u32) -> String {
@@ -103,7 +104,7 @@ fn no_shared_memory(cause: io::Error) -> Error {
 }
 
 /// Fences the job. The first of a node's `members` makes its arena, and hands it to the others.
-fn meet_node(job: &mut Job, members: &[u32]) -> Result<(Arena, Notice)> {
+fn meet_node(job: &mut Job, members: &[u32], has_fabric: bool) -> Result<(Arena, Notice)> {
     let geometry = Geometry::for_members(members.len());
     if job.rank() != members[0] {
         job.fence()?;
@@ -113,7 +114,7 @@ fn meet_node(job: &mut Job, members: &[u32]) -> Result<(Arena, Notice)> {
     }
     let (arena, file) = Arena::create(geometry).map_err(no_shared_memory)?;
     let giver = (members.len() > 1).then(Giver::new).transpose().map_err(no_shared_memory)?;
-    let notice = Notice::new(giver.as_ref()).map_err(no_shared_memory)?;
+    let notice = Notice::new(giver.as_ref(), has_fabric).map_err(no_shared_memory)?;
     if job.size() > 1 {
         job.put(&Notice::key(members[0]), bytemuck::bytes_of(&notice))?;
         job.fence()?;
@@ -132,28 +133,15 @@ impl Process {
         if nodes.node_count() > 1 && settings.transport == Transport::Shm {
             fail!(Other, "this job spans {} hosts, but TUTTI_TRANSPORT is shm", nodes.node_count());
         }
-        let mut tcp = None;
-        if nodes.node_count() > 1 || size > 1 && settings.keeps_apart() {
-            let (identity, cards) =
-                (Identity { job: 0, process: me }, directory(shared_job, |bytes| Card::from_bytes(&bytes)));
-            let tcp =
-                tcp.insert(Tcp::new(identity, [0; 16], size, cards, settings.network_timeout()).map_err(no_network)?);
-            job.put(&address_key(me), &tcp.listen(reach_of(job), &settings.iface).map_err(no_network)?.to_bytes())?;
-        }
+        let networks = Networks::open(job, shared_job, &settings)?;
         let members = nodes.ranks_on(nodes.node_of(me));
-        let (arena, notice) = meet_node(job, &members)?;
-        let Notice { job_key, secret, .. } = if members[0] == 0 { notice } else { Notice::of(0, job)? };
+        let (arena, notice) = meet_node(job, &members, networks.has_fabric())?;
+        let Notice { job_key, secret, has_fabric, .. } = if members[0] == 0 { notice } else { Notice::of(0, job)? };
         let place = Place { me, size, nodes, job_key, secret };
         // SAFETY: the launcher gives each process of the job its own rank.
         let mut process = unsafe { Self::new(gate, settings, place, Rc::new(arena), None) }?;
         process.job = Some(shared_job.clone());
-        if let Some(mut tcp) = tcp {
-            tcp.join_job(job_key, secret);
-            let transports = &mut process.engine.get_mut().transports;
-            transports.add_tcp(tcp);
-            transports.is_apart = process.settings.keeps_apart();
-            process.start_polling_networks();
-        }
+        networks.hand_to(&process, has_fabric != 0)?;
         Ok(process)
     }
 

@@ -107,7 +107,7 @@ impl Rank {
 
     /// Closes the networks, and tells the launcher, unless it knows, that this process may exit.
     pub fn leave(&self) -> Result<()> {
-        self.process.leave_networks();
+        self.process.leave_networks()?;
         self.job.iter().try_for_each(|job| Ok(job.borrow_mut().finalize()?))
     }
 

@@ -49,7 +49,7 @@ choice! {
     }
 }
 
-choice!(Transport { Auto, Shm, Tcp });
+choice!(Transport { Auto, Shm, Tcp, Ofi });
 choice!(WindowPath { Auto, Frames });
 choice!(SingleCopy { Auto, On, Off });
 
@@ -149,12 +149,14 @@ settings! {
     "TUTTI_TRANSPORT" transport: Transport = Transport::Auto;
     /// The longest message, in bytes, that is sent without waiting for its receive.
     "TUTTI_EAGER_LIMIT" eager_limit: usize = 16 << 10;
-    /// Messages of up to this many bytes are also sent without waiting, if they go over a network.
-    "TUTTI_NETWORK_EAGER_LIMIT" network_eager_limit: usize = 256 << 10;
+    /// Messages of up to this many bytes are also sent without waiting, if they go over TCP.
+    "TUTTI_TCP_EAGER_LIMIT" tcp_eager_limit: usize = 256 << 10;
     /// The network interfaces to use, by name or address, with commas between. By default all are tried.
     "TUTTI_IFACE" iface: String = String::new();
     /// How many seconds another host may be silent before the job ends with an error.
     "TUTTI_NETWORK_TIMEOUT" network_timeout: usize = 60;
+    /// For tests: whether memory is registered with libfabric as its most demanding providers want.
+    "TUTTI_OFI_STRICT" ofi_strict: Switch = Switch::Off;
     /// How many bytes of messages that no receive has matched a process holds, over all its peers.
     /// Each peer may always use 1/256 of it.
     "TUTTI_UNEXPECTED_LIMIT" unexpected_limit: usize = 64 << 20;

@@ -131,6 +131,7 @@ impl Process {
     fn sleep(&self, alarm: Alarm, limit: Duration) -> bool {
         let bell = self.arena.bell(self.member);
         let poller = self.engine.borrow_mut().transports.tcp().map(|tcp| tcp.poller());
+        let limit = self.engine.borrow_mut().transports.ofi().map_or(limit, |ofi| ofi.longest_sleep().min(limit));
         let Some(poller) = poller.filter(|_| !self.is_watching.replace(true)) else {
             return self.gate.outside(|| bell.sleep(alarm, limit));
         };

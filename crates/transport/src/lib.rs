@@ -3,12 +3,14 @@
 //! Every transport delivers the frames of one sender to one receiver whole and in order. It may be
 //! full, and it may grant less room than was asked for, but never less than [`MIN_GRANT`].
 
+pub mod ofi;
 pub mod shm;
 pub mod sim;
 pub mod tcp;
 
 use std::io;
 
+use ofi::Ofi;
 use shm::Shm;
 use sim::Port;
 use tcp::Tcp;
@@ -55,6 +57,9 @@ pub trait Receiver {
     fn place(&mut self, from: u32, header: &Header, len: usize) -> Option<*mut u8>;
 
     fn landed(&mut self, from: u32, header: &Header, len: usize);
+
+    /// A read that [`Ofi::read`] started has ended.
+    fn read_ended(&mut self, token: u32, is_read: bool);
 }
 
 /// The way to one process.
@@ -65,6 +70,7 @@ pub enum Route {
     /// To this process of a simulated network.
     Sim(u32),
     Tcp(u32),
+    Ofi(u32),
 }
 
 impl Route {
@@ -79,13 +85,14 @@ pub struct Transports {
     pub shm: Shm,
     sim: Option<Port>,
     tcp: Option<Box<Tcp>>,
+    ofi: Option<Box<Ofi>>,
     /// Whether even the other members of the node are reached over the network.
     pub is_apart: bool,
 }
 
 impl Transports {
     pub fn new(shm: Shm, sim: Option<Port>) -> Self {
-        Self { shm, sim, tcp: None, is_apart: false }
+        Self { shm, sim, tcp: None, ofi: None, is_apart: false }
     }
 
     pub fn add_tcp(&mut self, tcp: Tcp) {
@@ -96,10 +103,19 @@ impl Transports {
         self.tcp.as_deref_mut()
     }
 
+    pub fn add_ofi(&mut self, ofi: Ofi) {
+        self.ofi = Some(Box::new(ofi));
+    }
+
+    pub fn ofi(&mut self) -> Option<&mut Ofi> {
+        self.ofi.as_deref_mut()
+    }
+
     pub fn route(&self, process: u32) -> Route {
         match self.shm.member_of(process).filter(|&member| !self.is_apart || member == self.shm.me()) {
             Some(member) => Route::Shm(member),
             None if self.sim.is_some() => Route::Sim(process),
+            None if self.ofi.as_ref().is_some_and(|ofi| ofi.reaches(process)) => Route::Ofi(process),
             None => Route::Tcp(process),
         }
     }
@@ -123,18 +139,24 @@ impl Transports {
             Route::Shm(_) => unreachable!("a member of the node is not afar"),
             Route::Sim(process) => self.sim.as_mut()?.send(process, header, len, fill),
             Route::Tcp(process) => self.tcp()?.send(process, header, len, fill),
+            Route::Ofi(process) => self.ofi()?.send(process, header, len, fill),
         }
     }
 
     /// Whether a part of the last frame on this route will leave only when this process polls.
     #[inline(always)]
     pub fn holds(&self, to: Route) -> bool {
-        matches!((to, &self.tcp), (Route::Tcp(process), Some(tcp)) if tcp.holds(process))
+        match to {
+            Route::Shm(_) | Route::Sim(_) => false,
+            Route::Tcp(process) => self.tcp.as_ref().is_some_and(|tcp| tcp.holds(process)),
+            Route::Ofi(process) => self.ofi.as_ref().is_some_and(|ofi| ofi.holds(process)),
+        }
     }
 
     /// Moves what can move on the networks, and returns whether anything did. An error names a process that is lost.
     pub fn poll_networks(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
-        self.tcp().map_or(Ok(false), |tcp| tcp.poll(receiver))
+        let over_tcp = self.tcp().map_or(Ok(false), |tcp| tcp.poll(receiver))?;
+        Ok(self.ofi().map_or(Ok(false), |ofi| ofi.poll(receiver))? || over_tcp)
     }
 
     /// Starts to leave the networks. Poll them until [`Self::has_left`], and then close them.
@@ -143,11 +165,11 @@ impl Transports {
     }
 
     pub fn has_left(&self) -> bool {
-        self.tcp.as_deref().is_none_or(Tcp::has_left)
+        self.tcp.as_deref().is_none_or(Tcp::has_left) && self.ofi.as_deref().is_none_or(Ofi::is_idle)
     }
 
     pub fn close_networks(&mut self) {
-        self.tcp = None;
+        (self.tcp, self.ofi) = (None, None);
     }
 
     /// Hands the frames that have arrived by other ways than the networks to `receive`, with the sending process. Returns whether there were any.

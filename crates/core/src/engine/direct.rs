@@ -25,6 +25,8 @@ pub struct Offer {
     /// 0 if it must come as frames.
     pub address: usize,
     pub claim: Option<u8>,
+    /// Takes the place of the claim over libfabric.
+    pub key: u64,
     /// What a direct copy would cost the sender later, in nanoseconds a KiB.
     pub toll: u16,
 }
@@ -34,6 +36,7 @@ pub enum Chore {
     Fetch(TransferId, Offer),
     Help(TransferId, Words),
     CloseClaim(u8),
+    Conceal(TransferId),
 }
 
 /// Copies the chunks of `length` bytes that this side can claim, calling `copy` with offset and length.
@@ -60,6 +63,7 @@ impl Engine {
                 Chore::Fetch(receive, offer) => self.fetch(receive, offer),
                 Chore::Help(send, words) => self.help(send, words),
                 Chore::CloseClaim(claim) => self.transports.shm.close_claim(claim),
+                Chore::Conceal(send) => self.transports.ofi().into_iter().for_each(|ofi| ofi.conceal(send)),
             }
             // The peer should not wait for the next copy to hear of this one.
             self.flush();
@@ -83,6 +87,9 @@ impl Engine {
         }
         if peer == self.me || length == 0 {
             return self.protocol.copy_ended(id, true);
+        }
+        if let Route::Ofi(_) = self.protocol.peers.get(peer).route(peer, &self.transports) {
+            return self.fetch_from_fabric(id, &offer);
         }
         let Some((here, member)) =
             here.filter(|_| offer.address != 0).and_then(|here| Some((here, self.member(peer)?)))
@@ -163,8 +170,9 @@ impl Protocol {
         self.transfers.complete(id, Stage::Received);
     }
 
-    /// The receiver is through with the counter of send `id`.
+    /// The receiver is through with the counter or the registration of send `id`.
     pub(super) fn give_up_claim(&mut self, id: TransferId) {
         self.chores.extend(self.transfers[id].claim.take().map(Chore::CloseClaim));
+        self.chores.extend(std::mem::take(&mut self.transfers[id].is_exposed).then_some(Chore::Conceal(id)));
     }
 }

@@ -15,6 +15,7 @@ pub enum Kind {
     More,
     /// An envelope and a send. Words: the length, its address or 0, and a claim counter or `NO_CLAIM`.
     /// `length` is what a direct copy would cost the sender later, in nanoseconds a KiB.
+    /// Over libfabric, `length` is 1 if the message can be read, and the last two words say from where.
     Offer,
     /// Asks a send for `Data`. Words: the receive, how many bytes it takes, and whether the send stays open.
     Accept,

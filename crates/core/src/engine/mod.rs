@@ -9,6 +9,8 @@ mod census;
 mod direct;
 mod frame;
 mod fresh;
+#[cfg(test)]
+mod fuzz;
 mod inbox;
 mod network;
 mod peer;
@@ -61,7 +63,7 @@ pub struct Engine {
     /// This process.
     me: u32,
     eager_limit: usize,
-    network_eager_limit: usize,
+    tcp_eager_limit: usize,
     single_copy: SingleCopy,
     fingerprints: Fingerprints,
     /// Closed contexts in which receives are still posted.
@@ -86,7 +88,7 @@ impl Engine {
             protocol,
             me,
             eager_limit,
-            network_eager_limit: settings.network_eager_limit.min(MAX_EAGER),
+            tcp_eager_limit: settings.tcp_eager_limit.min(MAX_EAGER),
             single_copy: settings.single_copy,
             fingerprints: Fingerprints::default(),
             lingering: Vec::new(),

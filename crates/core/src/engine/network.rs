@@ -4,6 +4,7 @@ use std::io;
 
 use tutti_transport::{Header, Receiver};
 
+use super::direct::Offer;
 use super::frame::{Frame, Kind, Words};
 use super::peer::{Arriving, Outgoing};
 use super::transfer::{Stage, Transfer, TransferId};
@@ -13,6 +14,33 @@ impl Engine {
     /// Takes in what has come over the networks. Returns whether anything moved.
     pub fn poll_networks(&mut self) -> io::Result<bool> {
         self.transports.poll_networks(&mut self.protocol)
+    }
+
+    /// Offers send `id` for its receiver to read. If it is scattered or cannot be registered, it will go as frames.
+    #[inline(never)]
+    pub(super) fn offer_on_fabric(&mut self, id: TransferId) -> TransferId {
+        let send = &mut self.protocol.transfers[id];
+        // SAFETY: the buffer lasts until the send ends, which conceals it.
+        let remote =
+            send.buffer.contiguous().and_then(|at| unsafe { self.transports.ofi()?.expose(id, at, send.length) });
+        send.is_exposed = remote.is_some();
+        let (to, [address, key]) = (send.peer, remote.unwrap_or_default());
+        let frame = Frame::new(Kind::Offer, send.envelope, send.is_exposed.into(), id);
+        self.protocol.peers.tell(to, frame, [send.length as u64, address, key]);
+        self.flush_to(to);
+        id
+    }
+
+    #[inline(never)]
+    pub(super) fn fetch_from_fabric(&mut self, id: TransferId, offer: &Offer) {
+        let (receive, remote) = (&self.protocol.transfers[id], [offer.address as u64, offer.key]);
+        let read = receive.buffer.contiguous().filter(|_| offer.toll == 1).and_then(|at| {
+            // SAFETY: the receive wants no more than its buffer holds, and ends only after the read.
+            unsafe { self.transports.ofi()?.read(id, receive.peer, remote, at, receive.wanted()) }.ok()
+        });
+        if read.is_none() {
+            self.protocol.copy_ended(id, false);
+        }
     }
 }
 
@@ -82,6 +110,10 @@ impl Receiver for Protocol {
         let at = buffer.contiguous().filter(|_| len <= buffer.len())?;
         Protocol::receive(self, from, frame, &[]);
         Some(at)
+    }
+
+    fn read_ended(&mut self, receive: TransferId, is_read: bool) {
+        self.copy_ended(receive, is_read);
     }
 
     fn landed(&mut self, from: u32, header: &Header, len: usize) {

@@ -141,6 +141,7 @@ impl Protocol {
                 let body = Body::Offer(Offer {
                     address: address as usize,
                     claim: claim.try_into().ok(),
+                    key: claim,
                     toll: frame.length as u16,
                 });
                 self.match_message(Unexpected { envelope, from, token: Some(token), length: length as usize, body });

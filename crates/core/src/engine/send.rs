@@ -57,7 +57,7 @@ impl Engine {
         let (peer, length) = (self.protocol.peers.get(to), buffer.len());
         peer.sent.count(length);
         let route = peer.route(to, &self.transports);
-        let is_long = length > self.eager_limit && !(route.is_network() && length <= self.network_eager_limit);
+        let is_long = length > self.eager_limit && !(matches!(route, Route::Tcp(_)) && length <= self.tcp_eager_limit);
         if is_long || charge(length) > peer.credit {
             return Some(self.offer(to, envelope, buffer));
         }
@@ -104,6 +104,7 @@ impl Engine {
         let transfer = &mut self.protocol.transfers[id];
         let toll = match self.protocol.peers.get(to).route(to, &self.transports) {
             Route::Shm(member) => Some(self.transports.shm.rewrite_cost(member)),
+            Route::Ofi(_) if buffer.len() > self.eager_limit => return self.offer_on_fabric(id),
             _ => None,
         };
         // A short message is offered only for want of credit, and is cheaper as frames.

@@ -47,6 +47,8 @@ pub struct Transfer {
     pub stays_open: bool,
     /// If the receive takes part in its peer's race, the sender's toll.
     pub toll: Option<u16>,
+    /// The send is registered for its receiver to read.
+    pub is_exposed: bool,
     /// The receive has asked for `Data`.
     pub awaits_data: bool,
     /// Nobody will ask how it ended.
@@ -68,6 +70,7 @@ impl Transfer {
             is_spoilt: false,
             stays_open: false,
             toll: None,
+            is_exposed: false,
             awaits_data: false,
             is_detached: false,
         }

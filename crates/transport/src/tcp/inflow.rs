@@ -125,3 +125,80 @@ impl Inflow {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    /// Lists frames, and gives a place to half of those that ask.
+    struct Recorder {
+        rng: Rng,
+        place: Vec<u8>,
+        frames: Vec<(Header, Vec<u8>)>,
+    }
+
+    impl Receiver for Recorder {
+        fn receive(&mut self, _: u32, header: &Header, payload: &[u8]) -> bool {
+            self.frames.push((*header, payload.to_vec()));
+            true
+        }
+
+        fn place(&mut self, _: u32, _: &Header, len: usize) -> Option<*mut u8> {
+            self.place = vec![0xee; len + PREFIX];
+            self.rng.bool().then_some(self.place.as_mut_ptr())
+        }
+
+        fn landed(&mut self, _: u32, header: &Header, len: usize) {
+            assert_eq!(self.place[len..], [0xee; PREFIX]);
+            self.frames.push((*header, self.place[..len].to_vec()));
+        }
+
+        fn read_ended(&mut self, _: u32, _: bool) {
+            unreachable!("TCP has no reads");
+        }
+    }
+
+    /// The frames before the first that is cut short or too long, and whether it is too long.
+    fn model(mut stream: &[u8]) -> (Vec<(Header, Vec<u8>)>, bool) {
+        let mut frames = Vec::new();
+        while let Some(Prefix { header, word }) = stream.get(..PREFIX).map(bytemuck::pod_read_unaligned) {
+            let len = (word & !IN_BURST) as usize;
+            let Some(payload) = stream[PREFIX..].get(..len).filter(|_| len <= MAX_PAYLOAD) else {
+                return (frames, len > MAX_PAYLOAD);
+            };
+            frames.push((header, payload.to_vec()));
+            stream = &stream[PREFIX + len..];
+        }
+        (frames, false)
+    }
+
+    #[test]
+    fn a_stream_gives_the_same_frames_however_it_is_cut_or_spoilt() {
+        for seed in 0..1000 {
+            let (mut rng, mut stream) = (Rng::with_seed(seed), Vec::new());
+            for _ in 0..rng.usize(..12) {
+                let most = [0, 100, 100, 30_000, 30_000, 200_000][rng.usize(..6)];
+                let mut payload =
+                    vec![0; if rng.u8(..) == 0 { MAX_PAYLOAD + rng.usize(..2) } else { rng.usize(..=most) }];
+                rng.fill(&mut payload);
+                let noise = if rng.u8(..10) == 0 { 1 << rng.u32(..32) } else { 0 };
+                let prefix = Prefix { header: [rng.u32(..); 7], word: payload.len() as u32 ^ noise };
+                stream.extend([bytemuck::bytes_of(&prefix), &payload].concat());
+            }
+            let (mut inflow, mut rest) = (Inflow::default(), &stream[..]);
+            let mut recorder = Recorder { rng: rng.fork(), place: Vec::new(), frames: Vec::new() };
+            let end = loop {
+                let most = [3, 50, 5000, 100_000][rng.usize(..4)];
+                let mut part = &rest[..rng.usize(1..most).min(rest.len())];
+                let len = part.len();
+                if let Err(end) = inflow.pump(&mut part, 0, &mut recorder) {
+                    break end;
+                }
+                rest = &rest[len - part.len()..];
+            };
+            assert!((recorder.frames, !matches!(end, End::Lost(_))) == model(&stream), "seed {seed}");
+        }
+    }
+}

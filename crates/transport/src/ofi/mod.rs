@@ -1,0 +1,311 @@
+//! Frames and remote reads over libfabric, between the processes of one job.
+//!
+//! A frame is one untagged message, copied through a slot that is registered once. Completions may come out of order, so
+//! frames are numbered. An endpoint has no connection to prove itself on, so each frame bears a keyed hash instead.
+
+mod abi;
+mod endpoint;
+mod library;
+mod read;
+
+use std::collections::VecDeque;
+use std::io;
+use std::ptr::NonNull;
+use std::time::Duration;
+
+use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
+use siphasher::sip::SipHasher13;
+use slab::Slab;
+
+use crate::tcp::{Reach, Secret};
+use crate::{Directory, Header, Receiver, Room};
+use endpoint::{Endpoint, Local, Region};
+use read::Read;
+pub use read::Remote;
+
+/// What `ofi_rxm` sends without a rendezvous of its own.
+const SLOT_BYTES: usize = 16 << 10;
+const RECEIVE_SLOTS: usize = 64;
+/// How many frames to one peer may be in the provider's hands.
+const WINDOW: u32 = 32;
+const PREFIX: usize = size_of::<Prefix>();
+
+pub struct Options<'a> {
+    pub reach: Reach,
+    /// Names of domains with commas between, or nothing for any.
+    pub interfaces: &'a str,
+    /// Take only a provider that is better than TCP.
+    pub only_fast: bool,
+    /// Register memory in all the ways that any provider demands.
+    pub is_strict: bool,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Prefix {
+    header: Header,
+    from: u32,
+    serial: u64,
+    seal: u64,
+}
+
+enum Task {
+    Receive,
+    Send { to: u32 },
+    Read(Read),
+}
+
+/// The provider knows an operation by the address of its first field, which is the provider's to write.
+#[repr(C)]
+struct Context {
+    scratch: [u64; 8],
+    key: usize,
+}
+
+struct Operation {
+    task: Task,
+    region: Option<Region>,
+    context: NonNull<Context>,
+    /// Empty for a read.
+    slot: Vec<u8>,
+}
+
+impl Drop for Operation {
+    fn drop(&mut self) {
+        // SAFETY: it was leaked from a box, and the provider is through with it.
+        drop(unsafe { Box::from_raw(self.context.as_ptr()) });
+    }
+}
+
+#[derive(Default)]
+struct Peer {
+    handle: Option<u64>,
+    sent: u64,
+    in_flight: u32,
+    received: u64,
+    /// Frames that have overtaken others, by serial number.
+    early: FxHashMap<u64, Vec<u8>>,
+    is_ignored: bool,
+}
+
+/// The fields are dropped in this order, after the endpoint has been stopped.
+pub struct Ofi {
+    operations: Slab<Operation>,
+    /// What peers may read, by the token that it was exposed with.
+    exposed: FxHashMap<u32, Region>,
+    endpoint: Endpoint,
+    /// The send slots that are free.
+    spare: Vec<usize>,
+    /// The receives and reads that the provider has not taken yet.
+    unposted: VecDeque<usize>,
+    /// Sends and reads that are under way.
+    busy: usize,
+    ended: Vec<(abi::Opaque, io::Result<usize>)>,
+    peers: FxHashMap<u32, Peer>,
+    directory: Directory<Vec<u8>>,
+    me: u32,
+    job_size: u32,
+    secret: Secret,
+    failure: Option<io::Error>,
+}
+
+fn cannot_reach(process: u32, cause: &io::Error) -> io::Error {
+    io::Error::other(format!("cannot reach rank {process} through libfabric: {cause}"))
+}
+
+impl Ofi {
+    pub fn new(me: u32, job_size: u32, directory: Directory<Vec<u8>>, options: &Options) -> io::Result<Self> {
+        let mut ofi = Self {
+            operations: Slab::new(),
+            exposed: FxHashMap::default(),
+            endpoint: Endpoint::open(options, job_size as usize)?,
+            spare: Vec::new(),
+            unposted: VecDeque::new(),
+            busy: 0,
+            ended: Vec::new(),
+            peers: FxHashMap::default(),
+            directory,
+            me,
+            job_size,
+            secret: Secret::default(),
+            failure: None,
+        };
+        for _ in 0..RECEIVE_SLOTS {
+            let key = ofi.new_slot(Task::Receive, abi::FI_RECV)?;
+            ofi.unposted.push_back(key);
+        }
+        Ok(ofi)
+    }
+
+    /// What the directory of the other processes must give for this one.
+    pub fn name(&self) -> io::Result<Vec<u8>> {
+        self.endpoint.name()
+    }
+
+    /// Sets the job's secret, which a process may learn only after it has published its name.
+    pub fn join_job(&mut self, secret: Secret) {
+        self.secret = secret;
+    }
+
+    pub(crate) fn reaches(&self, process: u32) -> bool {
+        process < self.job_size
+    }
+
+    fn add(&mut self, task: Task, slot: Vec<u8>, region: Option<Region>) -> usize {
+        let context = Box::leak(Box::new(Context { scratch: [0; 8], key: self.operations.vacant_key() })).into();
+        self.operations.insert(Operation { task, region, context, slot })
+    }
+
+    fn new_slot(&mut self, task: Task, access: u64) -> io::Result<usize> {
+        let mut slot = vec![0; SLOT_BYTES];
+        // SAFETY: an operation drops its region before its slot.
+        let region = unsafe { self.endpoint.register_local(slot.as_mut_ptr(), SLOT_BYTES, access) }?;
+        Ok(self.add(task, slot, region))
+    }
+
+    fn handle(&mut self, process: u32) -> io::Result<u64> {
+        let peer = self.peers.entry(process).or_default();
+        match peer.handle {
+            Some(handle) => Ok(handle),
+            None => Ok(*peer.handle.insert(self.endpoint.insert(&(self.directory)(process)?)?)),
+        }
+    }
+
+    fn seal(&self, prefix: Prefix, to: u32) -> u64 {
+        SipHasher13::new_with_key(&self.secret).hash(bytemuck::bytes_of(&Prefix { seal: to.into(), ..prefix }))
+    }
+
+    pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize> {
+        let len = len.min(SLOT_BYTES - PREFIX);
+        match self.try_send(to, header, len, fill) {
+            Ok(()) => return Some(len),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Err(error) => self.failure = Some(cannot_reach(to, &error)),
+        }
+        None
+    }
+
+    fn try_send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> io::Result<()> {
+        let (handle, peer) = (self.handle(to)?, &self.peers[&to]);
+        if peer.in_flight == WINDOW {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        let mut prefix = Prefix { header, from: self.me, serial: peer.sent, seal: 0 };
+        prefix.seal = self.seal(prefix, to);
+        let key = self.spare.pop().map_or_else(|| self.new_slot(Task::Send { to }, abi::FI_SEND), Ok)?;
+        let Operation { task, region, context, slot } = &mut self.operations[key];
+        *task = Task::Send { to };
+        slot[..PREFIX].copy_from_slice(bytemuck::bytes_of(&prefix));
+        fill(Room::plain(slot[PREFIX..].as_mut_ptr(), len));
+        let local = Local { at: slot.as_mut_ptr(), len: PREFIX + len, region: region.as_ref() };
+        // SAFETY: the operation is left alone until it completes.
+        unsafe { self.endpoint.send(local, handle, context.as_ptr().cast()) }.inspect_err(|_| self.spare.push(key))?;
+        let peer = self.peers.entry(to).or_default();
+        (peer.sent, peer.in_flight, self.busy) = (peer.sent + 1, peer.in_flight + 1, self.busy + 1);
+        Ok(())
+    }
+
+    /// Whether a frame for `to` may leave only when this process polls.
+    pub(crate) fn holds(&self, to: u32) -> bool {
+        !self.endpoint.provider.is_hardware() && self.peers.get(&to).is_some_and(|peer| peer.in_flight > 0)
+    }
+
+    /// Whether the provider has finished every send and read.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.busy == 0
+    }
+
+    /// How long a waiting process may sleep. A provider moves only while it is polled, and wakes nobody.
+    pub fn longest_sleep(&self) -> Duration {
+        Duration::from_micros(if self.is_idle() && self.exposed.is_empty() { 1000 } else { 20 })
+    }
+
+    pub(crate) fn poll(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
+        self.post(receiver)?;
+        let mut ended = std::mem::take(&mut self.ended);
+        self.endpoint.poll(&mut ended)?;
+        let moved = !ended.is_empty();
+        for (context, outcome) in ended.drain(..) {
+            if context.is_null() {
+                return Err(outcome.err().unwrap_or(io::ErrorKind::InvalidData.into()));
+            }
+            // SAFETY: the provider gives back the address of a context, which lasts as long as its operation.
+            let key = unsafe { (*context.cast::<Context>()).key };
+            match self.operations[key].task {
+                Task::Receive => {
+                    // One that failed, for instance by being too long, is not from this job.
+                    if let Ok(len) = outcome {
+                        self.deliver(key, len, receiver);
+                    }
+                    self.unposted.push_back(key);
+                }
+                Task::Send { to } => {
+                    self.peers.entry(to).or_default().in_flight -= 1;
+                    self.busy -= 1;
+                    self.spare.push(key);
+                    outcome.map_err(|cause| cannot_reach(to, &cause))?;
+                }
+                Task::Read(_) => self.part_read(key, outcome.is_ok(), receiver),
+            }
+        }
+        self.ended = ended;
+        self.failure.take().map_or(Ok(moved), Err)
+    }
+
+    /// Offers each waiting operation to the provider once.
+    fn post(&mut self, receiver: &mut dyn Receiver) -> io::Result<()> {
+        for _ in 0..self.unposted.len() {
+            let Some(key) = self.unposted.pop_front() else { break };
+            let Operation { task, region, context, slot } = &mut self.operations[key];
+            let (region, context) = (region.as_ref(), context.as_ptr().cast());
+            // SAFETY: the operation is left alone until it completes, and a read's starter vouches for its memory.
+            let posted = unsafe {
+                match task {
+                    Task::Read(read) => read.post(&self.endpoint, region, context),
+                    _ => self.endpoint.receive(Local { at: slot.as_mut_ptr(), len: SLOT_BYTES, region }, context),
+                }
+            };
+            match posted {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.unposted.push_back(key),
+                Err(_) if matches!(task, Task::Read(_)) => self.part_read(key, false, receiver),
+                posted => posted?,
+            }
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, key: usize, len: usize, receiver: &mut dyn Receiver) {
+        let Some(frame) = self.operations[key].slot.get(..len).filter(|_| len >= PREFIX) else { return };
+        let prefix_of = |frame: &[u8]| bytemuck::pod_read_unaligned::<Prefix>(&frame[..PREFIX]);
+        let prefix @ Prefix { from, serial, seal, .. } = prefix_of(frame);
+        if seal != self.seal(prefix, self.me) || from >= self.job_size || from == self.me {
+            return;
+        }
+        let peer = self.peers.entry(from).or_default();
+        let mut take = |peer: &mut Peer, frame: &[u8]| {
+            peer.received += 1;
+            if !peer.is_ignored && !receiver.receive(from, &prefix_of(frame).header, &frame[PREFIX..]) {
+                eprintln!("tutti: ignoring rank {from}, which sent a malformed frame");
+                peer.is_ignored = true;
+            }
+        };
+        if serial == peer.received {
+            take(peer, frame);
+            while let Some(frame) = peer.early.remove(&peer.received) {
+                take(peer, &frame);
+            }
+        } else if serial > peer.received {
+            peer.early.insert(serial, frame.to_vec());
+        }
+    }
+}
+
+impl Drop for Ofi {
+    fn drop(&mut self) {
+        // A region that is bound to the endpoint must be closed first. The slots outlast both.
+        self.exposed.clear();
+        self.operations.iter_mut().for_each(|(_, operation)| operation.region = None);
+        self.endpoint.stop();
+    }
+}
