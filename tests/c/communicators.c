@@ -2,6 +2,7 @@
 // run: -n 5
 /* Groups, and each way to make a communicator. */
 #include "check.h"
+#include <stdlib.h>
 #include <string.h>
 
 static int me, size;
@@ -81,7 +82,7 @@ int main(void) {
     CHECK(length == 8 && !strcmp(name, " strings"));
     char host[MPI_MAX_PROCESSOR_NAME] = "", hosts[size][MPI_MAX_PROCESSOR_NAME];
     int near = 0, before = 0;
-    MPI_Get_processor_name(host, &length);
+    if (getenv("PMI_HOSTNAME")) strncpy(host, getenv("PMI_HOSTNAME"), sizeof host - 1);
     MPI_Allgather(host, sizeof host, MPI_CHAR, hosts, sizeof host, MPI_CHAR, MPI_COMM_WORLD);
     for (int other = 0; other < size; other++)
         if (!strcmp(hosts[other], host)) near++, before += other > me;

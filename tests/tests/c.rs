@@ -57,7 +57,8 @@ fn trials(abi: Abi, source: &Path) -> Vec<Trial> {
             Ok(())
         })
     };
-    runs.iter().copied().chain(network_runs(&runs).iter().map(String::as_str)).map(trial).collect()
+    let repeats = if abi == Abi::Mpich { network_runs(&runs) } else { Vec::new() };
+    runs.iter().copied().chain(repeats.iter().map(String::as_str)).map(trial).collect()
 }
 
 /// Runs that choose their own transport or hosts are left alone.

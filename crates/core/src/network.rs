@@ -221,19 +221,19 @@ mod tests {
 
     use super::*;
     use crate::engine::{Envelope, Key};
-    use crate::{Buffer, Gate};
+    use crate::{Buffer, Gate, Rank};
 
     #[test]
     fn jobs_that_began_without_a_network_meet_part_and_meet_again() {
         let gate = Box::leak(Box::new(Gate::new()));
         let _inside = gate.enter();
-        let ranks = [(); 2].map(|()| Rank::start_with(gate, Settings::default()).unwrap());
+        let ranks = [(); 2].map(|()| Rank::start(gate, Settings::default()).unwrap());
         assert!(!ranks[0].process.has_network.get());
-        let cards = ranks.each_ref().map(|rank| rank.card(rank.reach()).unwrap());
+        let cards = ranks.each_ref().map(|rank| rank.process.card(rank.process.reach()).unwrap());
         assert!(cards[0].addresses.iter().all(|address| address.ip().is_loopback()));
         // In the first round, the receiver has not heard of the sender.
         for (from, to, len) in [(0, 1, 100), (1, 0, 5 << 20), (0, 1, 100_000)] {
-            let address = ranks[from].add_peer(Card::from_bytes(&cards[to].to_bytes()).unwrap()).unwrap();
+            let address = ranks[from].process.add_peer(Card::from_bytes(&cards[to].to_bytes()).unwrap()).unwrap();
             assert_eq!(address, Address(1));
             let (sent, mut received) = (Vec::from_iter((0..len).map(|at| (at % 251) as u8)), vec![0; len]);
             // SAFETY: both vectors outlast the transfers.
@@ -246,8 +246,8 @@ mod tests {
                 ranks.iter().for_each(Rank::poll);
             }
             assert!(sent == received);
-            ranks[from].disconnect_job(cards[to].identity.job);
+            ranks[from].process.disconnect_job(cards[to].identity.job);
         }
-        ranks.iter().for_each(|rank| rank.finish().unwrap());
+        ranks.iter().for_each(|rank| rank.leave().unwrap());
     }
 }

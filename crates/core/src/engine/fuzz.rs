@@ -27,11 +27,15 @@ fn size(rng: &mut Rng) -> usize {
 /// Returns the frame's kind if it was taken.
 fn inject(engine: &mut Engine, rng: &mut Rng) -> Option<u32> {
     let (from, length) = (rng.u32(1..3), size(rng) as u64);
-    let header = [0, 0, rng.u64(..3), rng.u64(..3), length, rng.u64(..8), rng.u64(..16)].map(|usual| value(rng, usual) as u32);
+    let header =
+        [0, 0, rng.u64(..3), rng.u64(..3), length, rng.u64(..8), rng.u64(..16)].map(|usual| value(rng, usual) as u32);
     let words = [size(rng) as u64, size(rng) as u64, 0].map(|usual| value(rng, usual));
     let payload = if rng.bool() { bytemuck::bytes_of(&words).to_vec() } else { vec![1; size(rng)] };
     let receiver: &mut dyn Receiver = &mut engine.protocol;
-    if rng.bool() && !payload.is_empty() && let Some(at) = receiver.place(from, &header, payload.len()) {
+    if rng.bool()
+        && !payload.is_empty()
+        && let Some(at) = receiver.place(from, &header, payload.len())
+    {
         // SAFETY: this is the promise under test, and a cell is long enough even if it is broken.
         unsafe { at.copy_from(payload.as_ptr(), payload.len()) };
         receiver.landed(from, &header, payload.len());
