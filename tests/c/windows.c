@@ -129,7 +129,7 @@ static void lengths(void) {
 
 /* The target spins on its own memory, outside MPI. Only frames need its help. */
 static void absent_target(void) {
-    if (size == 1 || getenv("TUTTI_WINDOW_PATH") || getenv("TUTTI_SINGLE_COPY")) return;
+    if (size == 1 || getenv("TUTTI_WINDOW_PATH") || getenv("TUTTI_SINGLE_COPY") || getenv("TUTTI_TRANSPORT")) return;
     fill(1, 0);
     MPI_Win_lock_all(0, win);
     for (int i = 0, one = 1; rank == 0 && i < 1000; i++) MPI_Accumulate(&one, 1, MPI_INT, 1, 0, 1, MPI_INT, MPI_SUM, win);

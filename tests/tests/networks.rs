@@ -9,7 +9,7 @@ static ENDLESS: LazyLock<PathBuf> = LazyLock::new(|| compile(&xtask::root().join
 
 #[test]
 fn jobs_run_on_libfabric_with_and_without_strict_registration() {
-    for name in ["point_to_point", "large_traffic", "windows"] {
+    for name in ["point_to_point", "large_traffic", "window_errors"] {
         let program = compile(&xtask::root().join(format!("tests/c/{name}.c")));
         for strict in ["off", "on"] {
             let mut mpiexec = command("mpiexec");

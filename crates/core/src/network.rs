@@ -15,8 +15,10 @@ use crate::process::Process;
 use crate::settings::{Switch, Transport};
 use crate::{Address, Class, Error, Result, Settings};
 
-/// Polls before the first yield. Each is a system call, and a host may hold more ranks than this node knows of.
-const SPINS: u32 = 50;
+/// Polls before the first yield. Each is a system call, so this many take some hundreds of microseconds.
+const SPINS: u32 = 1000;
+/// The same where other jobs, or other pretend hosts, may need the core: this node cannot count their ranks.
+const WARY_SPINS: u32 = 20;
 
 fn no_network(cause: impl Display) -> Error {
     Error::new(Class::Other, format_args!("cannot start the network: {cause}"))
@@ -40,13 +42,15 @@ fn directory<T: 'static>(job: &Rc<RefCell<Job>>, network: Transport, read: fn(Ve
 pub(crate) struct Networks {
     tcp: Option<Tcp>,
     ofi: io::Result<Ofi>,
+    reach: Reach,
 }
 
 impl Networks {
     /// Opens those that the job may need, and puts their addresses in its store. `job` is borrowed from `shared`.
     pub fn open(job: &mut Job, shared: &Rc<RefCell<Job>>, settings: &Settings) -> Result<Self> {
-        let mut networks = Self { tcp: None, ofi: Err(io::Error::other("it has another TUTTI_TRANSPORT")) };
-        let (me, size, reach, wish) = (job.rank(), job.size(), reach_of(job), settings.transport);
+        let mut networks =
+            Self { tcp: None, ofi: Err(io::Error::other("it has another TUTTI_TRANSPORT")), reach: reach_of(job) };
+        let (me, size, reach, wish) = (job.rank(), job.size(), networks.reach, settings.transport);
         if size == 1 || job.nodes().node_count() == 1 && !settings.keeps_apart() {
             return Ok(networks);
         }
@@ -89,7 +93,8 @@ impl Networks {
             return Ok(());
         }
         transports.is_apart = process.settings.keeps_apart();
-        process.start_polling_networks();
+        let shares_cores = self.reach == Reach::Machine && place.nodes.node_count() > 1;
+        process.start_polling_networks(if shares_cores { WARY_SPINS } else { SPINS });
         Ok(())
     }
 }
@@ -116,14 +121,14 @@ impl Process {
             engine
                 .transports
                 .add_tcp(Tcp::new(me, self.place.secret, self.place.size, nobody, timeout).map_err(no_network)?);
-            self.start_polling_networks();
         }
+        self.start_polling_networks(WARY_SPINS);
         Ok(RefMut::map(engine, |engine| engine.transports.tcp().expect("it has just been started")))
     }
 
-    fn start_polling_networks(&self) {
+    fn start_polling_networks(&self, spins: u32) {
         self.has_network.set(true);
-        self.spins.set(SPINS);
+        self.spins.set(spins);
         self.rouse();
     }
 

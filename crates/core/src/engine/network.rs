@@ -53,7 +53,7 @@ impl Protocol {
     /// The send `id`, if all of it that goes unasked has left for `from`.
     fn announced(&mut self, id: TransferId, from: u32) -> Option<&Transfer> {
         let next = self.peers.get(from).backlog.front();
-        let is_leaving = matches!(next, Some(&(Outgoing::Eager(send, _) | Outgoing::Leaving(send))) if send == id);
+        let is_leaving = matches!(next, Some(&Outgoing::Eager(send, _)) if send == id);
         self.transfer_at(id, from, Stage::Announced).filter(|_| !is_leaving)
     }
 

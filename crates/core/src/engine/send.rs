@@ -31,10 +31,11 @@ fn push(
     )
 }
 
-/// As [`push`], but TCP sends contiguous bytes from where they are. The send must then last while it holds the frame.
+/// As [`push`], but TCP sends contiguous bytes from where they are. The send must then last while it holds the frame,
+/// which a synchronous one cannot promise, since its receiver decides when it ends.
 #[inline(always)]
-fn push_next(transports: &mut Transports, to: Route, frame: Frame, send: &Transfer) -> Option<usize> {
-    if let (Route::Tcp(process), Some(at)) = (to, send.buffer.contiguous().filter(|_| send.length > 0)) {
+fn push_next(transports: &mut Transports, to: Route, frame: Frame, send: &Transfer, may_lend: bool) -> Option<usize> {
+    if let (Route::Tcp(process), Some(at)) = (to, send.buffer.contiguous().filter(|_| may_lend && send.length > 0)) {
         // SAFETY: the range lies in the send's buffer, and `Outgoing::Leaving` keeps the send from completing.
         return unsafe {
             let rest = std::slice::from_raw_parts(at.add(send.moved), send.length - send.moved);
@@ -155,14 +156,14 @@ impl Engine {
                     let send = &mut transfers[id];
                     let this_kind = if send.stage == Stage::Queued { kind } else { Kind::More };
                     let frame = Frame::new(this_kind, send.envelope, send.length as u32, id);
-                    let Some(len) = push_next(transports, route, frame, send) else {
+                    let Some(len) = push_next(transports, route, frame, send, kind == Kind::Eager) else {
                         return moved;
                     };
                     send.moved += len;
                     send.stage = if kind == Kind::EagerSync { Stage::Announced } else { Stage::Moving };
                     if send.moved == send.length {
                         peer.backlog.pop_front();
-                        if transports.holds(route) {
+                        if kind == Kind::Eager && transports.holds(route) {
                             peer.backlog.push_front(Outgoing::Leaving(id));
                         } else if kind == Kind::Eager {
                             transfers.complete(id, Stage::Sent);
@@ -172,9 +173,7 @@ impl Engine {
                 Outgoing::Leaving(_) if transports.holds(route) => return moved,
                 Outgoing::Leaving(id) => {
                     peer.backlog.pop_front();
-                    if transfers[id].stage == Stage::Moving {
-                        transfers.complete(id, Stage::Sent);
-                    }
+                    transfers.complete(id, Stage::Sent);
                 }
             }
             moved = true;
@@ -183,7 +182,7 @@ impl Engine {
             let Some(&id) = peer.streams.front() else { break };
             let send = &mut transfers[id];
             let frame = Frame::about(Kind::Data, send.token);
-            let Some(len) = push_next(transports, route, frame, send) else { break };
+            let Some(len) = push_next(transports, route, frame, send, true) else { break };
             send.moved += len;
             if send.moved == send.length {
                 peer.streams.pop_front();
