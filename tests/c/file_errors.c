@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "file_check.h"
 
@@ -34,7 +35,7 @@ static void opening(void) {
     CHECK_CLASS(MPI_File_write(file, "x", 1, MPI_CHAR, &status), MPI_ERR_READ_ONLY);
     CHECK_CLASS(MPI_File_set_size(file, 0), MPI_ERR_READ_ONLY);
     MPI_File stale = file;
-    CHECK(MPI_File_f2c(MPI_File_c2f(file)) == file);
+    CHECK(MPI_File_fromint(MPI_File_toint(file)) == file);
     OK(MPI_File_close(&file));
     CHECK_CLASS(MPI_File_sync(stale), MPI_ERR_FILE);
     CHECK_CLASS(MPI_File_close(&file), MPI_ERR_FILE);
@@ -111,10 +112,14 @@ static void a_limit_on_size(void) {
     OK(MPI_File_close(&file));
 }
 
-/* The descriptors that a child would inherit, or else those that it would not. */
+/* The descriptors that a child would inherit, or else those that it would not. Connections come on first use. */
 static int descriptors(int close_on_exec) {
     int count = 0;
-    for (int descriptor = 0; descriptor < 1024; descriptor++) count += fcntl(descriptor, F_GETFD) == close_on_exec;
+    struct stat about;
+    for (int descriptor = 0; descriptor < 1024; descriptor++) {
+        if (fcntl(descriptor, F_GETFD) != close_on_exec || fstat(descriptor, &about)) continue;
+        count += !(close_on_exec && S_ISSOCK(about.st_mode));
+    }
     return count;
 }
 

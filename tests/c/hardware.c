@@ -1,4 +1,5 @@
-// run: -n 4
+// run: -n 4 TUTTI_TRANSPORT=shm
+/* Splits of one host. */
 #define _GNU_SOURCE
 #include <sched.h>
 #include <string.h>
