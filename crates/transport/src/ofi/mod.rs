@@ -29,6 +29,10 @@ const SLOT_BYTES: usize = 16 << 10;
 const RECEIVE_SLOTS: usize = 64;
 /// How many frames to one peer may be in the provider's hands.
 const WINDOW: u32 = 32;
+/// How many frames a peer may have been sent and not have taken. A provider keeps a whole slot for each, without limit.
+const UNTAKEN: u64 = 256;
+/// The serial number of a frame that only says how many have been taken.
+const RECEIPT: u64 = u64::MAX;
 const PREFIX: usize = size_of::<Prefix>();
 
 pub struct Options<'a> {
@@ -47,6 +51,8 @@ struct Prefix {
     header: Header,
     from: u32,
     serial: u64,
+    /// How many frames its sender has taken from its receiver.
+    taken: u64,
     seal: u64,
 }
 
@@ -84,6 +90,9 @@ struct Peer {
     sent: u64,
     in_flight: u32,
     received: u64,
+    /// What it last said that it had taken, and was last told that this process had.
+    taken: u64,
+    told: u64,
     /// Frames that have overtaken others, by serial number.
     early: FxHashMap<u64, Vec<u8>>,
     is_ignored: bool,
@@ -103,6 +112,8 @@ pub struct Ofi {
     busy: usize,
     ended: Vec<(abi::Opaque, io::Result<usize>)>,
     peers: FxHashMap<u32, Peer>,
+    /// The peers that are due a receipt.
+    owed: Vec<u32>,
     directory: Directory<Vec<u8>>,
     me: u32,
     job_size: u32,
@@ -125,6 +136,7 @@ impl Ofi {
             busy: 0,
             ended: Vec::new(),
             peers: FxHashMap::default(),
+            owed: Vec::new(),
             directory,
             me,
             job_size,
@@ -178,20 +190,37 @@ impl Ofi {
 
     pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize> {
         let len = len.min(SLOT_BYTES - PREFIX);
-        match self.try_send(to, header, len, fill) {
-            Ok(()) => return Some(len),
+        let peer = self.peers.entry(to).or_default();
+        let serial = Some(peer.sent).filter(|sent| sent.saturating_sub(peer.taken) < UNTAKEN)?;
+        self.transmit(to, serial, header, len, fill).then(|| {
+            self.peers.entry(to).or_default().sent += 1;
+            len
+        })
+    }
+
+    /// Returns whether the provider took the frame.
+    fn transmit(&mut self, to: u32, serial: u64, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> bool {
+        match self.try_transmit(to, serial, header, len, fill) {
+            Ok(()) => return true,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             Err(error) => self.failure = Some(cannot_reach(to, &error)),
         }
-        None
+        false
     }
 
-    fn try_send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> io::Result<()> {
+    fn try_transmit(
+        &mut self,
+        to: u32,
+        serial: u64,
+        header: Header,
+        len: usize,
+        fill: &mut dyn FnMut(Room),
+    ) -> io::Result<()> {
         let (handle, peer) = (self.handle(to)?, &self.peers[&to]);
         if peer.in_flight == WINDOW {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        let mut prefix = Prefix { header, from: self.me, serial: peer.sent, seal: 0 };
+        let mut prefix = Prefix { header, from: self.me, serial, taken: peer.received, seal: 0 };
         prefix.seal = self.seal(prefix, to);
         let key = self.spare.pop().map_or_else(|| self.new_slot(Task::Send { to }, abi::FI_SEND), Ok)?;
         let Operation { task, region, context, slot } = &mut self.operations[key];
@@ -202,7 +231,7 @@ impl Ofi {
         // SAFETY: the operation is left alone until it completes.
         unsafe { self.endpoint.send(local, handle, context.as_ptr().cast()) }.inspect_err(|_| self.spare.push(key))?;
         let peer = self.peers.entry(to).or_default();
-        (peer.sent, peer.in_flight, self.busy) = (peer.sent + 1, peer.in_flight + 1, self.busy + 1);
+        (peer.told, peer.in_flight, self.busy) = (peer.received, peer.in_flight + 1, self.busy + 1);
         Ok(())
     }
 
@@ -250,6 +279,9 @@ impl Ofi {
             }
         }
         self.ended = ended;
+        let mut owed = std::mem::take(&mut self.owed);
+        owed.retain(|&to| !self.transmit(to, RECEIPT, Header::default(), 0, &mut |_| ()));
+        self.owed = owed;
         self.failure.take().map_or(Ok(moved), Err)
     }
 
@@ -278,11 +310,12 @@ impl Ofi {
     fn deliver(&mut self, key: usize, len: usize, receiver: &mut dyn Receiver) {
         let Some(frame) = self.operations[key].slot.get(..len).filter(|_| len >= PREFIX) else { return };
         let prefix_of = |frame: &[u8]| bytemuck::pod_read_unaligned::<Prefix>(&frame[..PREFIX]);
-        let prefix @ Prefix { from, serial, seal, .. } = prefix_of(frame);
+        let prefix @ Prefix { from, serial, taken, seal, .. } = prefix_of(frame);
         if seal != self.seal(prefix, self.me) || from >= self.job_size || from == self.me {
             return;
         }
         let peer = self.peers.entry(from).or_default();
+        peer.taken = peer.taken.max(taken);
         let mut take = |peer: &mut Peer, frame: &[u8]| {
             peer.received += 1;
             if !peer.is_ignored && !receiver.receive(from, &prefix_of(frame).header, &frame[PREFIX..]) {
@@ -295,8 +328,11 @@ impl Ofi {
             while let Some(frame) = peer.early.remove(&peer.received) {
                 take(peer, &frame);
             }
-        } else if serial > peer.received {
+        } else if (peer.received..peer.received + UNTAKEN).contains(&serial) {
             peer.early.insert(serial, frame.to_vec());
+        }
+        if peer.received - peer.told >= UNTAKEN / 2 && !self.owed.contains(&from) {
+            self.owed.push(from);
         }
     }
 }
