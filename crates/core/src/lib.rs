@@ -26,6 +26,7 @@ pub mod settings;
 pub mod sim;
 mod status;
 mod task;
+pub mod threads;
 pub mod tool;
 pub mod topo;
 mod wait;

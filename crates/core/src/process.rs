@@ -99,7 +99,7 @@ pub(crate) struct Process {
     minted: Cell<u64>,
 }
 
-fn no_shared_memory(cause: io::Error) -> Error {
+pub(crate) fn no_shared_memory(cause: io::Error) -> Error {
     Error::new(Class::Other, format_args!("cannot share memory with the other ranks of this host: {cause}"))
 }
 

@@ -56,7 +56,8 @@ impl Blocks {
     }
 
     /// `whole` in `blocks` equal parts.
-    pub(crate) fn equal(whole: Buffer, blocks: u32) -> Self {
+    #[inline]
+    pub fn equal(whole: Buffer, blocks: u32) -> Self {
         Self(Form::Regular { len: whole.len() / blocks as usize, whole, blocks })
     }
 
