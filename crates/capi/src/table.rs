@@ -7,6 +7,7 @@
 //! A slot holds a counted reference. The object stays where it is, and outlives its handle while anything uses it.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use crate::abi::{self, Handle};
 use crate::failure::{Failure, Result, fail};
@@ -123,11 +124,20 @@ impl<T> Table<T> {
 
     #[inline(always)]
     pub fn insert(&self, value: T) -> Result<Handle> {
-        self.insert_with(|_| value)
+        // A value that may have to be dropped is built in memory, and copying it from there stalls the processor.
+        let value = ManuallyDrop::new(value);
+        let mut slots = self.slots.borrow_mut();
+        let Some(handle) = slots.vacant.pop() else {
+            drop(slots);
+            return self.insert_with(move |_| ManuallyDrop::into_inner(value));
+        };
+        let slot = &mut slots.made[(handle & INDEX) as usize];
+        std::mem::forget(slot.replace((handle, ManuallyDrop::into_inner(value))));
+        Ok(handle)
     }
 
     /// Inserts an object that knows its own handle. `make` must not use this table.
-    #[inline(always)]
+    #[inline(never)]
     pub fn insert_with(&self, make: impl FnOnce(Handle) -> T) -> Result<Handle> {
         let mut slots = self.slots.borrow_mut();
         let handle = match slots.vacant.pop() {
@@ -145,20 +155,31 @@ impl<T> Table<T> {
     }
 
     /// Ends a handle that `insert` made.
-    #[inline(always)]
     pub fn remove(&self, handle: Handle) -> Option<T> {
-        self.remove_if(handle, |_| true)
+        let mut slots = self.slots.borrow_mut();
+        let (_, value) = slots.find(handle)?.take()?;
+        slots.vacant.push(self.successor(handle));
+        Some(value)
     }
 
+    /// Ends a handle if `last_look` gives something, and drops its object, which must not use this table, in place.
     #[inline(always)]
-    pub fn remove_if(&self, handle: Handle, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+    pub fn end_if<R>(&self, handle: Handle, last_look: impl FnOnce(&T) -> Option<R>) -> Option<R> {
         let mut slots = self.slots.borrow_mut();
-        let (_, value) = slots.find(handle)?.take_if(|(_, value)| wanted(value))?;
+        let slot = slots.find(handle)?;
+        let seen = last_look(&slot.as_ref()?.1)?;
+        *slot = None;
+        slots.vacant.push(self.successor(handle));
+        Some(seen)
+    }
+
+    /// The next handle of the same slot.
+    #[inline(always)]
+    fn successor(&self, handle: Handle) -> Handle {
         // Programs that free a datatype, make another, and pass a copy of the first handle work with MPICH, which
         // gives the second the same handle.
         let step = if matches!(self.kind, Kind::Datatype) { 0 } else { GENERATION_STEP };
-        slots.vacant.push(handle & !GENERATION | handle.wrapping_add(step) & GENERATION);
-        Some(value)
+        handle & !GENERATION | handle.wrapping_add(step) & GENERATION
     }
 }
 

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use tutti_datatype::Datatype;
-use tutti_sys::bypass;
+use tutti_sys::{bypass, lines};
 use tutti_transport::Room;
 
 use crate::{Result, fail};
@@ -150,6 +150,14 @@ impl Buffer {
         unsafe { self.write_raw(offset, from.as_ptr(), from.len()) }
     }
 
+    /// As [`Self::write`], for a part of a message that is too long to stay in the caches.
+    pub(crate) fn write_past_caches(&self, offset: usize, from: &[u8]) {
+        let Some(to) = self.slice(offset, from.len()).contiguous() else { return self.write(offset, from) };
+        // SAFETY: the range lies in this buffer, which is no part of a transport's memory.
+        unsafe { bypass::copy(from.as_ptr(), to, from.len()) };
+        bypass::finish();
+    }
+
     #[inline(always)]
     unsafe fn write_raw(&self, offset: usize, from: *const u8, len: usize) {
         self.check(offset, len);
@@ -228,6 +236,8 @@ pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             8..=16 => ends::<u64>(from, to, len),
             4..8 => ends::<u32>(from, to, len),
             0 => {}
+            // The lengths of the pieces that pass through shared memory.
+            1024..=0x1_0000 if from.addr().abs_diff(to.addr()) >= len => lines::copy(from, to, len),
             _ => ptr::copy(from, to, len),
         }
     }

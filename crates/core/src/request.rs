@@ -19,20 +19,17 @@ enum State {
     /// Complete from the start.
     Sent,
     Done(Box<Status>),
-    Transfer(Transfer),
+    Transfer(Rc<Process>, TransferId),
     Task(Rc<Task>),
     Persistent(Box<Persistent>),
 }
 
-struct Transfer {
-    process: Rc<Process>,
-    id: TransferId,
-}
-
-impl Drop for Transfer {
-    #[inline]
+impl Drop for Request {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.process.engine.borrow_mut().transfers().release(self.id);
+        if let State::Transfer(process, id) = &self.0 {
+            process.engine.borrow_mut().transfers().release(*id);
+        }
     }
 }
 
@@ -54,7 +51,7 @@ impl Request {
     pub(crate) fn transfer(process: &Rc<Process>, id: TransferId) -> Self {
         // A thread that sleeps must learn if there is now a backlog to watch.
         process.rouse();
-        Self(State::Transfer(Transfer { process: process.clone(), id }))
+        Self(State::Transfer(process.clone(), id))
     }
 
     /// Runs `future` as far as it can go now, and leaves the rest to progress.
@@ -114,7 +111,7 @@ impl Request {
     #[inline(always)]
     pub fn is_complete(&self) -> bool {
         match self.current() {
-            State::Transfer(Transfer { process, id }) => process.engine.borrow_mut().transfers()[*id].is_complete(),
+            State::Transfer(process, id) => process.engine.borrow_mut().transfers()[*id].is_complete(),
             State::Task(task) => task.status.get().is_some(),
             _ => true,
         }
@@ -124,11 +121,18 @@ impl Request {
     #[inline(always)]
     pub fn status(&self) -> Status {
         match self.current() {
-            State::Transfer(Transfer { process, id }) => process.engine.borrow_mut().transfers()[*id].status(),
+            State::Transfer(process, id) => process.engine.borrow_mut().transfers()[*id].status(),
             State::Done(status) => Status::clone(status),
             State::Task(task) => task.status.get().cloned().unwrap_or(Status::EMPTY),
             _ => Status::EMPTY,
         }
+    }
+
+    /// The status, if this is a send or a receive that has ended with nothing unusual to report, and is not persistent.
+    #[inline(always)]
+    pub fn plain_status(&self) -> Option<Status> {
+        let State::Transfer(process, id) = &self.0 else { return None };
+        process.engine.borrow_mut().transfers()[*id].plain_status()
     }
 
     /// The state of the operation itself: for a persistent request, of the one that was last started.
@@ -168,7 +172,7 @@ impl Request {
 
     /// Withdraws a send or a receive that nothing has matched. It must still be completed.
     pub fn cancel(&self) {
-        if let State::Transfer(Transfer { process, id }) = self.current() {
+        if let State::Transfer(process, id) = self.current() {
             process.engine.borrow_mut().cancel(*id);
             process.rouse();
         }
@@ -176,7 +180,7 @@ impl Request {
 
     /// Lets a send or receive carry on by itself, and drops `owner` of its buffer when it is complete.
     pub(crate) fn detach_with(self, owner: impl Any) {
-        if let State::Transfer(Transfer { process, id }) = &self.0 {
+        if let State::Transfer(process, id) = &self.0 {
             process.engine.borrow_mut().transfers().keep(*id, Box::new(owner));
         }
     }

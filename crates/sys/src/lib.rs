@@ -6,6 +6,7 @@ pub mod cross;
 pub mod doorbell;
 pub mod futex;
 pub mod handover;
+pub mod lines;
 mod mapping;
 pub mod memory;
 pub mod tcp;

@@ -81,11 +81,15 @@ impl Manner {
     /// Whether none of the requests is pending.
     #[inline(always)]
     fn settle_all(self, handles: Handles) -> Result<bool> {
-        let (Some(mut next), _) = survey(handles)? else { return Ok(true) };
-        Ok(self.progress(|| {
-            next += handles[next..].iter().take_while(|handle| !is_at(Stage::Pending, handle)).count();
-            next == handles.len()
-        }))
+        for handle in handles.iter().map(Cell::get).filter(|&handle| handle != abi::REQUEST_NULL && handle != DONE) {
+            with(handle, |_| ())?;
+        }
+        let mut rest = handles;
+        let mut is_settled = || {
+            rest = &rest[rest.iter().take_while(|handle| !is_at(Stage::Pending, handle)).count()..];
+            rest.is_empty()
+        };
+        Ok(is_settled() || self.progress(is_settled))
     }
 
     /// The first request that is complete, or else whether any is active.
@@ -112,15 +116,19 @@ impl Manner {
             status.set(Envelope::EMPTY);
             return Ok(());
         }
-        let ends = |operation: &_| matches!(operation, Operation::Core(request, _) if !request.is_persistent());
-        let Some(Operation::Core(request, comm)) = state().requests.remove_if(handle.get(), ends) else {
+        let plain = |operation: &_| match operation {
+            Operation::Core(request, _) => request.plain_status().map(|status| Envelope::from(&status)),
+            _ => None,
+        };
+        let Some(envelope) = state().requests.end_if(handle.get(), plain) else {
             return self.collect_in_place(handle, status);
         };
         handle.set(abi::REQUEST_NULL);
-        status.give(request.status()).map_err(|failure| failure.on(comm.as_ref()))
+        status.set(envelope);
+        Ok(())
     }
 
-    /// Collects a request that is null, persistent or generalized, or that is only peeked at.
+    /// Collects any but a send or receive that has gone well.
     #[inline(never)]
     fn collect_in_place(self, handle: &Cell<Handle>, status: &StatusOut) -> Result<()> {
         let raw = handle.get();
@@ -136,15 +144,18 @@ impl Manner {
             handle.set(abi::REQUEST_NULL);
             return queried.and(generalized.let_go(raw));
         }
-        let collected = with(raw, |operation| match operation {
+        let (collected, ends) = with(raw, |operation| match operation {
             Operation::Core(request, comm) => {
                 let outcome = if self == Peek { request.status() } else { request.finish() };
-                status.give(outcome).map_err(|failure| failure.on(comm.as_ref()))
+                (status.give(outcome).map_err(|failure| failure.on(comm.as_ref())), !request.is_persistent())
             }
-            Operation::File(request, file) => status.give(request.status()).map_err(|failure| failure.on_file(file)),
-            Operation::Generalized(_) => Ok(()),
+            Operation::File(request, file) => {
+                (status.give(request.status()).map_err(|failure| failure.on_file(file)), true)
+            }
+            Operation::Generalized(_) => (Ok(()), false),
         })?;
-        if self != Peek && state().requests.remove_if(raw, |it| matches!(it, Operation::File(..))).is_some() {
+        if ends && self != Peek {
+            state().requests.remove(raw);
             handle.set(abi::REQUEST_NULL);
         }
         collected

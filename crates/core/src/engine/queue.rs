@@ -3,10 +3,6 @@
 //! Entries stay in order of arrival. Nearly always the one wanted is at or near the head, so a search
 //! looks there first; only a search that has to go deep builds a hash index, and pays for it once.
 
-use std::collections::hash_map::Entry;
-
-use rustc_hash::FxHashMap;
-
 /// How many entries a search looks at before it uses an index.
 const SHALLOW: usize = 8;
 const END: u32 = u32::MAX;
@@ -49,13 +45,39 @@ impl Key {
     }
 }
 
-/// Chains the entries that have the same key once some wildcards are applied.
+/// Chains the entries whose keys have the same hash once some wildcards are applied. Each chain is in order of arrival.
 #[derive(Default)]
 struct Index {
-    /// The first and last position of each chain.
-    chains: FxHashMap<u64, (u32, u32)>,
+    /// The first and last position of each chain. Their number is a power of two.
+    chains: Vec<(u32, u32)>,
     /// By position, for the entries that have been indexed.
     next: Vec<u32>,
+}
+
+impl Index {
+    #[inline(always)]
+    fn chain(&self, key: u64) -> usize {
+        // Multiplying by the golden ratio spreads consecutive tags and ranks evenly.
+        (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (self.chains.len().leading_zeros() + 1)) as usize
+    }
+
+    /// Adds the entries that have come since the last search.
+    #[inline(never)]
+    fn catch_up<T>(&mut self, entries: &[(Key, Option<T>)], wildcards: u64) {
+        if self.next.is_empty() || entries.len() > self.chains.len() {
+            self.next.clear();
+            self.chains.clear();
+            self.chains.resize(2 * entries.len().next_power_of_two(), (END, END));
+        }
+        let known = self.next.len();
+        self.next.resize(entries.len(), END);
+        for (position, (key, _)) in (known as u32..).zip(&entries[known..]).filter(|(_, (_, item))| item.is_some()) {
+            let chain = self.chain(key.0 | wildcards);
+            let (first, last) = &mut self.chains[chain];
+            *if *first == END { first } else { &mut self.next[*last as usize] } = position;
+            *last = position;
+        }
+    }
 }
 
 pub struct Queue<T> {
@@ -105,10 +127,7 @@ impl<T> Queue<T> {
     #[inline(always)]
     fn forget_indexes(&mut self) {
         for index in self.indexes.iter_mut().flat_map(|indexes| indexes.iter_mut()) {
-            if !index.next.is_empty() {
-                index.next.clear();
-                index.chains.clear();
-            }
+            index.next.clear();
         }
     }
 
@@ -182,23 +201,24 @@ impl<T> Queue<T> {
     #[inline(never)]
     fn look_up(&mut self, wildcards: u64, wanted: u64) -> Option<usize> {
         let which = INDEXED.iter().position(|&set| set == wildcards).expect("two wildcards match the head");
-        let Index { chains, next } = &mut self.indexes.get_or_insert_default()[which];
-        for (position, (key, item)) in (next.len() as u32..).zip(&self.entries[next.len()..]) {
-            next.push(END);
-            match chains.entry(key.0 | wildcards) {
-                _ if item.is_none() => {}
-                Entry::Vacant(chain) => _ = chain.insert((position, position)),
-                Entry::Occupied(mut chain) => {
-                    next[std::mem::replace(&mut chain.get_mut().1, position) as usize] = position
-                }
+        let index = &mut self.indexes.get_or_insert_default()[which];
+        if index.next.len() < self.entries.len() {
+            index.catch_up(&self.entries, wildcards);
+        }
+        let chain = index.chain(wanted);
+        let (mut before, mut at) = (END, index.chains[chain].0);
+        while at != END {
+            let ((key, item), after) = (&self.entries[at as usize], index.next[at as usize]);
+            match item {
+                Some(_) if key.0 | wildcards == wanted => return Some(at as usize),
+                // The last of a chain stays, removed or not, for later entries to hang on.
+                None if after != END && before == END => index.chains[chain].0 = after,
+                None if after != END => index.next[before as usize] = after,
+                _ => before = at,
             }
+            at = after;
         }
-        let (first, _) = chains.get_mut(&wanted)?;
-        while self.entries[*first as usize].1.is_none() {
-            // The last of a chain stays, removed or not, for later entries to hang on.
-            *first = Some(next[*first as usize]).filter(|&later| later != END)?;
-        }
-        Some(*first as usize)
+        None
     }
 }
 

@@ -10,7 +10,10 @@ use super::queue::Key;
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
 use crate::tool::EventKind;
-use crate::{Buffer, Status};
+use crate::{Buffer, Status, buffer};
+
+/// An unexpected message up to this length takes no allocation.
+const SHORT: usize = 24;
 
 /// A message that came before its receive.
 pub struct Unexpected {
@@ -24,7 +27,7 @@ pub struct Unexpected {
 }
 
 enum Body {
-    Eager(SmallVec<[u8; 24]>),
+    Eager(SmallVec<[u8; SHORT]>),
     Offer(Offer),
 }
 
@@ -75,6 +78,22 @@ impl Engine {
     pub fn is_clear(&mut self, context: u64) -> bool {
         let inbox = self.protocol.inboxes.get(context);
         inbox.posted.is_empty() && inbox.unexpected.is_empty()
+    }
+
+    /// Receives with no transfer the first message that matches, if it is all here, fits, and needs no answer.
+    #[inline(always)]
+    pub fn receive_held(&mut self, context: u64, pattern: Key, buffer: &Buffer) -> Option<Status> {
+        let unexpected = &mut self.protocol.inboxes.get(context).unexpected;
+        let position = unexpected.find_message(pattern)?;
+        let &Unexpected { envelope, from, token: None, length, body: Body::Eager(ref data) } = unexpected.get(position)
+        else {
+            return None;
+        };
+        buffer.takes(length).then(|| buffer.write(0, data))?;
+        unexpected.remove(position);
+        self.protocol.peers.repay(from, length);
+        self.answer();
+        Some(Status::of(envelope.source, envelope.tag, length))
     }
 
     /// Receives the next frame from process `from` with no transfer, if it is a whole message that matches.
@@ -185,8 +204,14 @@ impl Protocol {
     #[inline(never)]
     fn keep_eager(&mut self, from: u32, frame: &Frame, payload: &[u8], is_sync: bool) {
         let (envelope, length) = (frame.envelope, frame.length as usize);
-        let mut data = SmallVec::with_capacity(length);
-        data.extend_from_slice(payload);
+        let mut data = SmallVec::from_buf_and_len([0; SHORT], length.min(SHORT));
+        if length <= SHORT && payload.len() == length {
+            // SAFETY: both are as long as the message.
+            unsafe { buffer::copy(payload.as_ptr(), data.as_mut_ptr(), length) };
+        } else {
+            data = SmallVec::with_capacity(length);
+            data.extend_from_slice(payload);
+        }
         let message =
             Unexpected { envelope, from, token: is_sync.then_some(frame.token), length, body: Body::Eager(data) };
         if payload.len() == length {

@@ -12,6 +12,8 @@ use super::{Engine, Protocol};
 
 /// Far longer than a sender inside the library takes over a frame.
 const PATIENCE: Duration = Duration::from_micros(100);
+/// A message this long, with its source, outgrows a rank's share of the caches. Writing it past them saves reading it.
+const UNCACHED_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Rescue {
@@ -55,7 +57,12 @@ impl Protocol {
             return;
         }
         let receive = &mut self.transfers[id];
-        receive.append(part);
+        if receive.wanted() >= UNCACHED_BYTES {
+            receive.buffer.write_past_caches(receive.moved, part);
+            receive.moved += part.len();
+        } else {
+            receive.append(part);
+        }
         if receive.moved == receive.wanted() {
             if receive.stays_open {
                 self.rescue.receives.retain(|&(open, _)| open != id);

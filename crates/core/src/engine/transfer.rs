@@ -97,14 +97,19 @@ impl Transfer {
     }
 
     #[inline(always)]
-    pub fn status(&self) -> Status {
+    pub fn plain_status(&self) -> Option<Status> {
         match self.stage {
             Stage::Received if self.buffer.takes(self.length) => {
-                Status::of(self.envelope.source, self.envelope.tag, self.length)
+                Some(Status::of(self.envelope.source, self.envelope.tag, self.length))
             }
-            Stage::Sent => Status::EMPTY,
-            _ => self.unusual_status(),
+            Stage::Sent => Some(Status::EMPTY),
+            _ => None,
         }
+    }
+
+    #[inline(always)]
+    pub fn status(&self) -> Status {
+        self.plain_status().unwrap_or_else(|| self.unusual_status())
     }
 
     #[cold]

@@ -140,8 +140,9 @@ impl Comm {
 
     #[inline(never)]
     fn receive_and_wait(&self, buffer: &Buffer, pattern: Key) -> Status {
-        let request = self.post_receive(Channel::PointToPoint, buffer, pattern);
-        self.wait(request)
+        let context = self.context(Channel::PointToPoint);
+        let held = self.process().engine.borrow_mut().receive_held(context, pattern, buffer);
+        held.unwrap_or_else(|| self.wait(self.post_receive(Channel::PointToPoint, buffer, pattern)))
     }
 
     #[inline(never)]

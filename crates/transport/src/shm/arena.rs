@@ -59,7 +59,7 @@ pub struct Geometry {
 impl Geometry {
     /// Rings shrink as the node fills, because their number grows with its square.
     pub fn for_members(members: usize) -> Self {
-        Self { members, slots: (4096 / members.next_power_of_two()).clamp(64, 512), blocks: [512, 128, 64], boards: 16 }
+        Self { members, slots: (4096 / members.next_power_of_two()).clamp(64, 512), blocks: [512, 512, 64], boards: 16 }
     }
 
     fn positions_at(&self) -> usize {

@@ -2,14 +2,18 @@
 //!
 //! The books are private to the sender: a block is free again once the receiver's position in the ring
 //! has passed the frame that named it.
+//!
+//! Rewriting a block that is still in its reader's own cache takes up to twice as long as one that has sunk to the cache
+//! that the cores share. So a sender with a core to itself goes round all its blocks, which are more than such a cache
+//! holds. On a crowded node it keeps to a few, to save memory.
 
 use std::collections::VecDeque;
 
 /// The sizes of blocks, by class.
-pub const BLOCK_BYTES: [usize; 3] = [512, 4096, 16384];
+pub const BLOCK_BYTES: [usize; 3] = [512, 4096, 32768];
 /// Up to this length a payload is cut into middle blocks, so that the receiver starts copying sooner.
 const FINE_CUT_BYTES: usize = 16 << 10;
-/// Reading a receiver's position costs a cache miss; this many blocks of a class share one.
+/// Reading a receiver's position costs a cache miss; at least this many blocks of a class share one.
 const WARM_BLOCKS: u32 = 16;
 
 /// The class that suits the first block of `len` bytes.
@@ -23,7 +27,7 @@ struct Class {
     count: u32,
     /// Blocks from this one on have never been used, and take no memory.
     touched: u32,
-    free: Vec<u32>,
+    free: VecDeque<u32>,
 }
 
 pub struct Pool {
@@ -50,7 +54,7 @@ impl Pool {
         let classes = std::array::from_fn(|class| {
             let start = end;
             end += counts[class] * BLOCK_BYTES[class] as u32;
-            Class { start, count: counts[class], touched: 0, free: Vec::new() }
+            Class { start, count: counts[class], touched: 0, free: VecDeque::new() }
         });
         Self { classes }
     }
@@ -64,19 +68,19 @@ impl Pool {
 
     /// Whether to take back what receivers have finished with before lending.
     #[inline]
-    pub fn runs_low(&self, class: usize, loans: &Loans) -> bool {
+    pub fn runs_low(&self, class: usize, loans: &Loans, is_crowded: bool) -> bool {
         let Class { touched, free, .. } = &self.classes[class];
-        free.is_empty() && *touched >= WARM_BLOCKS || !self.may_lend(class, loans)
+        free.is_empty() && *touched >= WARM_BLOCKS && is_crowded || !self.may_lend(class, loans)
     }
 
     /// The offset of a block for the frame at `position`.
     #[inline]
-    pub fn lend(&mut self, class: usize, loans: &mut Loans, position: u32) -> Option<u32> {
+    pub fn lend(&mut self, class: usize, loans: &mut Loans, position: u32, is_crowded: bool) -> Option<u32> {
         if !self.may_lend(class, loans) {
             return None;
         }
         let blocks = &mut self.classes[class];
-        let offset = blocks.free.pop().unwrap_or_else(|| {
+        let offset = blocks.free.pop_front_if(|_| is_crowded || blocks.touched == blocks.count).unwrap_or_else(|| {
             blocks.touched += 1;
             blocks.start + (blocks.touched - 1) * BLOCK_BYTES[class] as u32
         });
@@ -92,7 +96,7 @@ impl Pool {
         let is_done = |&mut (position, ..): &mut (u32, u8, u32)| position.wrapping_sub(consumed) >= unread;
         while let Some((_, class, offset)) = loans.blocks.pop_front_if(is_done) {
             loans.counts[usize::from(class)] -= 1;
-            self.classes[usize::from(class)].free.push(offset);
+            self.classes[usize::from(class)].free.push_back(offset);
         }
     }
 }
@@ -105,8 +109,8 @@ mod tests {
     fn a_block_comes_back_however_many_frames_have_followed_it() {
         for consumed in [6, 1 << 31, 3 << 30, u32::MAX] {
             let (mut pool, mut loans) = (Pool::new([4, 0, 0]), Loans::default());
-            pool.lend(0, &mut loans, 5).unwrap();
-            pool.lend(0, &mut loans, consumed).unwrap();
+            pool.lend(0, &mut loans, 5, false).unwrap();
+            pool.lend(0, &mut loans, consumed, false).unwrap();
             pool.reclaim(&mut loans, consumed, consumed.wrapping_add(1));
             assert_eq!(loans.counts[0], 1);
         }
