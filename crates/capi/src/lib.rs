@@ -12,6 +12,7 @@
 mod abi;
 mod failure;
 mod kind;
+mod quick;
 mod state;
 mod table;
 

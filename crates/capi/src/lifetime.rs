@@ -67,6 +67,7 @@ pub fn join() -> Result<&'static Rank> {
 fn review() -> bool {
     let is_open = Phase::Running.is_now() || !state().lifetime.sessions.borrow().is_empty();
     state().is_open.set(is_open);
+    state().is_quick.set(is_open);
     is_open
 }
 

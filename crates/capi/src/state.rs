@@ -21,6 +21,7 @@ use crate::info::{self, Info};
 use crate::lifetime::Lifetime;
 use crate::op::{self, Op};
 use crate::p2p::Matched;
+use crate::quick::PlainTypes;
 use crate::request::Operation;
 use crate::session::Session;
 use crate::table::{Kind, Table};
@@ -44,6 +45,9 @@ pub struct State {
     phase: AtomicU8,
     /// Whether the world model is running or a session is open.
     pub is_open: Cell<bool>,
+    /// Whether it is open, and calls may take the short ways of [`quick`](crate::quick).
+    pub is_quick: Cell<bool>,
+    pub plain_types: PlainTypes,
     pub lifetime: Lifetime,
     pub rank: OnceCell<Rank>,
     pub comms: Table<Comm>,
@@ -77,6 +81,13 @@ pub fn state() -> &'static State {
     unsafe { &*state }
 }
 
+/// The same, if calls may take their short ways.
+#[inline(always)]
+pub fn quick_state() -> Option<&'static State> {
+    // SAFETY: as in `state`.
+    unsafe { CURRENT.load(Ordering::Relaxed).as_ref() }.filter(|state| state.is_quick.get())
+}
+
 /// Makes the state if this is the first call. The calling thread must be inside the gate.
 pub fn prepare() {
     if !CURRENT.load(Ordering::Relaxed).is_null() {
@@ -90,6 +101,8 @@ pub fn prepare() {
     let state: &State = Box::leak(Box::new(State {
         phase: AtomicU8::new(Phase::Unstarted as u8),
         is_open: Cell::new(false),
+        is_quick: Cell::new(false),
+        plain_types: PlainTypes::new(),
         lifetime: Lifetime::default(),
         rank: OnceCell::new(),
         comms: Table::new(Kind::Comm),

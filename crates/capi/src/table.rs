@@ -136,6 +136,12 @@ impl<T> Table<T> {
         Ok(handle)
     }
 
+    /// Whether [`Self::insert`] is sure to succeed.
+    #[inline(always)]
+    pub fn has_vacancy(&self) -> bool {
+        !self.slots.borrow().vacant.is_empty()
+    }
+
     /// Inserts an object that knows its own handle. `make` must not use this table.
     #[inline(never)]
     pub fn insert_with(&self, make: impl FnOnce(Handle) -> T) -> Result<Handle> {
@@ -164,10 +170,10 @@ impl<T> Table<T> {
 
     /// Ends a handle if `last_look` gives something, and drops its object, which must not use this table, in place.
     #[inline(always)]
-    pub fn end_if<R>(&self, handle: Handle, last_look: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+    pub fn end_if<R>(&self, handle: Handle, last_look: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
         let mut slots = self.slots.borrow_mut();
         let slot = slots.find(handle)?;
-        let seen = last_look(&slot.as_ref()?.1)?;
+        let seen = last_look(&mut slot.as_mut()?.1)?;
         *slot = None;
         slots.vacant.push(self.successor(handle));
         Some(seen)

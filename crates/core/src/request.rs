@@ -128,11 +128,13 @@ impl Request {
         }
     }
 
-    /// The status, if this is a send or a receive that has ended with nothing unusual to report, and is not persistent.
+    /// Ends a send or a receive that is complete, has nothing unusual to report, and is not persistent.
     #[inline(always)]
-    pub fn plain_status(&self) -> Option<Status> {
+    pub fn conclude(&mut self) -> Option<Status> {
         let State::Transfer(process, id) = &self.0 else { return None };
-        process.engine.borrow_mut().transfers()[*id].plain_status()
+        let status = process.engine.borrow_mut().transfers().conclude(*id)?;
+        self.0 = State::Sent;
+        Some(status)
     }
 
     /// The state of the operation itself: for a persistent request, of the one that was last started.

@@ -39,6 +39,18 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     let entry = format_ident!("enter_{}", procedure.name);
     let symbols = ["", "P"].map(|prefix| format_ident!("{prefix}{}", procedure.name));
     let call = quote!(#entry(#(#names),*));
+    let run = match procedure.quick.as_deref().map(|method| format_ident!("{method}")) {
+        Some(method) => quote! {
+            #[inline(never)]
+            unsafe extern "C-unwind" fn in_general #signature { #run }
+            #[allow(unused_unsafe)]
+            match crate::quick::attempt(#[inline(always)] |state| unsafe { state.#method(#(#names as _),*) }) {
+                true => crate::abi::SUCCESS,
+                false => unsafe { in_general(#(#names),*) },
+            }
+        },
+        None => run,
+    };
     let only = only_in(procedure.only);
     quote! {
         #only

@@ -36,6 +36,8 @@ pub struct Procedure {
     /// With `MPI_` or `MPIX_`, and `_c` if it is a twin.
     pub name: String,
     pub access: Access,
+    /// The method of `capi/src/quick.rs` that is tried first.
+    pub quick: Option<String>,
     pub turn: Option<Turn>,
     /// The one ABI that has it, if not all do.
     pub only: Option<Abi>,
@@ -54,6 +56,7 @@ struct Variant {
     mpich_only: bool,
     removed: bool,
     wide_in_mpich: bool,
+    quick: bool,
 }
 
 impl Variant {
@@ -65,6 +68,7 @@ impl Variant {
         };
         Ok(match (name.as_str(), &leading[..]) {
             ("mpich_only", [inner]) => Self { mpich_only: true, ..Self::parse(inner)? },
+            ("quick", [inner]) => Self { quick: true, ..Self::parse(inner)? },
             ("removed", [inner]) => Self { mpich_only: true, removed: true, ..Self::parse(inner)? },
             ("wide_in_mpich", [inner]) => Self { wide_in_mpich: true, ..Self::parse(inner)? },
             _ => Self { name, leading, ..Self::default() },
@@ -108,7 +112,8 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
             let (parameters, arguments) = parameters(signature, variant, position, wide)?;
             let name = format!("{prefix}{}{suffix}", variant.name);
             let only = variant.mpich_only.then_some(Abi::Mpich);
-            Ok(Procedure { name, access, turn, only, parameters, returns: returns(signature)?, arguments })
+            let quick = variant.quick.then(|| variant.name.clone());
+            Ok(Procedure { name, access, quick, turn, only, parameters, returns: returns(signature)?, arguments })
         };
         if variant.wide_in_mpich {
             for (abi, suffix, wide) in [(Abi::Mpich, "", true), (Abi::Standard, "", false), (Abi::Standard, "_c", true)]

@@ -5,7 +5,7 @@
 
 /// How far ahead of a copy its lines are asked for.
 #[cfg(target_arch = "x86_64")]
-pub(crate) const LEAD: usize = 2048;
+pub(crate) const LEAD: usize = 1536;
 
 /// Copies `len` bytes, which are at least 64.
 ///
@@ -28,15 +28,21 @@ unsafe fn copy_ahead(from: *const u8, to: *mut u8, len: usize) {
     use std::arch::x86_64::{__m256i, _MM_HINT_T0, _mm_prefetch};
     type Line = [__m256i; 2];
     // SAFETY: each line lies in both ranges.
-    let copy_line = |at| unsafe { to.add(at).cast::<Line>().write_unaligned(from.add(at).cast::<Line>().read_unaligned()) };
+    let copy_line =
+        |at| unsafe { to.add(at).cast::<Line>().write_unaligned(from.add(at).cast::<Line>().read_unaligned()) };
     let last = len - size_of::<Line>();
+    (0..LEAD.min(len))
+        .step_by(size_of::<Line>())
+        .for_each(|at| _mm_prefetch::<_MM_HINT_T0>(from.wrapping_add(at).cast()));
     copy_line(0);
     let mut at = to.align_offset(size_of::<Line>());
     while at < last {
         // The source's next lines may not have been written yet, and reading them would hold up their writer.
         _mm_prefetch::<_MM_HINT_T0>(from.wrapping_add(last.min(at + LEAD)).cast());
         // SAFETY: a prefetch has no effect on memory, and a processor that lacks this one ignores it.
-        unsafe { std::arch::asm!("prefetchw [{}]", in(reg) to.wrapping_add(at + LEAD), options(nostack, preserves_flags)) };
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) to.wrapping_add(at + LEAD), options(nostack, preserves_flags))
+        };
         copy_line(at);
         at += size_of::<Line>();
     }

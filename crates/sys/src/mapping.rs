@@ -1,11 +1,12 @@
 //! Shared memory that has no name on disk.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::{self, NonNull};
 
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 
 /// A file of `len` zeros that lives in memory. A page costs nothing until it is touched.
 pub fn memory_file(name: &str, len: usize) -> io::Result<OwnedFd> {
@@ -43,10 +44,18 @@ impl Mapping {
         self.len
     }
 
+    /// Gives `bytes` their pages now. If the kernel will not, they get them on first touch.
+    pub fn fault_in(&self, bytes: Range<usize>) {
+        let start = bytes.start - bytes.start % rustix::param::page_size();
+        assert!(bytes.end <= self.len);
+        // SAFETY: this advice changes no memory.
+        let _ = unsafe { madvise(self.base().add(start).cast(), bytes.end - start, Advice::LinuxPopulateWrite) };
+    }
+
     /// Keeps the mapping out of core dumps, which would fill in every untouched page.
     pub fn hide_from_dumps(&self) {
         // SAFETY: this advice changes no memory. If it is refused, dumps are only larger.
-        let _ = unsafe { rustix::mm::madvise(self.base().cast(), self.len, rustix::mm::Advice::LinuxDontDump) };
+        let _ = unsafe { madvise(self.base().cast(), self.len, Advice::LinuxDontDump) };
     }
 }
 

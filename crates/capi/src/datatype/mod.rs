@@ -79,10 +79,15 @@ fn basic_handle(basic: Basic) -> Option<Handle> {
 /// their inner loops, and these can be read outside the gate.
 static SIZES: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
 
+/// The predefined types that this ABI has.
+pub fn predefined() -> impl Iterator<Item = (Basic, Handle)> {
+    Basic::ALL.iter().filter_map(|&basic| Some((basic, basic_handle(basic)?)))
+}
+
 /// A table of the predefined types.
 pub fn table() -> Table<Type> {
     let table = Table::new(Kind::Datatype);
-    for (&basic, handle) in Basic::ALL.iter().filter_map(|basic| Some((basic, basic_handle(*basic)?))) {
+    for (basic, handle) in predefined() {
         table.predefine(handle, object(handle, basic.into(), true));
         SIZES[abi::predefined_index(handle)]
             .store((handle as u64 + 1) << 8 | Datatype::basic(basic).size() as u64, Relaxed);

@@ -52,6 +52,24 @@ fn is_at(wanted: Stage, handle: &Cell<Handle>) -> bool {
     stage(handle.get()).unwrap_or(Stage::Complete) == wanted
 }
 
+/// Ends a send or receive, if it is complete and has gone well.
+#[inline(always)]
+fn collect_plain(handle: &Cell<Handle>, status: &StatusOut) -> bool {
+    let envelope = if handle.get() == DONE {
+        Some(Envelope::EMPTY)
+    } else {
+        state().requests.end_if(
+            handle.get(),
+            #[inline(always)]
+            |operation| match operation {
+                Operation::Core(request, _) => request.conclude().map(|status| Envelope::from(&status)),
+                _ => None,
+            },
+        )
+    };
+    envelope.inspect(|_| handle.set(abi::REQUEST_NULL)).map(|envelope| status.set(envelope)).is_some()
+}
+
 /// Checks every handle, and finds the first that is pending and the first that is complete.
 #[inline(always)]
 fn survey(handles: Handles) -> Result<(Option<usize>, Option<usize>)> {
@@ -80,16 +98,13 @@ impl Manner {
 
     /// Whether none of the requests is pending.
     #[inline(always)]
-    fn settle_all(self, handles: Handles) -> Result<bool> {
-        for handle in handles.iter().map(Cell::get).filter(|&handle| handle != abi::REQUEST_NULL && handle != DONE) {
-            with(handle, |_| ())?;
-        }
+    fn settle_all(self, handles: Handles) -> bool {
         let mut rest = handles;
         let mut is_settled = || {
             rest = &rest[rest.iter().take_while(|handle| !is_at(Stage::Pending, handle)).count()..];
             rest.is_empty()
         };
-        Ok(is_settled() || self.progress(is_settled))
+        is_settled() || self.progress(is_settled)
     }
 
     /// The first request that is complete, or else whether any is active.
@@ -105,32 +120,19 @@ impl Manner {
         Ok(complete.ok_or(if pending.is_some() { Stage::Pending } else { Stage::Inactive }))
     }
 
-    /// Gives the status and the error of a request that is not pending. Unless this only peeks, the request ends.
+    /// Gives the status and the error of a request, once it is not pending. Unless this only peeks, the request ends.
     #[inline(always)]
     fn collect(self, handle: &Cell<Handle>, status: &StatusOut) -> Result<()> {
-        if self == Peek {
-            return self.collect_in_place(handle, status);
-        }
-        if handle.get() == DONE {
-            handle.set(abi::REQUEST_NULL);
-            status.set(Envelope::EMPTY);
-            return Ok(());
-        }
-        let plain = |operation: &_| match operation {
-            Operation::Core(request, _) => request.plain_status().map(|status| Envelope::from(&status)),
-            _ => None,
-        };
-        let Some(envelope) = state().requests.end_if(handle.get(), plain) else {
-            return self.collect_in_place(handle, status);
-        };
-        handle.set(abi::REQUEST_NULL);
-        status.set(envelope);
-        Ok(())
+        if self != Peek && collect_plain(handle, status) { Ok(()) } else { self.collect_in_place(handle, status) }
     }
 
-    /// Collects any but a send or receive that has gone well.
+    /// Collects any but a send or receive that has already gone well.
     #[inline(never)]
     fn collect_in_place(self, handle: &Cell<Handle>, status: &StatusOut) -> Result<()> {
+        if is_at(Stage::Pending, handle) {
+            rank().wait_until(|| !is_at(Stage::Pending, handle));
+            return self.collect(handle, status);
+        }
         let raw = handle.get();
         if raw == DONE || stage(raw)? == Stage::Inactive {
             status.set_empty();
@@ -184,7 +186,8 @@ impl Manner {
 
     #[inline(always)]
     fn one(self, handle: &Cell<Handle>, flag: impl FnOnce(bool), status: &StatusOut) -> Result<()> {
-        let is_settled = stage(handle.get())? != Stage::Pending || self.progress(|| !is_at(Stage::Pending, handle));
+        let is_settled =
+            self == Wait || stage(handle.get())? != Stage::Pending || self.progress(|| !is_at(Stage::Pending, handle));
         flag(is_settled);
         if is_settled { self.collect(handle, status) } else { Ok(()) }
     }
@@ -192,7 +195,11 @@ impl Manner {
     #[inline(always)]
     fn all(self, handles: Handles, flag: impl FnOnce(bool), statuses: &StatusesOut) -> Result<()> {
         let statuses = statuses.places(handles.len())?;
-        let is_settled = self.settle_all(handles)?;
+        for handle in handles.iter().map(Cell::get).filter(|&handle| handle != abi::REQUEST_NULL && handle != DONE) {
+            with(handle, |_| ())?;
+        }
+        // A wait settles each request as it collects it.
+        let is_settled = self == Wait || self.settle_all(handles);
         flag(is_settled);
         if is_settled { self.collect_each(handles.iter().enumerate(), statuses) } else { Ok(()) }
     }

@@ -18,7 +18,7 @@ use crate::state::state;
 use crate::table::Kind;
 
 /// The handle of every operation that was complete when it began, and has nothing to report.
-const DONE: Handle = abi::REQUEST_NULL + 1;
+pub const DONE: Handle = abi::REQUEST_NULL + 1;
 
 /// What a request handle stands for.
 pub enum Operation {

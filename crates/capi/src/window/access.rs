@@ -1,16 +1,16 @@
 //! The operations on windows.
 
-use tutti_core::rma::{Action, Place, Span};
+use tutti_core::rma::{Action, Place};
 use tutti_core::{Buffer, Peer};
+use tutti_datatype::Datatype;
 use tutti_datatype::Op::NoOp;
-use tutti_datatype::{Datatype, Kernel};
 use tutti_export::mpi;
 
 use super::Win;
 use crate::abi;
 use crate::datatype::Committed;
 use crate::failure::{Result, fail};
-use crate::kind::{Aint, Choice, Count, Dest, Lazy, Out, RecvBuf, SendBuf, Stride, non_negative};
+use crate::kind::{Aint, Count, Dest, Lazy, Out, RecvBuf, SendBuf, Stride, non_negative};
 use crate::op::Op;
 use crate::request::Request;
 
@@ -29,31 +29,7 @@ fn predefined(op: Op) -> Result<tutti_datatype::Op> {
     Ok(op)
 }
 
-/// The target's bytes, if every buffer is plain memory of the target's count of its one unpadded predefined type.
-#[inline(always)]
-fn span<const N: usize>(
-    buffers: [(Choice, Count, &Committed); N],
-    (rank, displacement, count, datatype): (Peer, Aint, Count, &Committed),
-) -> Option<Span> {
-    let Peer::Rank(rank) = rank else { return None };
-    let is_alike = |(buffer, its_count, its_type): (Choice, Count, &Committed)| {
-        !buffer.address.is_null()
-            && !buffer.is_in_place()
-            && its_count == count
-            && its_type.0.handle == datatype.0.handle
-    };
-    let is_plain = datatype.as_basic().is_some() && datatype.extent() == datatype.size() as isize;
-    let len = count.checked_mul(datatype.size())?;
-    (is_plain && buffers.into_iter().all(is_alike)).then_some(Span { rank, displacement, len })
-}
-
-#[inline(always)]
-fn kernel(op: tutti_datatype::Op, datatype: &Datatype) -> Option<Kernel> {
-    op.kernel(datatype.as_basic()?)
-}
-
-#[mpi(Put)]
-#[inline(always)]
+#[mpi(quick(Put))]
 fn put(
     origin_addr: SendBuf,
     origin_count: Count,
@@ -64,12 +40,6 @@ fn put(
     target_datatype: Committed,
     win: Win,
 ) -> Result<()> {
-    if let Some(span) = span([(origin_addr, origin_count, &origin_datatype)], (target_rank, target_disp, target_count, &target_datatype))
-        // SAFETY: the caller vouches for its buffers.
-        && unsafe { win.core.try_put(span, origin_addr.address) }
-    {
-        return Ok(());
-    }
     let action = Action::put(origin_addr.of(origin_count, &origin_datatype)?);
     issue(&win, action, (target_rank, target_disp, target_count, &target_datatype))
 }
@@ -99,8 +69,7 @@ fn rput(
     request.track(win.core.request(target_rank), None)
 }
 
-#[mpi(Get)]
-#[inline(always)]
+#[mpi(quick(Get))]
 fn get(
     origin_addr: RecvBuf,
     origin_count: Count,
@@ -111,12 +80,6 @@ fn get(
     target_datatype: Committed,
     win: Win,
 ) -> Result<()> {
-    if let Some(span) = span([(origin_addr, origin_count, &origin_datatype)], (target_rank, target_disp, target_count, &target_datatype))
-        // SAFETY: the caller vouches for its buffers.
-        && unsafe { win.core.try_get(span, origin_addr.address) }
-    {
-        return Ok(());
-    }
     let action = Action::get(origin_addr.of(origin_count, &origin_datatype)?);
     issue(&win, action, (target_rank, target_disp, target_count, &target_datatype))
 }
@@ -146,8 +109,7 @@ fn rget(
     request.track(win.core.request(target_rank), None)
 }
 
-#[mpi(Accumulate)]
-#[inline(always)]
+#[mpi(quick(Accumulate))]
 fn accumulate(
     origin_addr: SendBuf,
     origin_count: Count,
@@ -162,13 +124,6 @@ fn accumulate(
     let op = predefined(op)?;
     if op == NoOp {
         fail!(ERR_OP, "op is MPI_NO_OP, which is only for the calls that fetch");
-    }
-    if let Some(span) = span([(origin_addr, origin_count, &origin_datatype)], (target_rank, target_disp, target_count, &target_datatype))
-        && let Some(kernel) = kernel(op, &target_datatype)
-        // SAFETY: the caller vouches for its buffers.
-        && unsafe { win.core.try_accumulate(span, origin_addr.address, None, kernel) }
-    {
-        return Ok(());
     }
     let origin = (origin_addr.of(origin_count, &origin_datatype)?, &*origin_datatype);
     let action = Action::accumulate(origin, None, &target_datatype, op)?;
@@ -203,7 +158,6 @@ fn raccumulate(
 }
 
 #[mpi(Get_accumulate)]
-#[inline(always)]
 fn get_accumulate(
     origin_addr: SendBuf,
     origin_count: Stride,
@@ -262,8 +216,7 @@ fn rget_accumulate(
     request.track(win.core.request(target_rank), None)
 }
 
-#[mpi(Fetch_and_op)]
-#[inline(always)]
+#[mpi(quick(Fetch_and_op))]
 fn fetch_and_op(
     origin_addr: SendBuf,
     result_addr: RecvBuf,
@@ -274,13 +227,6 @@ fn fetch_and_op(
     win: Win,
 ) -> Result<()> {
     let op = predefined(op)?;
-    if let Some(span) = span([(origin_addr, 1, &datatype), (result_addr, 1, &datatype)], (target_rank, target_disp, 1, &datatype))
-        && let Some(kernel) = kernel(op, &datatype)
-        // SAFETY: the caller vouches for its buffers.
-        && unsafe { win.core.try_accumulate(span, origin_addr.address, Some(result_addr.address), kernel) }
-    {
-        return Ok(());
-    }
     let origin = if op == NoOp { Buffer::EMPTY } else { origin_addr.of(1, &datatype)? };
     let action = Action::accumulate((origin, &datatype), Some(result_addr.of(1, &datatype)?), &datatype, op)?;
     issue(&win, action, (target_rank, target_disp, 1, &datatype))

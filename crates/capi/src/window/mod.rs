@@ -27,7 +27,7 @@ type Unit = Stride;
 type UnitOut = CountOut;
 
 pub struct WinObject {
-    core: Rc<Window>,
+    pub core: Rc<Window>,
     pub handle: Handle,
     /// `None` is the initial handler, which is fatal.
     pub errhandler: RefCell<Option<Errhandler>>,

@@ -31,6 +31,7 @@ pub enum Arriving {
     Unexpected(Unexpected),
 }
 
+#[derive(Default)]
 pub struct Peer {
     route: Option<Route>,
     /// How much more eager data it will hold for this process.
@@ -71,17 +72,18 @@ impl Peers {
 
     #[inline(always)]
     pub fn get(&mut self, process: u32) -> &mut Peer {
-        if process as usize >= self.table.len() {
-            self.make_room_for(process);
+        if !matches!(self.table.get(process as usize), Some(Some(_))) {
+            return self.first_contact(process);
         }
-        let window = self.window;
-        self.table[process as usize].get_or_insert_with(|| first_contact(window))
+        self.table[process as usize].as_mut().expect("it was just seen")
     }
 
-    /// The processes of other jobs follow those of this one.
     #[cold]
-    fn make_room_for(&mut self, process: u32) {
-        self.table.resize_with(process as usize + 1, || None);
+    #[inline(never)]
+    fn first_contact(&mut self, process: u32) -> &mut Peer {
+        // The processes of other jobs follow those of this one.
+        self.table.resize_with(self.table.len().max(process as usize + 1), || None);
+        self.table[process as usize].insert(Box::new(Peer { credit: self.window, ..Peer::default() }))
     }
 
     /// The processes that have been heard of.
@@ -115,24 +117,13 @@ impl Peers {
         let peer = self.get(process);
         peer.owed += charge(length);
         if peer.owed > batch {
-            let owed = std::mem::take(&mut peer.owed);
-            self.tell(process, Frame::about(Kind::Credit, 0), [owed as u64, 0, 0]);
+            self.grant(process);
         }
     }
-}
 
-#[cold]
-fn first_contact(credit: usize) -> Box<Peer> {
-    let (backlog, streams) = Default::default();
-    Box::new(Peer {
-        route: None,
-        credit,
-        sent: Traffic::default(),
-        owed: 0,
-        backlog,
-        streams,
-        arriving: None,
-        race: None,
-        is_listed: false,
-    })
+    #[cold]
+    fn grant(&mut self, process: u32) {
+        let owed = std::mem::take(&mut self.get(process).owed);
+        self.tell(process, Frame::about(Kind::Credit, 0), [owed as u64, 0, 0]);
+    }
 }

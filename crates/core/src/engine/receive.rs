@@ -191,13 +191,25 @@ impl Protocol {
         };
         let id = posted.remove(position);
         let receive = &mut self.transfers[id];
-        (receive.envelope, receive.peer, receive.token, receive.length) = (envelope, from, frame.token, length);
+        (receive.envelope, receive.peer, receive.length) = (envelope, from, length);
+        if payload.len() == length && !is_sync && length <= receive.buffer.len() {
+            receive.buffer.write(0, payload);
+            self.transfers.complete(id, Stage::Received);
+            return self.peers.repay(from, length);
+        }
+        receive.token = frame.token;
+        self.eager_begun(id, payload, is_sync);
+    }
+
+    #[inline(never)]
+    fn eager_begun(&mut self, id: TransferId, payload: &[u8], is_sync: bool) {
+        let receive = &mut self.transfers[id];
         receive.append(payload);
-        if payload.len() == length {
+        if receive.moved == receive.length {
             self.eager_ended(id, is_sync);
         } else {
             receive.stage = Stage::Moving;
-            self.peers.get(from).arriving = Some(Arriving::Matched { receive: id, is_sync });
+            self.peers.get(receive.peer).arriving = Some(Arriving::Matched { receive: id, is_sync });
         }
     }
 

@@ -1,6 +1,6 @@
 //! The sending side.
 
-use tutti_transport::{Route, Transports};
+use tutti_transport::{MIN_GRANT, Route, Transports};
 
 use super::frame::{Envelope, Frame, Kind, NO_CLAIM, Words};
 use super::peer::{Outgoing, charge};
@@ -52,6 +52,22 @@ pub(super) fn push_words(transports: &mut Transports, to: Route, frame: Frame, w
 }
 
 impl Engine {
+    /// Sends a message that fits in a slot of a neighbour's ring, or else does nothing and returns false.
+    #[inline(always)]
+    pub fn send_at_once(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> bool {
+        let (peer, length) = (self.protocol.peers.get(to), buffer.len());
+        let route @ Route::Shm(_) = peer.route(to, &self.transports) else { return false };
+        let may_go = length <= MIN_GRANT && length <= self.eager_limit && charge(length) <= peer.credit;
+        let frame = Frame::new(Kind::Eager, envelope, length as u32, 0);
+        if !may_go || !peer.backlog.is_empty() || push(&mut self.transports, route, frame, buffer, 0, length).is_none()
+        {
+            return false;
+        }
+        peer.credit -= charge(length);
+        peer.sent.count(length);
+        true
+    }
+
     /// Starts a send to process `to`. Returns `None` if it is complete already.
     #[inline(always)]
     pub fn send(&mut self, to: u32, envelope: Envelope, buffer: &Buffer, is_sync: bool) -> Option<TransferId> {

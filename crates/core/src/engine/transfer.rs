@@ -97,7 +97,7 @@ impl Transfer {
     }
 
     #[inline(always)]
-    pub fn plain_status(&self) -> Option<Status> {
+    fn plain_status(&self) -> Option<Status> {
         match self.stage {
             Stage::Received if self.buffer.takes(self.length) => {
                 Some(Status::of(self.envelope.source, self.envelope.tag, self.length))
@@ -192,6 +192,14 @@ impl Transfers {
     fn forget(&mut self, id: TransferId) {
         self.vacate(id);
         self.kept.remove(&id);
+    }
+
+    /// Lets go of a transfer that has a plain status.
+    #[inline(always)]
+    pub fn conclude(&mut self, id: TransferId) -> Option<Status> {
+        let status = self[id].plain_status()?;
+        self.vacate(id);
+        Some(status)
     }
 
     /// Lets go of a transfer, which carries on by itself if it is not complete.

@@ -13,7 +13,7 @@ use crate::engine::{Key, TransferId};
 use crate::{Buffer, Class, Comm, Error, Peer, Request, Result, Status};
 
 /// How often a blocking receive looks at its sender's ring before it posts itself: a few microseconds.
-const PEEKS: u32 = 200;
+const PEEKS: u32 = 100;
 
 /// A ready send is a standard one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,21 +111,37 @@ impl Comm {
         let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Status::NULL) };
         self.process().took_shortcut();
         if let Peer::Rank(source) = source
-            && let Some(status) = self.receive_at_once(buffer, source, pattern)
+            && let Some(status) = self.receive_next(buffer, source, pattern)
         {
             return Ok(status);
         }
         Ok(self.receive_and_wait(buffer, pattern))
     }
 
-    /// Takes a small message straight from its sender's ring, when nothing else needs attention.
+    /// Does the whole of a tiny standard send. Returns false, with nothing done, if [`Self::send`] is needed.
     #[inline(always)]
-    fn receive_at_once(&self, buffer: &Buffer, source: u32, pattern: Key) -> Option<Status> {
+    pub fn send_at_once(&self, buffer: &Buffer, dest: u32, tag: i32) -> bool {
+        let envelope = self.envelope(Channel::PointToPoint, tag);
+        (tag >= 0 && dest < self.peers().size())
+            && self.process().engine.borrow_mut().send_at_once(self.process_of(dest), envelope, buffer)
+    }
+
+    /// Does the whole of a receive whose message has come or soon does. Gives nothing if [`Self::recv`] is needed.
+    #[inline(always)]
+    pub fn receive_at_once(&self, buffer: &Buffer, source: u32, tag: i32) -> Option<Status> {
+        let pattern = (tag >= 0 && source < self.peers().size()).then(|| Key::exact(source, tag))?;
+        self.process().took_shortcut();
+        self.receive_next(buffer, source, pattern)
+    }
+
+    /// Takes a small message from the queue or straight from its sender's ring, when nothing else needs attention.
+    #[inline(always)]
+    fn receive_next(&self, buffer: &Buffer, source: u32, pattern: Key) -> Option<Status> {
         let (process, context) = (self.process(), self.context(Channel::PointToPoint));
         let peeks = if process.may_spin() && process.tasks.is_empty() { PEEKS } else { 1 };
         let mut engine = process.engine.borrow_mut();
         if engine.has_backlog() || !engine.is_clear(context) {
-            return None;
+            return engine.receive_held(context, pattern, buffer);
         }
         let from = self.process_of(source);
         for _ in 0..peeks {
@@ -140,9 +156,7 @@ impl Comm {
 
     #[inline(never)]
     fn receive_and_wait(&self, buffer: &Buffer, pattern: Key) -> Status {
-        let context = self.context(Channel::PointToPoint);
-        let held = self.process().engine.borrow_mut().receive_held(context, pattern, buffer);
-        held.unwrap_or_else(|| self.wait(self.post_receive(Channel::PointToPoint, buffer, pattern)))
+        self.wait(self.post_receive(Channel::PointToPoint, buffer, pattern))
     }
 
     #[inline(never)]

@@ -37,7 +37,7 @@ use dynamic::Regions;
 use orders::Outbox;
 
 /// One in this many calls that need no progress makes some, since a loop of them may be waiting for another rank.
-const CALLS_PER_POLL: u32 = 16;
+const CALLS_PER_POLL: u32 = 32;
 
 /// The memory that an operation works on.
 pub struct Place<'a> {
@@ -267,6 +267,7 @@ impl Window {
     fn poll_now_and_then(&self) {
         self.calls.update(|calls| calls.wrapping_add(1));
         if self.calls.get().is_multiple_of(CALLS_PER_POLL) {
+            std::hint::cold_path();
             self.process().poll();
         }
     }

@@ -3,9 +3,12 @@
 //! Each returns false, with nothing done, for anything else, errors included. [`Window::issue`] then takes over.
 //! For each, the origin's pointers must be valid for the span's length.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
 use tutti_datatype::Kernel;
 
-use super::{LockKind, Path, Target, Window};
+use super::{Epoch, LockKind, Path, Target, Window};
 use crate::buffer::copy;
 
 /// Contiguous bytes of a target.
@@ -67,6 +70,18 @@ impl Window {
             kernel(origin, memory, memory, span.len);
         }
         self.release(lock, LockKind::Exclusive);
+        self.poll_now_and_then();
+        true
+    }
+
+    /// `MPI_Win_flush`.
+    #[inline(always)]
+    pub fn try_flush(&self, rank: u32) -> bool {
+        let is_locked = matches!(self.epoch.get(), Epoch::Locked(_) | Epoch::LockedAll);
+        if !(self.is_all_mapped && is_locked && (rank as usize) < self.targets.len()) {
+            return false;
+        }
+        fence(SeqCst);
         self.poll_now_and_then();
         true
     }

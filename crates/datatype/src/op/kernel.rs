@@ -64,6 +64,10 @@ pub unsafe fn scalar<T: Copy, R: Rule<T>>(a: *const u8, b: *const u8, out: *mut 
 pub unsafe fn vector<T: Copy, R: Rule<T>, const LANES: usize>(a: *const u8, b: *const u8, out: *mut u8, bytes: usize) {
     // SAFETY: each instruction set is used only where it is found, and the tail is what the groups left.
     unsafe {
+        if bytes == size_of::<T>() {
+            groups::<T, R, 1>(a, b, out, size_of::<T>());
+            return;
+        }
         let done = match () {
             () if bytes < size_of::<[T; LANES]>() => 0,
             #[cfg(target_arch = "x86_64")]

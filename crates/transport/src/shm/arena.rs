@@ -5,6 +5,7 @@
 //! nothing until it is used.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -155,5 +156,11 @@ impl Arena {
 
     pub(super) fn pool(&self, member: u32) -> *mut u8 {
         self.at(member, self.geometry.pool_at())
+    }
+
+    /// Maps `bytes` of a member's pool in one go, which is quicker than a fault for each page.
+    pub(super) fn fault_in(&self, member: u32, bytes: Range<usize>) {
+        let start = self.pool(member).addr() - self.mapping.base().addr();
+        self.mapping.fault_in(start + bytes.start..start + bytes.end);
     }
 }

@@ -212,14 +212,17 @@ impl Shm {
     /// If others hold every block, the answer is to use none: one slow receiver must not stop the rest.
     #[inline]
     fn borrow_block(&mut self, to: u32, len: usize) -> Option<Option<(u32, u32)>> {
-        let (best, is_crowded) = (pool::class_for(len), self.is_crowded());
-        if self.pool.runs_low(best, &self.pairs[to as usize].loans, is_crowded) {
+        let best = pool::class_for(len);
+        if self.pool.turns_busy(best) {
+            self.spread(best);
+        }
+        if self.pool.runs_low(best, &self.pairs[to as usize].loans) {
             self.reclaim();
         }
         let pair = &mut self.pairs[to as usize];
         let owes_nothing = pair.loans.is_empty();
         for class in (0..=best).rev() {
-            if let Some(offset) = self.pool.lend(class, &mut pair.loans, pair.producer.position(), is_crowded) {
+            if let Some(offset) = self.pool.lend(class, &mut pair.loans, pair.producer.position()) {
                 if owes_nothing {
                     self.debtors.push(to);
                 }
@@ -230,6 +233,13 @@ impl Shm {
             }
         }
         Some(None)
+    }
+
+    #[cold]
+    fn spread(&mut self, class: usize) {
+        if !self.is_crowded() {
+            self.arena.fault_in(self.me, self.pool.spread(class));
+        }
     }
 
     #[inline(never)]

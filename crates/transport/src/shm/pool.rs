@@ -4,10 +4,11 @@
 //! has passed the frame that named it.
 //!
 //! Rewriting a block that is still in its reader's own cache takes up to twice as long as one that has sunk to the cache
-//! that the cores share. So a sender with a core to itself goes round all its blocks, which are more than such a cache
-//! holds. On a crowded node it keeps to a few, to save memory.
+//! that the cores share. So a busy sender with a core to itself spreads out: it goes round all its blocks, which are more
+//! than such a cache holds. Any other keeps to a few, to save memory and page faults.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 /// The sizes of blocks, by class.
 pub const BLOCK_BYTES: [usize; 3] = [512, 4096, 32768];
@@ -15,6 +16,7 @@ pub const BLOCK_BYTES: [usize; 3] = [512, 4096, 32768];
 const FINE_CUT_BYTES: usize = 16 << 10;
 /// Reading a receiver's position costs a cache miss; at least this many blocks of a class share one.
 const WARM_BLOCKS: u32 = 16;
+const BUSY_LOANS: u32 = 256;
 
 /// The class that suits the first block of `len` bytes.
 #[inline]
@@ -28,6 +30,8 @@ struct Class {
     /// Blocks from this one on have never been used, and take no memory.
     touched: u32,
     free: VecDeque<u32>,
+    /// Loans so far, wrapping.
+    lent: u32,
 }
 
 pub struct Pool {
@@ -54,7 +58,7 @@ impl Pool {
         let classes = std::array::from_fn(|class| {
             let start = end;
             end += counts[class] * BLOCK_BYTES[class] as u32;
-            Class { start, count: counts[class], touched: 0, free: VecDeque::new() }
+            Class { start, count: counts[class], touched: 0, free: VecDeque::new(), lent: 0 }
         });
         Self { classes }
     }
@@ -68,25 +72,41 @@ impl Pool {
 
     /// Whether to take back what receivers have finished with before lending.
     #[inline]
-    pub fn runs_low(&self, class: usize, loans: &Loans, is_crowded: bool) -> bool {
+    pub fn runs_low(&self, class: usize, loans: &Loans) -> bool {
         let Class { touched, free, .. } = &self.classes[class];
-        free.is_empty() && *touched >= WARM_BLOCKS && is_crowded || !self.may_lend(class, loans)
+        free.is_empty() && *touched >= WARM_BLOCKS || !self.may_lend(class, loans)
     }
 
     /// The offset of a block for the frame at `position`.
     #[inline]
-    pub fn lend(&mut self, class: usize, loans: &mut Loans, position: u32, is_crowded: bool) -> Option<u32> {
+    pub fn lend(&mut self, class: usize, loans: &mut Loans, position: u32) -> Option<u32> {
         if !self.may_lend(class, loans) {
             return None;
         }
         let blocks = &mut self.classes[class];
-        let offset = blocks.free.pop_front_if(|_| is_crowded || blocks.touched == blocks.count).unwrap_or_else(|| {
+        let offset = blocks.free.pop_front().unwrap_or_else(|| {
             blocks.touched += 1;
             blocks.start + (blocks.touched - 1) * BLOCK_BYTES[class] as u32
         });
+        blocks.lent = blocks.lent.wrapping_add(1);
         loans.blocks.push_back((position, class as u8, offset));
         loans.counts[class] += 1;
         Some(offset)
+    }
+
+    /// Whether a class has just become busy enough to [`spread`](Self::spread).
+    #[inline]
+    pub fn turns_busy(&self, class: usize) -> bool {
+        self.classes[class].lent == BUSY_LOANS
+    }
+
+    /// Brings all the blocks of a class into use. Returns the bytes of those that are new.
+    pub fn spread(&mut self, class: usize) -> Range<usize> {
+        let Class { start, count, touched, free, .. } = &mut self.classes[class];
+        let offset = |index| *start + index * BLOCK_BYTES[class] as u32;
+        let new = std::mem::replace(touched, *count)..*count;
+        free.extend(new.clone().map(offset));
+        offset(new.start) as usize..offset(new.end) as usize
     }
 
     /// Takes back the blocks of all frames but those from position `consumed` up to `produced`.
@@ -109,8 +129,8 @@ mod tests {
     fn a_block_comes_back_however_many_frames_have_followed_it() {
         for consumed in [6, 1 << 31, 3 << 30, u32::MAX] {
             let (mut pool, mut loans) = (Pool::new([4, 0, 0]), Loans::default());
-            pool.lend(0, &mut loans, 5, false).unwrap();
-            pool.lend(0, &mut loans, consumed, false).unwrap();
+            pool.lend(0, &mut loans, 5).unwrap();
+            pool.lend(0, &mut loans, consumed).unwrap();
             pool.reclaim(&mut loans, consumed, consumed.wrapping_add(1));
             assert_eq!(loans.counts[0], 1);
         }

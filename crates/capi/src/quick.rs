@@ -1,0 +1,233 @@
+//! The commonest calls with the plainest arguments, in half the instructions of their general forms.
+//!
+//! Each function takes a procedure's arguments as C passed them. It gives `None`, with nothing done, for anything
+//! unusual, errors included, and the general form then takes over.
+
+use std::ffi::c_void;
+
+use tutti_core::rma::Span;
+use tutti_core::{Buffer, Peer};
+use tutti_datatype::{Basic, Datatype, Kernel};
+
+use crate::abi::{self, Handle};
+use crate::kind::{Decode, Out, StatusOut};
+use crate::op::Op;
+use crate::request::Request;
+use crate::state::{GATE, State, quick_state};
+
+/// The predefined types that have no padding, and their sizes, by [`abi::predefined_index`].
+pub struct PlainTypes([Option<(Handle, Basic, u8)>; 256]);
+
+impl PlainTypes {
+    pub fn new() -> Self {
+        let mut types = [None; 256];
+        for (basic, handle) in crate::datatype::predefined() {
+            let datatype = Datatype::basic(basic);
+            if datatype.size() > 0 && datatype.extent() == datatype.size() as isize {
+                types[abi::predefined_index(handle)] = Some((handle, basic, datatype.size() as u8));
+            }
+        }
+        Self(types)
+    }
+
+    /// The element and the length in bytes.
+    #[inline(always)]
+    fn measure(&self, count: i64, datatype: Handle) -> Option<(Basic, usize)> {
+        let (_, basic, size) = self.0[abi::predefined_index(datatype)].filter(|(handle, ..)| *handle == datatype)?;
+        Some((basic, u32::try_from(count).ok()? as usize * usize::from(size)))
+    }
+}
+
+/// Runs `call` inside the gate, if the library is running and nothing watches its calls.
+#[inline(always)]
+pub fn attempt(call: impl FnOnce(&'static State) -> Option<()>) -> bool {
+    let _held = GATE.enter();
+    quick_state().and_then(call).is_some()
+}
+
+#[inline(always)]
+fn address(raw: *mut c_void) -> Option<*mut u8> {
+    (!raw.is_null() && raw as isize != abi::IN_PLACE).then_some(raw.cast())
+}
+
+#[inline(always)]
+fn natural(raw: i32) -> Option<u32> {
+    raw.try_into().ok()
+}
+
+impl State {
+    #[inline(always)]
+    fn buffer(&self, buf: *mut c_void, count: i64, datatype: Handle) -> Option<Buffer> {
+        let (_, len) = self.plain_types.measure(count, datatype)?;
+        // SAFETY: the caller of a procedure vouches for its buffers until the operation is complete.
+        Some(unsafe { Buffer::bytes(address(buf).or((len == 0).then(std::ptr::dangling_mut))?, len) })
+    }
+
+    /// The target's bytes, if the origin has the same count and type.
+    #[inline(always)]
+    fn span(
+        &self,
+        origin: (i64, Handle),
+        rank: i32,
+        displacement: i64,
+        target: (i64, Handle),
+    ) -> Option<(Basic, Span)> {
+        let (basic, len) = self.plain_types.measure(target.0, target.1).filter(|_| origin == target)?;
+        Some((basic, Span { rank: natural(rank)?, displacement: displacement as isize, len }))
+    }
+
+    #[inline(always)]
+    fn kernel(&self, op: Handle, basic: Basic) -> Option<Kernel> {
+        let Op::Predefined(op) = self.ops.find(op)? else { return None };
+        op.kernel(basic)
+    }
+}
+
+/// The arguments are the standard's, and the caller vouches for their pointers as for those of the procedure.
+#[allow(non_snake_case, clippy::too_many_arguments, reason = "the standard fixes the names and the parameters")]
+impl State {
+    #[inline(always)]
+    pub fn Send(
+        &self,
+        buf: *mut c_void,
+        count: i64,
+        datatype: Handle,
+        dest: i32,
+        tag: i32,
+        comm: Handle,
+    ) -> Option<()> {
+        let buffer = self.buffer(buf, count, datatype)?;
+        self.comms.find(comm)?.core.send_at_once(&buffer, natural(dest)?, tag).then_some(())
+    }
+
+    #[inline(always)]
+    pub unsafe fn Isend(
+        &self,
+        buf: *mut c_void,
+        count: i64,
+        datatype: Handle,
+        dest: i32,
+        tag: i32,
+        comm: Handle,
+        request: *mut c_void,
+    ) -> Option<()> {
+        // SAFETY: passed on to the caller.
+        let request = unsafe { request.cast::<Handle>().as_mut() }?;
+        self.Send(buf, count, datatype, dest, tag, comm).inspect(|_| *request = crate::request::DONE)
+    }
+
+    #[inline(always)]
+    pub unsafe fn Recv(
+        &self,
+        buf: *mut c_void,
+        count: i64,
+        datatype: Handle,
+        source: i32,
+        tag: i32,
+        comm: Handle,
+        status: *mut c_void,
+    ) -> Option<()> {
+        let buffer = self.buffer(buf, count, datatype)?;
+        // SAFETY: passed on to the caller.
+        let status = unsafe { StatusOut::decode(status, "") }.ok()?;
+        let received = self.comms.find(comm)?.core.receive_at_once(&buffer, natural(source)?, tag)?;
+        status.set((&received).into());
+        Some(())
+    }
+
+    #[inline(always)]
+    pub unsafe fn Irecv(
+        &self,
+        buf: *mut c_void,
+        count: i64,
+        datatype: Handle,
+        source: i32,
+        tag: i32,
+        comm: Handle,
+        request: *mut c_void,
+    ) -> Option<()> {
+        let buffer = self.buffer(buf, count, datatype)?;
+        // SAFETY: passed on to the caller.
+        let request = unsafe { Out::<Request>::decode(request.cast::<Handle>(), "") }
+            .ok()
+            .filter(|_| self.requests.has_vacancy())?;
+        let comm = self.comms.find(comm)?;
+        let receive = comm.core.irecv(&buffer, Peer::Rank(natural(source)?), Some(natural(tag)? as i32)).ok()?;
+        request.track(receive, Some(comm)).ok()
+    }
+
+    #[inline(always)]
+    pub unsafe fn Put(
+        &self,
+        origin: *mut c_void,
+        origin_count: i64,
+        origin_datatype: Handle,
+        rank: i32,
+        disp: i64,
+        count: i64,
+        datatype: Handle,
+        win: Handle,
+    ) -> Option<()> {
+        let (_, span) = self.span((origin_count, origin_datatype), rank, disp, (count, datatype))?;
+        // SAFETY: passed on to the caller.
+        unsafe { self.windows.find(win)?.core.try_put(span, address(origin)?) }.then_some(())
+    }
+
+    #[inline(always)]
+    pub unsafe fn Get(
+        &self,
+        origin: *mut c_void,
+        origin_count: i64,
+        origin_datatype: Handle,
+        rank: i32,
+        disp: i64,
+        count: i64,
+        datatype: Handle,
+        win: Handle,
+    ) -> Option<()> {
+        let (_, span) = self.span((origin_count, origin_datatype), rank, disp, (count, datatype))?;
+        // SAFETY: passed on to the caller.
+        unsafe { self.windows.find(win)?.core.try_get(span, address(origin)?) }.then_some(())
+    }
+
+    #[inline(always)]
+    pub unsafe fn Accumulate(
+        &self,
+        origin: *mut c_void,
+        origin_count: i64,
+        origin_datatype: Handle,
+        rank: i32,
+        disp: i64,
+        count: i64,
+        datatype: Handle,
+        op: Handle,
+        win: Handle,
+    ) -> Option<()> {
+        let (basic, span) = self.span((origin_count, origin_datatype), rank, disp, (count, datatype))?;
+        let (kernel, origin) = (self.kernel(op, basic).filter(|_| op != abi::NO_OP)?, address(origin)?);
+        // SAFETY: passed on to the caller.
+        unsafe { self.windows.find(win)?.core.try_accumulate(span, origin, None, kernel) }.then_some(())
+    }
+
+    #[inline(always)]
+    pub unsafe fn Fetch_and_op(
+        &self,
+        origin: *mut c_void,
+        result: *mut c_void,
+        datatype: Handle,
+        rank: i32,
+        disp: i64,
+        op: Handle,
+        win: Handle,
+    ) -> Option<()> {
+        let (basic, span) = self.span((1, datatype), rank, disp, (1, datatype))?;
+        let (kernel, origin, result) = (self.kernel(op, basic)?, address(origin)?, Some(address(result)?));
+        // SAFETY: passed on to the caller.
+        unsafe { self.windows.find(win)?.core.try_accumulate(span, origin, result, kernel) }.then_some(())
+    }
+
+    #[inline(always)]
+    pub fn Win_flush(&self, rank: i32, win: Handle) -> Option<()> {
+        self.windows.find(win)?.core.try_flush(natural(rank)?).then_some(())
+    }
+}
