@@ -96,12 +96,26 @@ static void only_significant_arguments_count(void) {
     MPI_Comm_free(&half);
 }
 
+/* MPICH lets ranks start a nonblocking collective on different sides of a blocking one. */
+static void nonblocking_calls_keep_their_own_order(void) {
+    for (int early = 0; early < 2 * size; early++) {
+        int sum = rank, is_early = rank == early % size;
+        MPI_Request request;
+        if (!is_early) MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+        if (is_early) MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK_EQ(sum, size * (size - 1) / 2);
+    }
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     one_signature_in_two_types();
     empty_blocks();
+    nonblocking_calls_keep_their_own_order();
     arguments_may_go_before_the_start();
     only_significant_arguments_count();
     return MPI_Finalize();

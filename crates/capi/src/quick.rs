@@ -7,7 +7,7 @@ use std::ffi::c_void;
 
 use tutti_core::rma::Span;
 use tutti_core::{Buffer, Peer};
-use tutti_datatype::{Basic, Datatype, Kernel};
+use tutti_datatype::{Basic, Kernel};
 
 use crate::abi::{self, Handle};
 use crate::kind::{Decode, Out, StatusOut};
@@ -16,24 +16,33 @@ use crate::request::Request;
 use crate::state::{GATE, State, quick_state};
 
 /// The predefined types that have no padding, and their sizes, by [`abi::predefined_index`].
-pub struct PlainTypes([Option<(Handle, Basic, u8)>; 256]);
+struct PlainTypes([(Handle, Basic, u8); 256]);
+
+static PLAIN_TYPES: PlainTypes = {
+    // A place that is not filled keeps a handle which belongs elsewhere, and so matches nothing.
+    let mut types = [(abi::BYTE, Basic::Byte, 1); 256];
+    let mut next = 0;
+    while next < abi::DATATYPES.len() * Basic::ALL.len() {
+        let ((name, handle), basic) = (abi::DATATYPES[next / Basic::ALL.len()], Basic::ALL[next % Basic::ALL.len()]);
+        if name.eq_ignore_ascii_case(basic.name()) && basic.is_plain() {
+            types[abi::predefined_index(handle)] = (handle, basic, basic.size() as u8);
+        }
+        next += 1;
+    }
+    PlainTypes(types)
+};
 
 impl PlainTypes {
-    pub fn new() -> Self {
-        let mut types = [None; 256];
-        for (basic, handle) in crate::datatype::predefined() {
-            let datatype = Datatype::basic(basic);
-            if datatype.size() > 0 && datatype.extent() == datatype.size() as isize {
-                types[abi::predefined_index(handle)] = Some((handle, basic, datatype.size() as u8));
-            }
-        }
-        Self(types)
+    #[inline(always)]
+    fn find(&self, datatype: Handle) -> Option<(Basic, u8)> {
+        let (handle, basic, size) = self.0[abi::predefined_index(datatype)];
+        (handle == datatype).then_some((basic, size))
     }
 
     /// The element and the length in bytes.
     #[inline(always)]
     fn measure(&self, count: i64, datatype: Handle) -> Option<(Basic, usize)> {
-        let (_, basic, size) = self.0[abi::predefined_index(datatype)].filter(|(handle, ..)| *handle == datatype)?;
+        let (basic, size) = self.find(datatype)?;
         Some((basic, u32::try_from(count).ok()? as usize * usize::from(size)))
     }
 }
@@ -43,6 +52,15 @@ impl PlainTypes {
 pub fn attempt(call: impl FnOnce(&'static State) -> Option<()>) -> bool {
     let _held = GATE.enter();
     quick_state().and_then(call).is_some()
+}
+
+/// Programs ask for the sizes of predefined types in their inner loops, so this needs no gate.
+#[inline(always)]
+#[allow(non_snake_case, reason = "the standard fixes the name")]
+pub unsafe fn Type_size<T: From<u8>>(datatype: Handle, size: *mut T) -> Option<()> {
+    let (_, bytes) = PLAIN_TYPES.find(datatype)?;
+    // SAFETY: the caller of the procedure vouches for the pointer.
+    unsafe { size.as_mut() }.map(|size| *size = bytes.into())
 }
 
 #[inline(always)]
@@ -58,7 +76,7 @@ fn natural(raw: i32) -> Option<u32> {
 impl State {
     #[inline(always)]
     fn buffer(&self, buf: *mut c_void, count: i64, datatype: Handle) -> Option<Buffer> {
-        let (_, len) = self.plain_types.measure(count, datatype)?;
+        let (_, len) = PLAIN_TYPES.measure(count, datatype)?;
         // SAFETY: the caller of a procedure vouches for its buffers until the operation is complete.
         Some(unsafe { Buffer::bytes(address(buf).or((len == 0).then(std::ptr::dangling_mut))?, len) })
     }
@@ -72,7 +90,7 @@ impl State {
         displacement: i64,
         target: (i64, Handle),
     ) -> Option<(Basic, Span)> {
-        let (basic, len) = self.plain_types.measure(target.0, target.1).filter(|_| origin == target)?;
+        let (basic, len) = PLAIN_TYPES.measure(target.0, target.1).filter(|_| origin == target)?;
         Some((basic, Span { rank: natural(rank)?, displacement: displacement as isize, len }))
     }
 
@@ -109,10 +127,10 @@ impl State {
         dest: i32,
         tag: i32,
         comm: Handle,
-        request: *mut c_void,
+        request: *mut Handle,
     ) -> Option<()> {
         // SAFETY: passed on to the caller.
-        let request = unsafe { request.cast::<Handle>().as_mut() }?;
+        let request = unsafe { request.as_mut() }?;
         self.Send(buf, count, datatype, dest, tag, comm).inspect(|_| *request = crate::request::DONE)
     }
 
@@ -144,13 +162,11 @@ impl State {
         source: i32,
         tag: i32,
         comm: Handle,
-        request: *mut c_void,
+        request: *mut Handle,
     ) -> Option<()> {
         let buffer = self.buffer(buf, count, datatype)?;
         // SAFETY: passed on to the caller.
-        let request = unsafe { Out::<Request>::decode(request.cast::<Handle>(), "") }
-            .ok()
-            .filter(|_| self.requests.has_vacancy())?;
+        let request = unsafe { Out::<Request>::decode(request, "") }.ok().filter(|_| self.requests.has_vacancy())?;
         let comm = self.comms.find(comm)?;
         let receive = comm.core.irecv(&buffer, Peer::Rank(natural(source)?), Some(natural(tag)? as i32)).ok()?;
         request.track(receive, Some(comm)).ok()

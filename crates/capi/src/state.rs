@@ -21,7 +21,6 @@ use crate::info::{self, Info};
 use crate::lifetime::Lifetime;
 use crate::op::{self, Op};
 use crate::p2p::Matched;
-use crate::quick::PlainTypes;
 use crate::request::Operation;
 use crate::session::Session;
 use crate::table::{Kind, Table};
@@ -47,7 +46,6 @@ pub struct State {
     pub is_open: Cell<bool>,
     /// Whether it is open, and calls may take the short ways of [`quick`](crate::quick).
     pub is_quick: Cell<bool>,
-    pub plain_types: PlainTypes,
     pub lifetime: Lifetime,
     pub rank: OnceCell<Rank>,
     pub comms: Table<Comm>,
@@ -102,7 +100,6 @@ pub fn prepare() {
         phase: AtomicU8::new(Phase::Unstarted as u8),
         is_open: Cell::new(false),
         is_quick: Cell::new(false),
-        plain_types: PlainTypes::new(),
         lifetime: Lifetime::default(),
         rank: OnceCell::new(),
         comms: Table::new(Kind::Comm),

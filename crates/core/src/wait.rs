@@ -32,6 +32,7 @@ impl Process {
             self.serve_windows();
             moved = true;
         }
+        moved |= self.servers.poll();
         if !self.tasks.is_empty() {
             moved |= self.tasks.poll();
         }

@@ -142,6 +142,14 @@ impl Datatype {
     }
 }
 
+impl Basic {
+    /// Whether it has data and no padding.
+    pub const fn is_plain(self) -> bool {
+        let Shape { size, bounds, .. } = Shape::basic(self);
+        size > 0 && bounds.high - bounds.low == size as isize
+    }
+}
+
 impl From<Basic> for Datatype {
     fn from(basic: Basic) -> Datatype {
         Datatype::basic(basic)

@@ -39,15 +39,12 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     let entry = format_ident!("enter_{}", procedure.name);
     let symbols = ["", "P"].map(|prefix| format_ident!("{prefix}{}", procedure.name));
     let call = quote!(#entry(#(#names),*));
-    let run = match procedure.quick.as_deref().map(|method| format_ident!("{method}")) {
-        Some(method) => quote! {
+    let run = match attempt(procedure) {
+        Some(attempt) => quote! {
             #[inline(never)]
             unsafe extern "C-unwind" fn in_general #signature { #run }
             #[allow(unused_unsafe)]
-            match crate::quick::attempt(#[inline(always)] |state| unsafe { state.#method(#(#names as _),*) }) {
-                true => crate::abi::SUCCESS,
-                false => unsafe { in_general(#(#names),*) },
-            }
+            if #attempt { crate::abi::SUCCESS } else { unsafe { in_general(#(#names),*) } }
         },
         None => run,
     };
@@ -66,6 +63,19 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     }
 }
 
+/// Tries the short way of a procedure, if it has one.
+fn attempt(procedure: &Procedure) -> Option<TokenStream> {
+    let method = format_ident!("{}", procedure.quick.as_ref()?);
+    let arguments = procedure.parameters.iter().map(|Parameter { name, c, .. }| match c.is_pointer() {
+        true => quote!(#name),
+        false => quote!(#name as _),
+    });
+    Some(match procedure.access {
+        Access::Pure => quote!(unsafe { crate::quick::#method(#(#arguments),*) }.is_some()),
+        _ => quote!(crate::quick::attempt(#[inline(always)] |state| unsafe { state.#method(#(#arguments),*) })),
+    })
+}
+
 /// Takes the gate, decodes the arguments, runs the body and raises its error.
 fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
     let Procedure { name: call, access, turn, arguments, parameters, .. } = procedure;
@@ -79,7 +89,11 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
         Access::Pure => quote!(),
     };
     let excuse = turn.map(|turn| {
-        let refuse = if let Turn::Persistent = turn { quote!(refuse_init) } else { quote!(refuse) };
+        let refuse = match turn {
+            Turn::Blocking => quote!(refuse),
+            Turn::Nonblocking => quote!(refuse_start),
+            Turn::Persistent => quote!(refuse_init),
+        };
         quote!(.map_err(|failure| crate::collective::excuse(origin, failure, tutti_core::Comm::#refuse)))
     });
     let is_kind = |kind: &syn::Type, wanted| kind::split(kind).is_ok_and(|(name, _)| name == wanted);

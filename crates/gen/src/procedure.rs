@@ -20,7 +20,8 @@ pub enum Access {
 /// The order of calls on its communicator in which a collective procedure has a place.
 #[derive(Clone, Copy)]
 pub enum Turn {
-    Immediate,
+    Blocking,
+    Nonblocking,
     Persistent,
 }
 
@@ -107,7 +108,8 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
     let mut procedures = Vec::new();
     for (position, variant) in variants.iter().enumerate() {
         let prefix = if variant.name.starts_with("MPIX_") { "" } else { "MPI_" };
-        let turn = is_collective.then_some(if has_form && position == 2 { Turn::Persistent } else { Turn::Immediate });
+        let turn = is_collective
+            .then_some([Turn::Blocking, Turn::Nonblocking, Turn::Persistent][if has_form { position } else { 0 }]);
         let procedure = |suffix, wide| -> Result<Procedure> {
             let (parameters, arguments) = parameters(signature, variant, position, wide)?;
             let name = format!("{prefix}{}{suffix}", variant.name);

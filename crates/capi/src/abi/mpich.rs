@@ -12,7 +12,7 @@ pub const ABI_SUBVERSION: i32 = -1;
 /// A small number that tells the predefined handles of one kind apart. The pair types, which have the top bit set, have
 /// the same low bits as other datatypes.
 #[inline]
-pub fn predefined_index(handle: Handle) -> usize {
+pub const fn predefined_index(handle: Handle) -> usize {
     (handle.rotate_left(1) & 0xff) as usize
 }
 

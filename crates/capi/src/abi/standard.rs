@@ -4,7 +4,7 @@ pub type Handle = usize;
 
 /// A small number that tells the predefined handles of one kind apart.
 #[inline]
-pub fn predefined_index(handle: Handle) -> usize {
+pub const fn predefined_index(handle: Handle) -> usize {
     handle & 0xff
 }
 

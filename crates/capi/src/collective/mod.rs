@@ -38,7 +38,8 @@ impl Form {
             (Self::Nonblocking(request), Ok(operation)) => request.track(comm.core.start(operation), Some(comm)),
             (Self::Persistent(_, request), Ok(operation)) => request.track(comm.core.init(operation), Some(comm)),
             (Self::Persistent(..), Err(failure)) => Err(give_up(&comm, failure, tutti_core::Comm::refuse_init)),
-            (_, Err(failure)) => Err(withdraw(&comm, failure)),
+            (Self::Nonblocking(_), Err(failure)) => Err(give_up(&comm, failure, tutti_core::Comm::refuse_start)),
+            (Self::Blocking, Err(failure)) => Err(withdraw(&comm, failure)),
         }
     }
 }

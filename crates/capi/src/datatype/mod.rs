@@ -7,8 +7,6 @@ mod pack;
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::rc::Rc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use tutti_datatype::{Basic, Datatype, TypeClass};
 use tutti_export::mpi;
@@ -75,22 +73,11 @@ fn basic_handle(basic: Basic) -> Option<Handle> {
     abi::DATATYPES.iter().find(|(name, _)| *name == basic.name()).map(|&(_, handle)| handle)
 }
 
-/// For each predefined type, one more than its handle and then a byte for its size. Programs ask for such sizes in
-/// their inner loops, and these can be read outside the gate.
-static SIZES: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
-
-/// The predefined types that this ABI has.
-pub fn predefined() -> impl Iterator<Item = (Basic, Handle)> {
-    Basic::ALL.iter().filter_map(|&basic| Some((basic, basic_handle(basic)?)))
-}
-
 /// A table of the predefined types.
 pub fn table() -> Table<Type> {
     let table = Table::new(Kind::Datatype);
-    for (basic, handle) in predefined() {
+    for (&basic, handle) in Basic::ALL.iter().filter_map(|basic| Some((basic, basic_handle(*basic)?))) {
         table.predefine(handle, object(handle, basic.into(), true));
-        SIZES[abi::predefined_index(handle)]
-            .store((handle as u64 + 1) << 8 | Datatype::basic(basic).size() as u64, Relaxed);
     }
     table
 }
@@ -161,18 +148,11 @@ fn free(datatype: InOut<Type>) -> Result<()> {
     datatype.give(abi::DATATYPE_NULL)
 }
 
-#[mpi(Type_size, Type_size_x, pure)]
-#[inline(always)]
+#[mpi(quick(Type_size), Type_size_x, pure)]
 fn size(datatype: Lazy<Type>, size: CountOut) -> Result<()> {
-    #[inline(never)]
-    fn from_table(datatype: Lazy<Type>) -> Result<u64> {
-        let _held = GATE.enter();
-        require_running()?;
-        Ok(datatype.get()?.core.size() as u64)
-    }
-    let entry = SIZES[abi::predefined_index(datatype.raw)].load(Relaxed);
-    let is_predefined = entry != 0 && (entry >> 8) - 1 == datatype.raw as u64;
-    size.give_or_undefined(Some(if is_predefined { entry & 0xff } else { from_table(datatype)? }))
+    let _held = GATE.enter();
+    require_running()?;
+    size.give_or_undefined(Some(datatype.get()?.core.size() as u64))
 }
 
 #[mpi(Type_get_extent, Type_get_extent_x)]

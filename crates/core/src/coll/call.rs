@@ -12,44 +12,76 @@ use super::levels::Placement;
 use super::scratch::Piece;
 use crate::comm::Channel;
 use crate::engine::Key;
+use crate::process::Process;
 use crate::task::poll_once;
 use crate::{Buffer, Comm, Error, Peer, Request, Result, Settings, Status, fail};
 
-/// Tags count up to here and start again. The tags above are for persistent operations.
-const TAGS: i32 = 1 << 30;
-/// The tag under which a board is set up. -1 would match any, and those below are for agreements.
+/// The tags of each order count up to here and start again. Those above both orders' are for persistent operations.
+const TAGS: i32 = 1 << 29;
+/// The tag under which the first order's board is set up, above that of the second's. -1 would match any.
 const SETUP_TAG: i32 = -2;
+/// The tags of agreements count down from here.
+const AGREEMENT_TAG: i32 = -4;
 
 /// What a communicator keeps for its collectives.
-#[derive(Default)]
 pub(crate) struct State {
-    pub(super) calls: Cell<u64>,
+    /// For the blocking collectives, and whatever makes a communicator, a window or a file.
+    pub(super) blocking: Order,
+    /// The standard puts these in one order with the others. MPICH does not, and programs have come to lean on that.
+    pub(super) nonblocking: Order,
     persistent: Cell<i32>,
     agreements: Cell<i32>,
     placement: OnceCell<Placement>,
+}
+
+/// Calls that all members make in the same order.
+#[derive(Default)]
+pub(super) struct Order {
+    pub is_nonblocking: bool,
+    pub calls: Cell<u64>,
     pub booking: Booking,
 }
 
-#[inline(always)]
-pub(super) fn tag_of(number: u64) -> i32 {
-    (number % TAGS as u64) as i32
-}
-
-impl State {
-    /// The number of a new call on `comm`, whose state this is.
+impl Order {
     #[inline(always)]
-    pub(super) fn count_call(&self, comm: &Comm) -> u64 {
-        const QUARTER: i32 = TAGS / 4;
+    pub fn tag_of(&self, number: u64) -> i32 {
+        (number % TAGS as u64) as i32 + i32::from(self.is_nonblocking) * TAGS
+    }
+
+    /// The number of a new call on `comm`, whose order this is.
+    #[inline(always)]
+    pub fn count_call(&self, comm: &Comm) -> u64 {
+        const QUARTER: u64 = TAGS as u64 / 4;
         let number = self.calls.replace(self.calls.get() + 1);
-        if tag_of(number + 1) % QUARTER == 0 {
-            let is_old = |old: i32| old < TAGS && old / QUARTER == (tag_of(number) / QUARTER + 2) % 4;
+        if (number + 1).is_multiple_of(QUARTER) {
+            let first = self.tag_of(number + 1 + QUARTER);
+            let is_old = |tag| (first..first + QUARTER as i32).contains(&tag);
             comm.process().engine.borrow_mut().forget_abandoned(comm.context(Channel::Collective), is_old);
         }
         number
     }
+}
+
+impl State {
+    pub fn new() -> Self {
+        let (blocking, persistent, agreements, placement) = Default::default();
+        Self {
+            blocking,
+            nonblocking: Order { is_nonblocking: true, ..Order::default() },
+            persistent,
+            agreements,
+            placement,
+        }
+    }
 
     pub fn persistent_tag(&self) -> i32 {
-        TAGS + self.persistent.replace((self.persistent.get() + 1) % TAGS)
+        2 * TAGS + self.persistent.replace((self.persistent.get() + 1) % TAGS)
+    }
+
+    /// Gives the boards back, when the communicator goes.
+    pub fn close(&mut self, process: &Process) {
+        self.blocking.booking.close(process);
+        self.nonblocking.booking.close(process);
     }
 }
 
@@ -71,22 +103,34 @@ impl Call {
     /// The next call on `comm`. Make it in the MPI call itself, since an `async` body starts late.
     #[inline]
     pub(crate) fn next(comm: &Comm) -> Self {
-        let number = comm.collectives().count_call(comm);
+        Self::next_in(comm, &comm.collectives().blocking)
+    }
+
+    #[inline]
+    pub(super) fn next_in(comm: &Comm, order: &Order) -> Self {
+        let number = order.count_call(comm);
         if number == CALLS_BEFORE_BOARD {
-            comm.collectives().booking.begin(comm);
+            order.begin_booking(comm);
         }
-        let mut call = Self::with_tag(comm, tag_of(number));
+        let mut call = Self::with_tag(comm, order.tag_of(number));
         (call.number, call.step) = (Some(number), Cell::new(Step::first_of(number)));
         call
     }
 
     pub(super) fn for_agreement(comm: &Comm) -> Self {
         let agreements = &comm.collectives().agreements;
-        Self::with_tag(comm, SETUP_TAG - 1 - agreements.replace((agreements.get() + 1) % TAGS))
+        Self::with_tag(comm, AGREEMENT_TAG - agreements.replace((agreements.get() + 1) % TAGS))
     }
 
-    pub(super) fn for_setup(comm: &Comm) -> Self {
-        Self::with_tag(comm, SETUP_TAG)
+    pub(super) fn for_setup(comm: &Comm, order: &Order) -> Self {
+        Self::with_tag(comm, SETUP_TAG - i32::from(order.is_nonblocking))
+    }
+
+    /// The order in which this call has its number, or whose board it sets up.
+    #[inline]
+    pub(super) fn order(&self) -> &Order {
+        let state = self.comm.collectives();
+        if self.tag >= TAGS || self.tag < SETUP_TAG { &state.nonblocking } else { &state.blocking }
     }
 
     /// This call, for a caller that has nothing else to do until it ends.
@@ -237,7 +281,7 @@ impl Drop for Call {
     #[inline]
     fn drop(&mut self) {
         if let Some(number) = self.number {
-            self.comm.collectives().booking.end(number);
+            self.order().booking.end(number);
         }
         while let Some(piece) = self.scratch.get_mut().pop() {
             self.comm.process().spares.keep(piece);

@@ -113,7 +113,8 @@ impl Comm {
 
     /// The nonblocking form.
     pub fn start(&self, operation: impl Collective) -> Request {
-        let work = self.collective(operation);
+        let call = Call::next_in(self, &self.collectives().nonblocking);
+        let work = call.perform(async move |call| operation.run(call).await);
         Request::task(&self.process().clone(), async move { Status::from(work.await) })
     }
 
@@ -131,6 +132,12 @@ impl Comm {
     #[cold]
     pub fn refuse(&self, error: &Error) {
         Call::next(self).abandon(error);
+    }
+
+    /// The same for the nonblocking form.
+    #[cold]
+    pub fn refuse_start(&self, error: &Error) {
+        Call::next_in(self, &self.collectives().nonblocking).abandon(error);
     }
 
     /// The same for the persistent form. The other ranks' requests fail whenever they are started.

@@ -74,7 +74,7 @@ struct Inner {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        self.collectives.booking.close(&self.process);
+        self.collectives.close(&self.process);
         let channels = <Channel as strum::VariantArray>::VARIANTS;
         self.process.engine.borrow_mut().close(channels.iter().map(|&channel| self.context.get() + channel as u64));
     }
@@ -110,7 +110,7 @@ impl Comm {
             is_inter: remote.is_some(),
             peers: remote.unwrap_or_else(|| group.clone()),
             group,
-            collectives: coll::State::default(),
+            collectives: coll::State::new(),
             local_side: OnceCell::new(),
             own_buffer: OnceCell::new(),
             outer_buffer,

@@ -29,6 +29,7 @@ pub struct Offer {
     pub key: u64,
     /// What a direct copy would cost the sender later, in nanoseconds a KiB.
     pub toll: u16,
+    pub likes_frames: bool,
 }
 
 /// Work that needs the transports, which a frame's handler does not have.
@@ -96,14 +97,11 @@ impl Engine {
         else {
             return self.protocol.copy_ended(id, false);
         };
-        if self.single_copy == SingleCopy::Auto {
-            self.protocol.transfers[id].toll = Some(offer.toll);
-            if self.protocol.peers.get(peer).race.get_or_insert_default().start(length, offer.toll) == Way::Frames {
-                self.protocol.transfers[id].stays_open = true;
-                self.protocol.rescue.receives.push((id, offer.address));
-                self.protocol.rescue.quiet_since = None;
-                return self.protocol.copy_ended(id, false);
-            }
+        if self.single_copy == SingleCopy::Auto && self.prefers_frames(id, &offer) {
+            self.protocol.transfers[id].stays_open = true;
+            self.protocol.rescue.receives.push((id, offer.address));
+            self.protocol.rescue.quiet_since = None;
+            return self.protocol.copy_ended(id, false);
         }
         // On a crowded node the sender could lose its core in mid-chunk. In an exchange it has its own copy to do.
         let wants_help = !self.transports.shm.is_crowded() && !self.transports.shm.has_open_claims();
@@ -122,6 +120,16 @@ impl Engine {
         if claimed == length {
             self.protocol.copy_ended(id, true);
         }
+    }
+
+    fn prefers_frames(&mut self, id: TransferId, offer: &Offer) -> bool {
+        let receive = &mut self.protocol.transfers[id];
+        let peer = self.protocol.peers.get(receive.peer);
+        if receive.peer < self.me && (peer.open_offers > 0 || !peer.streams.is_empty()) {
+            return offer.likes_frames;
+        }
+        receive.toll = Some(offer.toll);
+        peer.race.get_or_insert_default().start(receive.wanted(), offer.toll) == Way::Frames
     }
 
     fn help(&mut self, id: TransferId, [receive, length, address]: Words) {
@@ -172,7 +180,10 @@ impl Protocol {
 
     /// The receiver is through with the counter or the registration of send `id`.
     pub(super) fn give_up_claim(&mut self, id: TransferId) {
-        self.chores.extend(self.transfers[id].claim.take().map(Chore::CloseClaim));
+        if let Some(claim) = self.transfers[id].claim.take() {
+            self.chores.push_back(Chore::CloseClaim(claim));
+            self.peers.get(self.transfers[id].peer).open_offers -= 1;
+        }
         self.chores.extend(std::mem::take(&mut self.transfers[id].is_exposed).then_some(Chore::Conceal(id)));
     }
 }

@@ -14,7 +14,7 @@ pub enum Kind {
     /// The next part of the latest eager message.
     More,
     /// An envelope and a send. Words: the length, its address or 0, and a claim counter or `NO_CLAIM`.
-    /// `length` is what a direct copy would cost the sender later, in nanoseconds a KiB.
+    /// `length` is what a direct copy would cost the sender later, in nanoseconds a KiB, and `LIKES_FRAMES`.
     /// Over libfabric, `length` is 1 if the message can be read, and the last two words say from where.
     Offer,
     /// Asks a send for `Data`. Words: the receive, how many bytes it takes, and whether the send stays open.
@@ -42,6 +42,8 @@ pub enum Kind {
 }
 
 pub const NO_CLAIM: u64 = u64::MAX;
+/// The sender of an offer would take such a message as frames.
+pub const LIKES_FRAMES: u32 = 1 << 16;
 
 /// The payload of the kinds that carry no data.
 pub type Words = [u64; 3];

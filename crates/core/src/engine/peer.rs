@@ -44,6 +44,8 @@ pub struct Peer {
     /// Accepted sends. They go after the backlog, so that a long one holds nothing up.
     pub streams: VecDeque<TransferId>,
     pub arriving: Option<Arriving>,
+    /// The sends to it that hold a claim counter.
+    pub open_offers: u32,
     pub race: Option<Box<Race>>,
     is_listed: bool,
 }

@@ -3,6 +3,9 @@
 //! No threshold can tell. A direct copy wins when the data is at rest or the sender is busy; frames win,
 //! by up to five times, when the sender has just written the data and its core is far away. So a receiver
 //! keeps to the way that was faster for this peer and size, and tries the other now and then.
+//!
+//! When two ranks swap messages, a direct copy by either holds up the frames of both. So only the first of them races, and
+//! the other goes the same way.
 
 use std::time::Instant;
 
@@ -21,8 +24,8 @@ const MAX_SIZE_BITS: u32 = 23;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Way {
-    #[default]
     Direct,
+    #[default]
     Frames,
 }
 
@@ -40,6 +43,8 @@ struct Record {
     way: Way,
     /// Timings since the way last changed; a batch counts as its messages.
     streak: u32,
+    /// Timings so far. The first are made with cold caches and unmapped pages, so early rests are short.
+    age: u32,
     /// When the batch under way began.
     since: Option<Instant>,
     unfinished: u32,
@@ -60,7 +65,9 @@ impl Record {
         self.streak += messages;
         // A cost may be zero, and the program may trap a division by that.
         let rested = self.streak as f32 / (messages / TRIAL).max(1) as f32;
-        let is_due = current > other || rested > LONGEST_REST || rested * current > REST * other;
+        self.age = self.age.saturating_add(1);
+        let longest = LONGEST_REST.min(self.age as f32 * 0.7);
+        let is_due = current > other || rested > longest || rested * current > REST * other;
         if self.streak >= TRIAL && is_due {
             (self.way, self.streak) = (self.way.other(), 0);
         }
@@ -75,6 +82,11 @@ impl Race {
     fn record(&mut self, length: usize, toll: u16) -> &mut Record {
         &mut self.0[(length.ilog2().clamp(MIN_SIZE_BITS, MAX_SIZE_BITS) - MIN_SIZE_BITS) as usize]
             [usize::from(toll > 0)]
+    }
+
+    /// The way that [`Self::start`] would give.
+    pub fn favourite(&mut self, length: usize, toll: u16) -> Way {
+        self.record(length, toll).way
     }
 
     /// The way for a message of `length` bytes, whose end [`Self::finish`] must hear of.
@@ -107,7 +119,7 @@ mod tests {
     #[test]
     fn the_faster_way_carries_nearly_all_and_a_change_is_noticed() {
         let mut record = Record::default();
-        for (costs, best) in [([1.0, 3.0], Way::Direct), ([1.0, 0.5], Way::Frames), ([1.0, 2.0], Way::Direct)] {
+        for (costs, best) in [([3.0, 1.0], Way::Frames), ([1.0, 3.0], Way::Direct), ([1.0, 0.5], Way::Frames), ([1.0, 2.0], Way::Direct)] {
             let by_best = (0..8000).filter(|_| {
                 let way = record.way;
                 record.note(costs[way as usize], 1);

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use tutti_transport::Peeked;
 
 use super::direct::{Chore, Offer};
-use super::frame::{Envelope, Frame, Kind, Words};
+use super::frame::{Envelope, Frame, Kind, LIKES_FRAMES, Words};
 use super::peer::Arriving;
 use super::queue::Key;
 use super::transfer::{Stage, Transfer, TransferId};
@@ -162,6 +162,7 @@ impl Protocol {
                     claim: claim.try_into().ok(),
                     key: claim,
                     toll: frame.length as u16,
+                    likes_frames: frame.length & LIKES_FRAMES != 0,
                 });
                 self.match_message(Unexpected { envelope, from, token: Some(token), length: length as usize, body });
             }

@@ -2,8 +2,9 @@
 
 use tutti_transport::{MIN_GRANT, Route, Transports};
 
-use super::frame::{Envelope, Frame, Kind, NO_CLAIM, Words};
+use super::frame::{Envelope, Frame, Kind, LIKES_FRAMES, NO_CLAIM, Words};
 use super::peer::{Outgoing, charge};
+use super::race::Way;
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
 use crate::Buffer;
@@ -127,12 +128,16 @@ impl Engine {
         // A short message is offered only for want of credit, and is cheaper as frames.
         let address = buffer.contiguous().filter(|_| toll.is_some() && buffer.len() > self.eager_limit);
         transfer.claim = address.and_then(|_| self.transports.shm.open_claim());
+        self.protocol.peers.get(to).open_offers += u32::from(transfer.claim.is_some());
         let words =
             [buffer.len() as u64, address.map_or(0, |at| at as u64), transfer.claim.map_or(NO_CLAIM, u64::from)];
         // SAFETY: the address is that of a contiguous buffer of this length.
         let mut is_fresh = || address.is_some_and(|at| unsafe { self.fingerprints.is_fresh(at, buffer.len()) });
         let toll = toll.filter(|&toll| toll > 0 && is_fresh()).unwrap_or(0);
-        self.protocol.peers.tell(to, Frame::new(Kind::Offer, envelope, toll.into(), id), words);
+        let race = self.protocol.peers.get(to).race.as_mut().filter(|_| address.is_some());
+        let likes_frames = race.is_some_and(|race| race.favourite(buffer.len(), toll) == Way::Frames);
+        let advice = u32::from(toll) | if likes_frames { LIKES_FRAMES } else { 0 };
+        self.protocol.peers.tell(to, Frame::new(Kind::Offer, envelope, advice, id), words);
         self.flush_to(to);
         id
     }

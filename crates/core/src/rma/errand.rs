@@ -3,10 +3,11 @@
 //! A cross-memory system call costs more than a round trip through shared memory, and much more for each further
 //! run. So the origin lays the copy on its desk and calls the target. Either side can claim it: if the target has not
 //! done so in about the time of a system call, the origin takes it back, and offers no more until it hears from it.
+//! A target watches the desk that it served last for a while, so that a run of errands needs no calls.
 
 use std::cell::UnsafeCell;
 use std::ptr;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
@@ -21,18 +22,18 @@ use crate::task::until;
 pub(super) const MAX_RUNS: usize = 512;
 pub(super) const MAX_BYTES: usize = 16 << 10;
 /// How many polls an origin waits for the target to claim an errand that it carries.
-const PATIENCE: u32 = 150;
+const PATIENCE: u32 = 60;
 /// What each run adds to a system call, and so to the time that an origin waits.
 const RUN_COST: Duration = Duration::from_nanos(500);
 /// From this many runs on, an errand is worth giving up the core for.
 const MANY_RUNS: usize = 32;
 
 /// The states of a desk. Those from `OFFERED` on have the rank of the target added.
-const EMPTY: u64 = 0;
-const CLAIMED: u64 = 1;
-const DONE: u64 = 2;
-const FAILED: u64 = 3;
-const OFFERED: u64 = 4;
+const EMPTY: u32 = 0;
+const CLAIMED: u32 = 1;
+const DONE: u32 = 2;
+const FAILED: u32 = 3;
+const OFFERED: u32 = 4;
 
 /// A copy between runs of the target's memory and contiguous bytes of the origin's.
 pub(super) enum Errand<'a> {
@@ -55,7 +56,9 @@ struct Papers {
 /// The papers belong to the target while the state is `CLAIMED`, and otherwise to the origin.
 #[repr(C, align(128))]
 pub(super) struct Desk {
-    state: AtomicU64,
+    state: AtomicU32,
+    /// One more than the rank of a target that is watching, or 0. If it is stale, an errand is only taken back.
+    watcher: AtomicU32,
     papers: UnsafeCell<Papers>,
 }
 
@@ -81,10 +84,10 @@ impl Window {
     pub(super) fn offer(&self, rank: u32, direction: Direction, errand: Errand) -> bool {
         let desk = self.desk(self.comm.rank());
         let pays = self.process().may_spin() || matches!(errand, Errand::Carry(runs, _) if runs.len() >= MANY_RUNS);
-        if !pays || !self.target(rank).is_listening.get() || desk.state.load(Relaxed) != EMPTY {
+        if !pays || !self.target(rank).is_listening.get() || self.is_desk_taken.replace(true) {
             return false;
         }
-        // SAFETY: the desk is empty, so no target looks at the papers.
+        // SAFETY: the desk was free, so no target looks at the papers.
         let papers = unsafe { &mut *desk.papers.get() };
         let (runs, shared) = match &errand {
             Errand::Carry(runs, _) => (*runs, 0),
@@ -97,24 +100,36 @@ impl Window {
             // SAFETY: the origin has these bytes, and the limits leave room for them.
             unsafe { ptr::copy_nonoverlapping(*local, bytes, total(runs)) };
         }
+        let is_watched = desk.watcher.load(Relaxed) == rank + 1;
         // Pairs with the acquire in `run_errand`.
-        desk.state.store(OFFERED + u64::from(rank), Release);
-        drop(self.send_order(rank, Signal::Errand, &Buffer::EMPTY));
+        desk.state.store(OFFERED + rank, Release);
+        if !is_watched {
+            self.call(rank);
+        }
         true
+    }
+
+    /// The target runs the errand, or else answers that it is listening again.
+    fn call(&self, rank: u32) {
+        drop(self.send_order(rank, Signal::Errand, &Buffer::EMPTY));
     }
 
     /// Waits for the errand if `rank` has claimed it, and clears the desk. Returns whether it was done.
     pub(super) async fn finish_errand(&self, rank: u32) -> bool {
-        let (state, offered) = (&self.desk(self.comm.rank()).state, OFFERED + u64::from(rank));
+        let (state, offered) = (&self.desk(self.comm.rank()).state, OFFERED + rank);
         // Looking first keeps the cache line from being pulled away from a target that is at work.
         if state.load(Relaxed) == offered && state.compare_exchange(offered, EMPTY, Relaxed, Relaxed).is_ok() {
+            self.is_desk_taken.set(false);
             self.target(rank).is_listening.set(false);
+            if self.desk(self.comm.rank()).watcher.swap(0, Relaxed) != 0 {
+                self.call(rank);
+            }
             return false;
         }
         self.watch(|| state.load(Relaxed) != CLAIMED).await;
         // Pairs with the release in `run_errand`.
         let is_done = state.load(Acquire) == DONE;
-        state.store(EMPTY, Relaxed);
+        self.is_desk_taken.set(false);
         is_done
     }
 
@@ -125,7 +140,10 @@ impl Window {
         }
         let state = &self.desk(self.comm.rank()).state;
         let is_claimed = || state.load(Relaxed) < OFFERED;
-        self.linger(PATIENCE, is_claimed).await;
+        // Progress between the looks would take longer than the errand.
+        if !(0..PATIENCE).inspect(|_| std::hint::spin_loop()).any(|_| matches!(state.load(Relaxed), DONE | FAILED)) {
+            self.linger(PATIENCE / 2, is_claimed).await;
+        }
         if runs.len() >= MANY_RUNS && !is_claimed() {
             // This is shorter than a first sleep, so it ends with no ring.
             let deadline = Instant::now() + RUN_COST * runs.len() as u32;
@@ -142,11 +160,24 @@ impl Window {
         is_done
     }
 
-    /// The target's side.
-    pub(super) fn run_errand(&self, origin: u32) {
-        let (desk, offered) = (self.desk(origin), OFFERED + u64::from(self.comm.rank()));
-        if desk.state.compare_exchange(offered, CLAIMED, Acquire, Relaxed).is_err() {
-            return drop(self.send_order(origin, Signal::Listening, &Buffer::EMPTY));
+    /// The target's answer to a call.
+    pub(super) fn answer_call(&self, origin: u32) {
+        if !self.run_errand(origin) {
+            drop(self.send_order(origin, Signal::Listening, &Buffer::EMPTY));
+        }
+    }
+
+    pub(super) fn set_watching(&self, origin: u32, is_watching: bool) {
+        self.desk(origin).watcher.store(if is_watching { self.comm.rank() + 1 } else { 0 }, Relaxed);
+    }
+
+    /// Returns false if `origin` has none for this rank.
+    pub(super) fn run_errand(&self, origin: u32) -> bool {
+        let (desk, offered) = (self.desk(origin), OFFERED + self.comm.rank());
+        if desk.state.load(Relaxed) != offered
+            || desk.state.compare_exchange(offered, CLAIMED, Acquire, Relaxed).is_err()
+        {
+            return false;
         }
         // SAFETY: the claim makes them this rank's.
         let papers = unsafe { &mut *desk.papers.get() };
@@ -166,5 +197,6 @@ impl Window {
         });
         desk.state.store(if is_done { DONE } else { FAILED }, Release);
         self.ring(self.target(origin).control().member);
+        true
     }
 }

@@ -4,7 +4,7 @@
 //! So an idle window costs nothing, and an order that waits for a lock holds up only its own origin. Orders wait in
 //! the engine's queue, whose flow control bounds them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
@@ -19,13 +19,46 @@ use crate::engine::{Envelope, Key};
 use crate::process::Process;
 use crate::{Buffer, Request, Status};
 
-/// A process's windows, by the context of their orders.
+/// How many polls a desk is watched for after an errand.
+const WATCH_POLLS: u32 = 1000;
+
 #[derive(Default)]
-pub(crate) struct Servers(RefCell<FxHashMap<u64, Weak<Window>>>);
+pub(crate) struct Servers {
+    /// A process's windows, by the context of their orders.
+    windows: RefCell<FxHashMap<u64, Weak<Window>>>,
+    /// The window and the origin whose desk is watched.
+    watched: RefCell<(Weak<Window>, u32)>,
+    polls_left: Cell<u32>,
+}
 
 impl Servers {
     pub(super) fn remove(&self, context: u64) {
-        self.0.borrow_mut().remove(&context);
+        self.windows.borrow_mut().remove(&context);
+    }
+
+    /// Runs an errand from the desk that is watched. Returns whether there was one.
+    #[inline(always)]
+    pub fn poll(&self) -> bool {
+        self.polls_left.get() > 0 && self.look_at_desk()
+    }
+
+    #[inline(never)]
+    fn look_at_desk(&self) -> bool {
+        let (window, origin) = &*self.watched.borrow();
+        let has_run = window.upgrade().is_some_and(|window| window.run_errand(*origin));
+        self.polls_left.update(|left| if has_run { WATCH_POLLS } else { left - 1 });
+        if self.polls_left.get() == 0 {
+            window.upgrade().inspect(|window| window.set_watching(*origin, false));
+        }
+        has_run
+    }
+
+    fn watch(&self, window: &Rc<Window>, origin: u32) {
+        if self.polls_left.get() == 0 {
+            self.watched.replace((Rc::downgrade(window), origin));
+            self.polls_left.set(WATCH_POLLS);
+            window.set_watching(origin, true);
+        }
     }
 }
 
@@ -35,10 +68,11 @@ impl Process {
     pub(crate) fn serve_windows(&self) {
         let next = || self.engine.borrow_mut().next_arrival();
         while let Some(Envelope { context, source: origin, tag }) = next() {
-            let Some(window) = self.servers.0.borrow().get(&context).and_then(Weak::upgrade) else { continue };
+            let Some(window) = self.servers.windows.borrow().get(&context).and_then(Weak::upgrade) else { continue };
             // An errand stands for a system call, so it need not wait its turn; and its origin is spinning.
             if tag == Signal::Errand as i32 {
-                window.run_errand(origin);
+                window.answer_call(origin);
+                self.servers.watch(&window, origin);
             }
             if !window.target(origin).is_served.replace(true) {
                 drop(Request::task(self, window.serve(origin)));
@@ -57,7 +91,7 @@ fn room(bytes: &mut Vec<u8>, len: usize) -> Buffer {
 impl Window {
     pub(super) fn start_serving(self: &Rc<Self>) {
         let (process, context) = (self.process(), self.comm.context(Channel::Orders));
-        process.servers.0.borrow_mut().insert(context, Rc::downgrade(self));
+        process.servers.windows.borrow_mut().insert(context, Rc::downgrade(self));
         process.engine.borrow_mut().report_arrivals(context);
         process.rouse();
     }

@@ -17,30 +17,19 @@ const SIZES: usize = 3;
 /// Writes between two that are timed, once the record has settled.
 const REST: u8 = 15;
 /// Timed writes between two of the other kind.
-const PROBE_EVERY: u8 = 16;
-/// Timed writes after a change that alternate in kind.
-const SETTLING: u8 = 24;
-
-/// The latest three timings, in nanoseconds a KiB. Their median ignores a page fault or an interrupt.
-#[derive(Clone, Copy, Default)]
-struct Timings([u16; 3]);
-
-impl Timings {
-    fn median(self) -> u32 {
-        let [a, b, c] = self.0;
-        a.min(b).max(a.max(b).min(c)).into()
-    }
-}
+const PROBE_EVERY: u32 = 16;
+/// The first timed writes alternate in kind.
+const SETTLING: u32 = 24;
 
 #[derive(Default)]
 struct Record {
     bypass: Cell<bool>,
     /// Writes until the next that is timed.
     rest: Cell<u8>,
-    /// Timed writes since `bypass` last changed.
-    timed: Cell<u8>,
-    /// For cached writes, and for the others.
-    timings: [Cell<Timings>; 2],
+    timed: Cell<u32>,
+    /// Nanoseconds a KiB for cached writes, and for the others. Single timings differ fivefold, so each of these creeps
+    /// towards their median.
+    costs: [Cell<u16>; 2],
 }
 
 /// What has been learnt about writing for one reader, or one team of them.
@@ -50,7 +39,7 @@ pub struct Writer([Record; SIZES]);
 impl Writer {
     /// How long it takes to rewrite what the reader has cached, in nanoseconds a KiB; 0 if that is not known yet.
     pub fn rewrite_cost(&self) -> u16 {
-        self.0.iter().map(|record| record.timings[0].get().median() as u16).rfind(|&cost| cost > 0).unwrap_or(0)
+        self.0.iter().map(|record| record.costs[0].get()).rfind(|&cost| cost > 0).unwrap_or(0)
     }
 
     /// Has `fill` write the `len` bytes at `at`.
@@ -82,17 +71,21 @@ impl Record {
 
     #[inline(never)]
     fn note(&self, bypass: bool, cost: u16) {
-        self.timings[usize::from(bypass)].update(|Timings([_, b, c])| Timings([b, c, cost]));
-        let [cached, past] = self.timings.each_ref().map(|timings| timings.get().median());
+        let timed = self.timed.replace(self.timed.get().checked_add(1).unwrap_or(SETTLING));
+        self.costs[usize::from(bypass)].update(|known| {
+            let step = 1 + known / if bypass == self.bypass.get() && timed >= SETTLING { 24 } else { 8 };
+            match known {
+                0 => cost,
+                // The first writes meet page faults.
+                _ if timed < SETTLING / 2 => known.min(cost),
+                _ if cost > known => known.saturating_add(step),
+                _ => (known - step).max(cost),
+            }
+        });
+        let [cached, past] = self.costs.each_ref().map(|cost| u32::from(cost.get()));
         // Going through memory costs the reader a little too.
-        let is_better = past > 0 && cached > past + past / 2;
-        let timed = if self.bypass.replace(is_better) == is_better {
-            self.timed.get().checked_add(1)
-        } else {
-            Some(SETTLING - 6)
-        };
-        self.timed.set(timed.unwrap_or(2 * PROBE_EVERY));
-        self.rest.set(if self.timed.get() < SETTLING { 2 } else { REST });
+        self.bypass.set(timed >= SETTLING && cached > past + past / 3);
+        self.rest.set(if timed < SETTLING { 2 } else { REST });
     }
 }
 
@@ -104,10 +97,10 @@ mod tests {
     fn it_follows_the_cheaper_kind_and_ignores_a_stray_timing() {
         let record = Record::default();
         for (costs, expected) in [([500, 60], true), ([60, 60], false), ([400, 90], true)] {
-            for timing in 0..300 {
+            for timing in 0..1000 {
                 let bypass = record.bypass.get() ^ record.is_probe_due();
                 record.note(bypass, if timing % 51 == 50 { u16::MAX } else { costs[usize::from(bypass)] });
-                assert!(timing < 40 || record.bypass.get() == expected, "{costs:?} at {timing}");
+                assert!(timing < 300 || record.bypass.get() == expected, "{costs:?} at {timing}");
             }
         }
     }

@@ -19,7 +19,7 @@ pub(super) use moves::{allgather, alltoall, barrier, bcast};
 pub(super) use reduce::{LONGEST_UNIT, reduce};
 pub(super) use short::Shortcut;
 
-use super::call::tag_of;
+use super::call::Order;
 use super::{Call, Team};
 use crate::process::Process;
 use crate::settings::Switch;
@@ -31,9 +31,9 @@ pub(super) const CALLS_BEFORE_BOARD: u64 = 2;
 /// How often a blocking call looks at a post before it sees to other things.
 const SPINS: u32 = 64;
 
-/// A communicator's board, and whose turn it is.
+/// The board of an order of calls, and whose turn it is.
 #[derive(Default)]
-pub(crate) struct Booking {
+pub(super) struct Booking {
     setup: OnceCell<Request>,
     /// Holds nothing if some rank had no slate.
     board: OnceCell<Option<Board>>,
@@ -43,15 +43,17 @@ pub(crate) struct Booking {
     ended: RefCell<BTreeSet<u64>>,
 }
 
-impl Booking {
+impl Order {
     /// Starts to agree on a board, unless that has begun.
     #[cold]
-    pub fn begin(&self, comm: &Comm) {
+    pub fn begin_booking(&self, comm: &Comm) {
         if !comm.is_inter() && comm.process().settings.boards == Switch::On {
-            self.setup.get_or_init(|| set_up(comm));
+            self.booking.setup.get_or_init(|| set_up(comm, self));
         }
     }
+}
 
+impl Booking {
     /// Passes the turn on, if call `number` had it.
     #[inline(always)]
     pub fn end(&self, number: u64) {
@@ -76,7 +78,6 @@ impl Booking {
         }
     }
 
-    /// Gives the board back, when its communicator goes.
     pub fn close(&mut self, process: &Process) {
         if let Some(Some(board)) = self.board.take() {
             process.boards.borrow_mut().close(board, Step::first_of(self.oldest.get()));
@@ -85,9 +86,9 @@ impl Booking {
 }
 
 /// Agrees on a board. This is a task of its own, so that a call that is given up cannot leave it half done.
-fn set_up(comm: &Comm) -> Request {
-    let work = Call::for_setup(comm).perform(async |call| {
-        let (comm, boards) = (call.comm(), &call.comm().process().boards);
+fn set_up(comm: &Comm, order: &Order) -> Request {
+    let work = Call::for_setup(comm, order).perform(async |call| {
+        let boards = &call.comm().process().boards;
         let team = call.placement().nodes().map_or_else(|| Team::whole(call), |nodes| nodes.levels(call, 0).node);
         if !team.is_one_node || team.size == 1 {
             return Ok(());
@@ -103,7 +104,7 @@ fn set_up(comm: &Comm) -> Request {
         if seats.is_none() {
             boards.borrow_mut().release(seat);
         }
-        comm.collectives().booking.board.get_or_init(|| Some(boards.borrow().open(&seats?, team.rank as usize)));
+        call.order().booking.board.get_or_init(|| Some(boards.borrow().open(&seats?, team.rank as usize)));
         Ok(())
     });
     Request::task(comm.process(), async { Status::from(work.await) })
@@ -124,12 +125,12 @@ pub(super) struct Turn<'a> {
 #[inline(always)]
 pub(super) fn turn<'a>(team: &'a Team<'a>, at_once: bool) -> impl Future<Output = Result<Option<Turn<'a>>>> {
     std::future::poll_fn(move |_| {
-        let (call, booking) = (team.call, &team.call.comm().collectives().booking);
+        let (call, booking) = (team.call, &team.call.order().booking);
         let Some(number) = call.number().filter(|&number| at_once || number >= CALLS_BEFORE_BOARD) else {
             return Poll::Ready(Ok(None));
         };
         if booking.board.get().is_none() {
-            booking.begin(call.comm());
+            call.order().begin_booking(call.comm());
         }
         match booking.board.get() {
             Some(None) => Poll::Ready(Ok(None)),

@@ -26,7 +26,7 @@ pub struct Shortcut<'a> {
 impl<'a> Shortcut<'a> {
     #[inline(always)]
     pub fn new<T>(comm: &'a Comm, len: usize, forced: &Forced<T>) -> Option<Self> {
-        let (number, booking) = (comm.collectives().calls.get(), &comm.collectives().booking);
+        let (number, booking) = (comm.collectives().blocking.calls.get(), &comm.collectives().blocking.booking);
         let board = booking.board.get()?.as_ref()?;
         let is_small = len <= LONGEST && board.size() <= FEW && board.size() == comm.size() as usize;
         let is_free = booking.oldest.get() == number && number >= super::CALLS_BEFORE_BOARD;
@@ -103,7 +103,10 @@ impl<'a> Shortcut<'a> {
     fn wait_longer(&self, mut members: Range<usize>, note: Note) -> Result<()> {
         let (comm, mut outcome) = (self.comm, None);
         let abandonment = || {
-            comm.process().engine.borrow().abandonment(comm.context(Channel::Collective), super::tag_of(self.number))
+            comm.process()
+                .engine
+                .borrow()
+                .abandonment(comm.context(Channel::Collective), comm.collectives().blocking.tag_of(self.number))
         };
         comm.process().wait_until(|| {
             let found = note.find(self.board, Step::first_of(self.number), &mut members, comm.rank() as usize, 0);
@@ -117,8 +120,8 @@ impl<'a> Shortcut<'a> {
 
     #[inline(always)]
     fn end(self) -> Result<()> {
-        self.comm.collectives().count_call(self.comm);
-        self.comm.collectives().booking.end(self.number);
+        self.comm.collectives().blocking.count_call(self.comm);
+        self.comm.collectives().blocking.booking.end(self.number);
         self.comm.process().took_shortcut();
         Ok(())
     }
