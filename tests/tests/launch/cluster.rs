@@ -75,3 +75,18 @@ fn srun_starts_a_job() {
     let names = "published: true published: false found: true unpublished: true unpublished: false\n";
     check(&SLURM, script, &("[0, 1, 2, 0, 1, 2] on several machines\n".repeat(2) + names));
 }
+
+#[test]
+fn srun_starts_and_ends_a_job_of_rust_and_c() {
+    let script = format!(
+        "printf '0,3-4 %s\n1-2 %s\n' {rust:?} {c:?} >programs
+        for kind in pmi2 pmix; do
+            srun -Q --mpi=$kind -n 5 --multi-prog programs
+            if srun -Q --mpi=$kind -n 5 {rust:?} panic 2>errors; then exit 1; fi
+            grep '^tutti: rank 4' errors
+        done",
+        rust = crate::rust::RUST,
+        c = *crate::rust::C,
+    );
+    check(&SLURM, &script, &"tutti: rank 4: panicked, which ends the job\n".repeat(2));
+}

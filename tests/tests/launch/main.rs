@@ -43,6 +43,7 @@ mod endings;
 mod flags;
 mod hosts;
 mod joining;
+mod rust;
 mod spawning;
 mod streams;
 mod wrappers;
