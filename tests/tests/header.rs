@@ -157,6 +157,8 @@ fn each_library_exports_what_its_header_declares() {
         let names = prototypes(&header).map(|(name, _)| name).chain(variables.map(|each| each.name));
         let expected: BTreeSet<_> = names.chain(undeclared.iter().copied()).map(String::from).collect();
         assert!(expected.contains("PMPI_Send_c"));
-        assert_eq!(&exports(abi) ^ &expected, BTreeSet::new());
+        let mut exported = exports(abi);
+        exported.retain(|name| abi != Abi::Mpich || !name.starts_with("tutti_fortran_"));
+        assert_eq!(&exported ^ &expected, BTreeSet::new());
     }
 }

@@ -27,7 +27,7 @@ impl Profile {
 }
 
 /// Where a file of the tree comes from.
-enum Origin {
+pub(crate) enum Origin {
     /// A file that Cargo builds.
     Built(&'static str),
     /// A symbolic link to a neighbour.
@@ -37,7 +37,7 @@ enum Origin {
     PkgConfig(&'static str, &'static str),
 }
 
-type Tree = &'static [(&'static str, Origin)];
+pub(crate) type Tree = &'static [(&'static str, Origin)];
 
 /// The programs, and the library of the default ABI.
 const MAIN_TREE: Tree = &[
@@ -75,9 +75,10 @@ pub fn install(prefix: &Path, profile: Profile, has_standard_abi: bool) -> Resul
     let (package, extra) =
         if has_standard_abi { (Some("--package=tutti-abi"), STANDARD_ABI_TREE) } else { (None, &[][..]) };
     let mut build = crate::cargo("build");
-    build.args(["--package=tutti-capi", "--package=tutti-launch"]).args(package);
+    build.args(["--package=tutti-capi", "--package=tutti-fortran", "--package=tutti-launch"]).args(package);
     crate::run(build.args((profile == Profile::Release).then_some("--release")))?;
-    for (name, origin) in MAIN_TREE.iter().chain(extra) {
+    let fortran = crate::fortran::build(&crate::target().join(profile.folder()))?;
+    for (name, origin) in MAIN_TREE.iter().chain(extra).chain(fortran.into_iter().flatten()) {
         let path = prefix.join(name);
         let placed = place(&path, origin, &crate::target().join(profile.folder()));
         placed.with_context(|| format!("cannot install {}", path.display()))?;

@@ -1,5 +1,6 @@
 //! What `cargo xtask` shares with the tests that need an installation.
 
+mod fortran;
 mod install;
 pub mod skips;
 

@@ -11,7 +11,7 @@ use xtask::{Profile, cargo, install, run, skips, target};
 
 const USAGE: &str = "\
 Usage: cargo xtask install --prefix DIR [--dev [--abi]] build, and install a tree that can be moved
-       cargo xtask run [-n N] [--dev] FILE [ARGUMENTS]   compile a C or C++ file and run it on N ranks
+       cargo xtask run [-n N] [--dev] FILE [ARGUMENTS]   compile a C, C++ or Fortran file and run it on N ranks
        cargo xtask test [--no-skip]                      run every test
 
 --dev      build quickly and with debug assertions, not for speed, and leave out the standard ABI
@@ -61,8 +61,14 @@ fn run_program(source: &Path, arguments: lexopt::RawArgs, ranks: OsString, profi
     install(&prefix, profile, false)?;
     std::fs::create_dir_all(&programs)?;
     let program = programs.join(name);
-    let wrapper = if source.extension() == Some("c".as_ref()) { "bin/mpicc" } else { "bin/mpicxx" };
-    run(Command::new(prefix.join(wrapper)).args(["-O2", "-o"]).args([&program, source]).arg("-lm"))?;
+    let wrapper = match source.extension().unwrap_or_default().as_encoded_bytes() {
+        b"c" => "bin/mpicc",
+        [b'f' | b'F', ..] => "bin/mpifort",
+        _ => "bin/mpicxx",
+    };
+    // The modules of a Fortran program go beside it, and not into the working folder.
+    let modules = if wrapper == "bin/mpifort" { &["-J".as_ref(), programs.as_os_str()][..] } else { &[] };
+    run(Command::new(prefix.join(wrapper)).args(modules).args(["-O2", "-o"]).args([&program, source]).arg("-lm"))?;
     let error = Command::new(prefix.join("bin/mpiexec")).arg("-n").arg(ranks).arg(program).args(arguments).exec();
     Err(error).context("cannot run mpiexec")
 }

@@ -27,6 +27,8 @@ mod error_class;
 mod error_code;
 mod file;
 #[cfg(not(standard_abi))]
+mod fortran;
+#[cfg(not(standard_abi))]
 mod fortran_status;
 #[cfg(not(standard_abi))]
 mod gpu;

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use crate::engine::TransferId;
 use crate::process::Process;
 use crate::task::{Task, poll_once};
-use crate::{Partitioned, Result, Status, fail};
+use crate::{Partitioned, Rank, Result, Status, fail};
 
 /// Its methods make no progress: pair them with [`Rank::wait_until`](crate::Rank::wait_until) or
 /// [`Rank::poll`](crate::Rank::poll). If it is dropped, the operation carries on by itself.
@@ -73,6 +73,24 @@ impl Request {
     pub(crate) fn partitioned(partitions: Partitioned, start: impl Fn() -> Result<Self> + 'static) -> Self {
         let persistent = Persistent { start: Rc::new(start), active: None, partitions: Some(partitions) };
         Self(State::Persistent(Box::new(persistent)))
+    }
+
+    /// This new request of a collective, calling `before` at each start of a persistent one and `after` at each end.
+    pub fn bracket(self, rank: &Rank, before: impl Fn() + 'static, after: impl Fn() + Clone + 'static) -> Self {
+        let process = rank.world().process().clone();
+        let followed = move |request: Self| {
+            let after = after.clone();
+            Self::task(&process, async move {
+                let status = request.await;
+                after();
+                status
+            })
+        };
+        let Ok(start) = self.starter() else { return followed(self) };
+        Self::persistent(move || {
+            before();
+            start().map(&followed)
+        })
     }
 
     /// `None` unless this is a partitioned request.

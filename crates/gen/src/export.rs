@@ -37,7 +37,7 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     let run =
         if procedure.returns.is_some() { quote!(self::#body(#(#names as _),*) as _) } else { checked(procedure, body) };
     let entry = format_ident!("enter_{}", procedure.name);
-    let symbols = ["", "P"].map(|prefix| format_ident!("{prefix}{}", procedure.name));
+    let symbols = procedure.symbols().into_iter().map(|symbol| format_ident!("{symbol}"));
     let call = quote!(#entry(#(#names),*));
     let run = match attempt(procedure) {
         Some(attempt) => quote! {

@@ -1,16 +1,9 @@
 //! Writes `mpi.h`.
 
-use std::fs;
-use std::path::Path;
-
-use syn::Item;
-use walkdir::WalkDir;
-
 use crate::kind::HANDLES;
-use crate::procedure::{self, Procedure};
+use crate::procedure::{Audience, Procedure};
+use crate::sources::procedures;
 use crate::{Abi, Constant, Value, constants};
-
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../capi/src");
 
 /// The text of `mpi.h` for `abi`, with the procedures that the sources of `tutti-capi` declare.
 ///
@@ -24,10 +17,9 @@ pub fn header(abi: Abi) -> String {
     let constants = constants(abi);
     let sections = constants.chunk_by(|a, b| a.section == b.section);
     let sections: String = sections.map(section).collect();
-    let prototypes = |prefix| -> String {
-        let wanted = procedures().into_iter().filter(|procedure| procedure.only.is_none_or(|only| only == abi));
-        wanted.map(|procedure| prototype(&procedure, prefix)).collect()
-    };
+    let mut procedures = procedures(abi);
+    procedures.retain(|procedure| procedure.audience != Audience::Fortran);
+    let prototypes = |prefix| -> String { procedures.iter().map(|procedure| prototype(procedure, prefix)).collect() };
     include_str!("c/mpi.h.in")
         .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
         .replace("@TYPES@", &format!("{}\n{types}", handle_types(abi)))
@@ -61,27 +53,4 @@ fn prototype(procedure: &Procedure, prefix: &str) -> String {
     let parameters = if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") };
     let returns = procedure.returns.as_ref().map_or("int", |c| c.base());
     format!("{returns} {prefix}{}({parameters});\n", procedure.name)
-}
-
-fn procedures() -> Vec<Procedure> {
-    let mut procedures = Vec::new();
-    for entry in WalkDir::new(SOURCES) {
-        let path = entry.unwrap_or_else(|error| panic!("cannot list {SOURCES}: {error}")).into_path();
-        if path.extension().is_some_and(|extension| extension == "rs") {
-            procedures.extend(declared_in(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display())));
-        }
-    }
-    procedures.sort_by(|a, b| a.name.cmp(&b.name));
-    procedures
-}
-
-fn declared_in(path: &Path) -> Result<Vec<Procedure>, Box<dyn std::error::Error>> {
-    let mut procedures = Vec::new();
-    for item in syn::parse_file(&fs::read_to_string(path)?)?.items {
-        let Item::Fn(function) = item else { continue };
-        for attribute in function.attrs.iter().filter(|attribute| attribute.path().is_ident("mpi")) {
-            procedures.extend(procedure::declared(attribute.meta.require_list()?.tokens.clone(), &function.sig)?);
-        }
-    }
-    Ok(procedures)
 }

@@ -1,5 +1,5 @@
-//! Makes `mpi.h`, the C exports and the ABI constants from the two places where they are written down: the table in
-//! `constants.txt`, and the functions of `tutti-capi` that carry `#[mpi(...)]`.
+//! Makes `mpi.h`, the C exports, the Fortran bindings and the ABI constants from the two places where they are written
+//! down: the table in `constants.txt`, and the functions of `tutti-capi` that carry `#[mpi(...)]`.
 //!
 //! # Declaring a procedure
 //!
@@ -21,6 +21,7 @@
 //! | `mpich_only(A)` | The standard ABI leaves `A` out. |
 //! | `removed(A)` | The same, for an MPI-1 name, which also has no `_c` twin and no `const`. |
 //! | `wide_in_mpich(A)` | In the MPICH ABI, `A` itself has the wide form, and there is no twin. |
+//! | `fortran(A)` | Fortran's `A` has this signature and body, and calls it as `tutti_fortran_A`. C has no such name. |
 //! | `Handle_a` | One procedure for each kind of handle, whose name takes the place of `Handle`, in the signature too. |
 //! | `collective` | An argument that cannot be decoded fails the call on the other ranks too. A `Form` implies it. |
 //! | `anytime` | The procedures may be called before `MPI_Init` and after `MPI_Finalize`. |
@@ -34,9 +35,11 @@
 
 mod constants;
 mod export;
+pub mod fortran;
 mod header;
 mod kind;
 mod procedure;
+mod sources;
 
 pub use constants::{Constant, Value, constants, rust_constants};
 pub use export::exports;

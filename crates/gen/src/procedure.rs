@@ -25,6 +25,17 @@ pub enum Turn {
     Persistent,
 }
 
+/// Who calls a procedure.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Audience {
+    #[default]
+    All,
+    /// Programs from before MPI 3.0.
+    Legacy,
+    /// The Fortran library, in place of the C procedure of the same name.
+    Fortran,
+}
+
 /// A parameter of the C procedure.
 pub struct Parameter {
     pub name: Ident,
@@ -42,11 +53,22 @@ pub struct Procedure {
     pub turn: Option<Turn>,
     /// The one ABI that has it, if not all do.
     pub only: Option<Abi>,
+    pub audience: Audience,
     pub parameters: Vec<Parameter>,
     /// What it returns, if not an error code.
     pub returns: Option<Declarator>,
     /// The arguments of the body, in terms of the decoded parameters.
     pub arguments: Vec<Expr>,
+}
+
+impl Procedure {
+    /// The names that the library exports for it.
+    pub fn symbols(&self) -> Vec<String> {
+        match self.audience {
+            Audience::Fortran => vec![self.name.replace("MPI_", "tutti_fortran_")],
+            _ => vec![self.name.clone(), format!("P{}", self.name)],
+        }
+    }
 }
 
 /// A name in the attribute.
@@ -55,7 +77,7 @@ struct Variant {
     name: String,
     leading: Vec<Expr>,
     mpich_only: bool,
-    removed: bool,
+    audience: Audience,
     wide_in_mpich: bool,
     quick: bool,
 }
@@ -70,7 +92,8 @@ impl Variant {
         Ok(match (name.as_str(), &leading[..]) {
             ("mpich_only", [inner]) => Self { mpich_only: true, ..Self::parse(inner)? },
             ("quick", [inner]) => Self { quick: true, ..Self::parse(inner)? },
-            ("removed", [inner]) => Self { mpich_only: true, removed: true, ..Self::parse(inner)? },
+            ("removed", [inner]) => Self { mpich_only: true, audience: Audience::Legacy, ..Self::parse(inner)? },
+            ("fortran", [inner]) => Self { mpich_only: true, audience: Audience::Fortran, ..Self::parse(inner)? },
             ("wide_in_mpich", [inner]) => Self { wide_in_mpich: true, ..Self::parse(inner)? },
             _ => Self { name, leading, ..Self::default() },
         })
@@ -115,7 +138,8 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
             let name = format!("{prefix}{}{suffix}", variant.name);
             let only = variant.mpich_only.then_some(Abi::Mpich);
             let quick = variant.quick.then(|| variant.name.clone());
-            Ok(Procedure { name, access, quick, turn, only, parameters, returns: returns(signature)?, arguments })
+            let (audience, returns) = (variant.audience, returns(signature)?);
+            Ok(Procedure { name, access, quick, turn, only, audience, parameters, returns, arguments })
         };
         if variant.wide_in_mpich {
             for (abi, suffix, wide) in [(Abi::Mpich, "", true), (Abi::Standard, "", false), (Abi::Standard, "_c", true)]
@@ -128,7 +152,7 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
         let twin = procedure("_c", true)?;
         let widens = ordinary.parameters.iter().zip(&twin.parameters).any(|(narrow, wide)| narrow.c != wide.c);
         procedures.push(ordinary);
-        procedures.extend((widens && !variant.removed).then_some(twin));
+        procedures.extend((widens && variant.audience == Audience::All).then_some(twin));
     }
     Ok(procedures)
 }
@@ -152,7 +176,8 @@ fn parameters(
     let mut add = |name: Ident, kind: Type| -> Result<Expr> {
         let argument = parse_quote!(#name);
         let c = Declarator::of(&kind, wide)?;
-        parameters.push(Parameter { name, c: if variant.removed { c.without_const() } else { c }, kind });
+        let c = if variant.audience == Audience::Legacy { c.without_const() } else { c };
+        parameters.push(Parameter { name, c, kind });
         Ok(argument)
     };
     let mut arguments = variant.leading.clone();

@@ -31,7 +31,7 @@ pub enum Operation {
 
 /// A request handle. Its operation stays in the table, where another thread can cancel it during a wait.
 #[derive(Clone, Copy)]
-pub struct Request(Handle);
+pub struct Request(pub Handle);
 
 value!(Request: Handle = |raw, _| Ok(Request(raw)));
 
@@ -61,6 +61,21 @@ impl Request {
             Operation::Generalized(_) => tutti_core::fail!(Request, "the request is a generalized one"),
         })?;
         outcome.map_err(|error| blame(self.0, error))
+    }
+
+    /// Applies [`tutti_core::Request::bracket`] to a request that a collective has just made.
+    #[cfg(not(standard_abi))]
+    pub fn bracket(self, before: impl Fn() + 'static, after: impl Fn() + Clone + 'static) {
+        let swap = |new| {
+            state().requests.with(self.0, |operation| match operation {
+                Operation::Core(request, _) => std::mem::replace(request, new),
+                _ => new,
+            })
+        };
+        match swap(tutti_core::Request::SENT) {
+            Some(request) => _ = swap(request.bracket(crate::state::rank(), before, after)),
+            None => after(),
+        }
     }
 }
 

@@ -50,6 +50,16 @@ impl WinObject {
             _ => ptr::from_ref(&self.numbers.iter().find(|number| number.0 == key)?.1).cast_mut().cast(),
         }))
     }
+
+    /// The same as Fortran has it.
+    #[cfg(not(standard_abi))]
+    pub fn predefined_number(&self, key: i32) -> Option<isize> {
+        Some(match key {
+            abi::WIN_BASE => self.core.base() as isize,
+            abi::WIN_SIZE => self.size,
+            _ => self.numbers.iter().find(|number| number.0 == key)?.1 as isize,
+        })
+    }
 }
 
 fn exposed(flavor: Flavor, base: Address, size: Aint, unit: Unit) -> Result<Exposed> {

@@ -20,20 +20,24 @@ struct Language {
 
 const C: Language = Language { compiler: "cc", variables: ["TUTTI_CC", "MPICH_CC"], flag: "-cc=" };
 const CXX: Language = Language { compiler: "c++", variables: ["TUTTI_CXX", "MPICH_CXX"], flag: "-cxx=" };
+/// With `mpif.h`, one procedure takes buffers of many types, which gfortran otherwise refuses.
+const FORTRAN: Language =
+    Language { compiler: "gfortran -fallow-argument-mismatch", variables: ["TUTTI_FC", "MPICH_FC"], flag: "-fc=" };
 
 struct Wrapper {
     name: &'static str,
     language: Language,
     /// The folder of `mpi.h` within the tree.
     include: &'static str,
-    library: &'static str,
+    libraries: &'static [&'static str],
 }
 
 const WRAPPERS: &[Wrapper] = &[
-    Wrapper { name: "mpicc", language: C, include: "include", library: "mpi" },
-    Wrapper { name: "mpicxx", language: CXX, include: "include", library: "mpi" },
-    Wrapper { name: "mpicc_abi", language: C, include: "include/mpi_abi", library: "mpi_abi" },
-    Wrapper { name: "mpicxx_abi", language: CXX, include: "include/mpi_abi", library: "mpi_abi" },
+    Wrapper { name: "mpicc", language: C, include: "include", libraries: &["mpi"] },
+    Wrapper { name: "mpicxx", language: CXX, include: "include", libraries: &["mpi"] },
+    Wrapper { name: "mpifort", language: FORTRAN, include: "include", libraries: &["mpifort", "mpi"] },
+    Wrapper { name: "mpicc_abi", language: C, include: "include/mpi_abi", libraries: &["mpi_abi"] },
+    Wrapper { name: "mpicxx_abi", language: CXX, include: "include/mpi_abi", libraries: &["mpi_abi"] },
 ];
 
 /// With any of these the compiler stops before linking.
@@ -101,7 +105,7 @@ fn run() -> Result<()> {
     ensure!(!words.is_empty(), "the compiler's name is empty");
 
     let compile_flags = vec![path_flag("-I", &include)];
-    let link_flags = link_flags(&lib, wrapper.library);
+    let link_flags = link_flags(&lib, wrapper.libraries);
     // Link flags would turn a bare `-v` into an attempt to link nothing.
     let links = !arguments.iter().any(|argument| NO_LINK.iter().any(|flag| argument == flag))
         && (query.is_some() || arguments.iter().any(|argument| argument != "-v"));
@@ -121,20 +125,21 @@ fn run() -> Result<()> {
         Some(Query::LinkFlags) => link_flags,
         Some(Query::IncludeFolder) => vec![include.into()],
         Some(Query::LibraryFolder) => vec![lib.into()],
-        Some(Query::Library) => vec![wrapper.library.into()],
+        Some(Query::Library) => wrapper.libraries.iter().map(Into::into).collect(),
         Some(Query::Version) => vec!["Tutti".into(), env!("CARGO_PKG_VERSION").into()],
     };
     Ok(writeln!(io::stdout(), "{}", shell_words::join(answer.iter().map(|word| word.to_string_lossy())))?)
 }
 
-fn link_flags(lib: &Path, library: &str) -> Vec<OsString> {
+fn link_flags(lib: &Path, libraries: &[&str]) -> Vec<OsString> {
     // Build systems know `-Wl,` best, but it splits a path at its commas.
     let rpath = if lib.to_string_lossy().contains(',') {
         vec!["-Xlinker".into(), path_flag("-rpath=", lib)]
     } else {
         vec![path_flag("-Wl,-rpath,", lib)]
     };
-    [vec![path_flag("-L", lib)], rpath, vec![format!("-l{library}").into()]].concat()
+    [vec![path_flag("-L", lib)], rpath, libraries.iter().map(|library| format!("-l{library}").into()).collect()]
+        .concat()
 }
 
 fn path_flag(flag: &str, path: &Path) -> OsString {

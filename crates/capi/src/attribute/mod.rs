@@ -1,30 +1,23 @@
 //! Attributes: values that users cache on communicators, datatypes and windows, and their keys.
 
+mod callbacks;
+#[cfg(not(standard_abi))]
+mod fortran;
+
 use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
-use std::ptr;
 use std::rc::Rc;
 
 use tutti_export::mpi;
 
+use self::callbacks::*;
 use crate::abi::{self, Handle};
 use crate::comm::Comm;
 use crate::datatype::Type;
 use crate::environment;
-use crate::failure::{Failure, Result, fail};
-use crate::kind::{Address, AddressOut, Callback, InOut, Out, value};
-use crate::state::{GATE, state};
+use crate::failure::{Result, fail};
+use crate::kind::{Address, AddressOut, InOut, Out, value};
+use crate::state::state;
 use crate::window::Win;
-
-type CopyFn = unsafe extern "C-unwind" fn(Handle, i32, *mut c_void, *mut c_void, *mut *mut c_void, *mut i32) -> i32;
-type DeleteFn = unsafe extern "C-unwind" fn(Handle, i32, *mut c_void, *mut c_void) -> i32;
-
-type CommCopyFn = Callback<CopyFn>;
-type CommDeleteFn = Callback<DeleteFn>;
-type TypeCopyFn = Callback<CopyFn>;
-type TypeDeleteFn = Callback<DeleteFn>;
-type WinCopyFn = Callback<CopyFn>;
-type WinDeleteFn = Callback<DeleteFn>;
 
 /// The kind of object that a key is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,9 +31,7 @@ pub enum Holder {
 pub struct Keyval {
     id: i32,
     holder: Holder,
-    copy: Callback<CopyFn>,
-    delete: Option<DeleteFn>,
-    extra_state: Address,
+    callbacks: Callbacks,
     freed: Cell<bool>,
     /// The attributes under this key. Their callbacks are given `id`, so it stays valid until the last is gone.
     uses: Cell<usize>,
@@ -82,11 +73,11 @@ impl Key {
 
 struct Attribute {
     keyval: Rc<Keyval>,
-    value: Address,
+    value: Stored,
 }
 
 impl Attribute {
-    fn new(keyval: &Rc<Keyval>, value: Address) -> Self {
+    fn new(keyval: &Rc<Keyval>, value: Stored) -> Self {
         keyval.uses.update(|uses| uses + 1);
         Self { keyval: keyval.clone(), value }
     }
@@ -110,11 +101,12 @@ impl Attributes {
         Self { owner, list: RefCell::default() }
     }
 
-    fn find(&self, keyval: &Keyval) -> Option<Address> {
-        self.list.borrow().iter().find(|attribute| attribute.keyval.id == keyval.id).map(|attribute| attribute.value)
+    fn find(&self, keyval: &Keyval) -> Option<Stored> {
+        let list = self.list.borrow();
+        list.iter().find(|attribute| attribute.keyval.id == keyval.id).map(|attribute| attribute.value.clone())
     }
 
-    fn set(&self, keyval: &Rc<Keyval>, value: Address) -> Result<()> {
+    fn set(&self, keyval: &Rc<Keyval>, value: Stored) -> Result<()> {
         // Made first, so that a freed key survives the deletion of the old value.
         let attribute = Attribute::new(keyval, value);
         self.delete(keyval)?;
@@ -125,11 +117,7 @@ impl Attributes {
     /// An attribute whose callback fails stays.
     fn delete(&self, keyval: &Keyval) -> Result<()> {
         let Some(value) = self.find(keyval) else { return Ok(()) };
-        if let Some(delete) = keyval.delete {
-            // SAFETY: the user gave this function for attributes under this key.
-            let code = GATE.outside(|| unsafe { delete(self.owner, keyval.id, value.0, keyval.extra_state.0) });
-            Failure::from_callback(code, "an attribute's delete function")?;
-        }
+        keyval.callbacks.delete(self.owner, keyval.id, &value)?;
         self.list.borrow_mut().retain(|attribute| attribute.keyval.id != keyval.id);
         Ok(())
     }
@@ -147,7 +135,8 @@ impl Attributes {
     pub fn copy_to(&self, duplicate: &Attributes) -> Result<()> {
         let keyvals: Vec<_> = self.list.borrow().iter().map(|attribute| attribute.keyval.clone()).collect();
         let copied = keyvals.iter().try_for_each(|keyval| {
-            let copy = self.copy_of(keyval)?;
+            let Some(value) = self.find(keyval) else { return Ok(()) };
+            let copy = keyval.callbacks.copy(self.owner, keyval.id, &value)?;
             duplicate.list.borrow_mut().extend(copy.map(|value| Attribute::new(keyval, value)));
             Ok(())
         });
@@ -157,28 +146,10 @@ impl Attributes {
         }
         copied
     }
-
-    fn copy_of(&self, keyval: &Keyval) -> Result<Option<Address>> {
-        let (Some(value), Some(copy)) = (self.find(keyval), keyval.copy.optional()) else { return Ok(None) };
-        if Some(keyval.copy.address) == abi::DUP_FN_SENTINEL {
-            return Ok(Some(value));
-        }
-        let (mut new, mut flag) = (ptr::null_mut(), 0);
-        // SAFETY: the user gave this function for attributes under this key.
-        let call = || unsafe { copy(self.owner, keyval.id, keyval.extra_state.0, value.0, &mut new, &mut flag) };
-        Failure::from_callback(GATE.outside(call), "an attribute's copy function")?;
-        Ok((flag != 0).then_some(Address(new)))
-    }
 }
 
-fn create_keyval(
-    holder: Holder,
-    copy: Callback<CopyFn>,
-    delete: Callback<DeleteFn>,
-    extra_state: Address,
-) -> Result<i32> {
-    let (delete, freed, uses) = (delete.optional(), Cell::new(false), Cell::new(0));
-    let keyval = |id| Rc::new(Keyval { id: id as i32, holder, copy, delete, extra_state, freed, uses });
+fn create_keyval(holder: Holder, callbacks: Callbacks) -> Result<i32> {
+    let keyval = |id| Rc::new(Keyval { id: id as i32, holder, callbacks, freed: false.into(), uses: 0.into() });
     Ok(state().keyvals.insert_with(keyval)? as i32)
 }
 
@@ -189,9 +160,9 @@ fn free_keyval(holder: Holder, key: &InOut<Key>) -> Result<()> {
     key.give(abi::KEYVAL_INVALID)
 }
 
-fn give_value(value: Option<Address>, attribute_val: &AddressOut, flag: &Out<bool>) -> Result<()> {
-    if let Some(value) = value {
-        attribute_val.set(value.0);
+fn give_value(value: Option<Stored>, attribute_val: &AddressOut, flag: &Out<bool>) -> Result<()> {
+    if let Some(value) = &value {
+        attribute_val.set(value.in_c());
     }
     flag.give(value.is_some())
 }
@@ -203,7 +174,9 @@ fn comm_create_keyval(
     comm_keyval: Out<Key>,
     extra_state: Address,
 ) -> Result<()> {
-    comm_keyval.give(create_keyval(Holder::Communicator, comm_copy_attr_fn, comm_delete_attr_fn, extra_state)?)
+    let callbacks =
+        Callbacks { language: Language::C, copy: comm_copy_attr_fn, delete: comm_delete_attr_fn, extra_state };
+    comm_keyval.give(create_keyval(Holder::Communicator, callbacks)?)
 }
 
 #[mpi(Comm_free_keyval, Keyval_free)]
@@ -213,13 +186,15 @@ fn comm_free_keyval(comm_keyval: InOut<Key>) -> Result<()> {
 
 #[mpi(Comm_set_attr, Attr_put)]
 fn comm_set_attr(comm: Comm, comm_keyval: Key, attribute_val: Address) -> Result<()> {
-    comm.attributes.set(&comm_keyval.of(Holder::Communicator)?, attribute_val)
+    comm.attributes.set(&comm_keyval.of(Holder::Communicator)?, Stored::Address(attribute_val))
 }
 
 #[mpi(Comm_get_attr, Attr_get)]
 fn comm_get_attr(comm: Comm, comm_keyval: Key, attribute_val: AddressOut, flag: Out<bool>) -> Result<()> {
     let value = match environment::attribute(comm_keyval.id) {
-        Some(predefined) => (predefined.get() != abi::UNDEFINED).then(|| Address(predefined.as_ptr().cast())),
+        Some(predefined) => {
+            (predefined.get() != abi::UNDEFINED).then(|| Stored::Address(Address(predefined.as_ptr().cast())))
+        }
         None => comm.attributes.find(&*comm_keyval.of(Holder::Communicator)?),
     };
     give_value(value, &attribute_val, &flag)
@@ -237,7 +212,9 @@ fn type_create_keyval(
     type_keyval: Out<Key>,
     extra_state: Address,
 ) -> Result<()> {
-    type_keyval.give(create_keyval(Holder::Datatype, type_copy_attr_fn, type_delete_attr_fn, extra_state)?)
+    let callbacks =
+        Callbacks { language: Language::C, copy: type_copy_attr_fn, delete: type_delete_attr_fn, extra_state };
+    type_keyval.give(create_keyval(Holder::Datatype, callbacks)?)
 }
 
 #[mpi(Type_free_keyval)]
@@ -247,7 +224,7 @@ fn type_free_keyval(type_keyval: InOut<Key>) -> Result<()> {
 
 #[mpi(Type_set_attr)]
 fn type_set_attr(datatype: Type, type_keyval: Key, attribute_val: Address) -> Result<()> {
-    datatype.attributes.set(&type_keyval.of(Holder::Datatype)?, attribute_val)
+    datatype.attributes.set(&type_keyval.of(Holder::Datatype)?, Stored::Address(attribute_val))
 }
 
 #[mpi(Type_get_attr)]
@@ -267,7 +244,9 @@ fn win_create_keyval(
     win_keyval: Out<Key>,
     extra_state: Address,
 ) -> Result<()> {
-    win_keyval.give(create_keyval(Holder::Window, win_copy_attr_fn, win_delete_attr_fn, extra_state)?)
+    let callbacks =
+        Callbacks { language: Language::C, copy: win_copy_attr_fn, delete: win_delete_attr_fn, extra_state };
+    win_keyval.give(create_keyval(Holder::Window, callbacks)?)
 }
 
 #[mpi(Win_free_keyval)]
@@ -277,14 +256,14 @@ fn win_free_keyval(win_keyval: InOut<Key>) -> Result<()> {
 
 #[mpi(Win_set_attr)]
 fn win_set_attr(win: Win, win_keyval: Key, attribute_val: Address) -> Result<()> {
-    win.attributes.set(&win_keyval.of(Holder::Window)?, attribute_val)
+    win.attributes.set(&win_keyval.of(Holder::Window)?, Stored::Address(attribute_val))
 }
 
 #[mpi(Win_get_attr)]
 fn win_get_attr(win: Win, win_keyval: Key, attribute_val: AddressOut, flag: Out<bool>) -> Result<()> {
     let value = match win.predefined_attribute(win_keyval.id) {
         None => win.attributes.find(&*win_keyval.of(Holder::Window)?),
-        predefined => predefined,
+        predefined => predefined.map(Stored::Address),
     };
     give_value(value, &attribute_val, &flag)
 }

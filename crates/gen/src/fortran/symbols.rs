@@ -1,0 +1,108 @@
+//! The other names of the entry points, and what programs that use a module expect the library to hold.
+
+use super::constants::{callbacks, handles};
+use super::{Binding, Routine, handle_types, routines};
+
+/// The modules that define the handle types: that of `mpi_f08`, and MPICH's second one for `use mpi`.
+const TYPE_MODULES: [&str; 2] = ["mpi_f08_types", "mpi_constants"];
+
+/// MPICH's specific procedures of `MPI_SIZEOF` in `use mpi`, by size. Each has a twin for arrays, whose name ends in `v`.
+const SIZEOFS: [(usize, &[&str]); 5] = [
+    (1, &["ch", "ch1", "i1"]),
+    (2, &["i2"]),
+    (4, &["i", "i4", "l", "l4", "r", "r4"]),
+    (8, &["i8", "d", "r8", "cx", "cx8"]),
+    (16, &["cx16"]),
+];
+const F08_SIZEOFS: &str =
+    "character logical xint8 xint16 xint32 xint64 xreal32 xreal64 xreal128 xcomplex32 xcomplex64 xcomplex128";
+
+/// Rust for the variables that gfortran makes of a module's derived types and of its constants of those types.
+pub fn module_data() -> String {
+    let types = handle_types().map(|name| (name, 1)).chain([("MPI_Status", 5)]).flat_map(|(name, integers)| {
+        let name = name.to_lowercase().replace("mpi_", "Mpi_");
+        TYPE_MODULES.map(|module| format!("derived_type!({module:?}, {name:?}, {integers});\n"))
+    });
+    let constants = handles().map(|(name, _, value)| {
+        let symbol = format!("__mpi_f08_compile_constants_MOD_{}", name.to_lowercase());
+        format!("#[unsafe(export_name = {symbol:?})] static {name}: i32 = {value};\n")
+    });
+    types.chain(constants).collect()
+}
+
+/// A linker script that gives the library's functions their further names, which costs no code.
+pub fn link_script() -> String {
+    let routines = routines();
+    let aliases = routines.iter().flat_map(Routine::aliases).chain(support_aliases());
+    aliases.filter(|(alias, target)| alias != target).map(|(alias, target)| format!("{alias} = {target};\n")).collect()
+}
+
+/// The symbols that compilers and their flags make of an external procedure.
+fn spellings(name: &str) -> Vec<String> {
+    let lower = name.to_lowercase();
+    vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase(), lower]
+}
+
+impl Routine {
+    fn aliases(&self) -> Vec<(String, String)> {
+        let mut aliases = Vec::new();
+        for binding in [Binding::Classic, Binding::F08].into_iter().filter(|&binding| self.is_in(binding)) {
+            let (name, suffix) = (self.c.name.to_lowercase(), self.suffix(binding));
+            let mut names = if binding == Binding::Classic { spellings(&name) } else { vec![self.symbol(binding)] };
+            if binding == Binding::Classic && self.has("baseptr") {
+                names.extend(spellings(&format!("{name}_cptr")));
+            }
+            // MPICH 4.0 has other names for the large-count procedures, and all MPICHs for `PMPI_` in `mpi_f08`.
+            names.extend(name.strip_suffix("_c").map(|name| format!("{name}{suffix}_large_")));
+            let target = self.symbol(self.defining(binding));
+            for name in names {
+                let p = if name.starts_with('M') { 'P' } else { 'p' };
+                aliases.push((format!("{p}{name}"), format!("p{target}")));
+                if binding == Binding::F08 {
+                    aliases.push((format!("p{}", name.replacen('_', "r_", 1)), format!("p{target}")));
+                }
+                aliases.push((name, target.clone()));
+            }
+            if binding == Binding::F08 && self.has("f08_status") {
+                aliases.extend(["", "p"].map(|p| (format!("__mpi_f08_types_MOD_{p}{name}"), format!("{p}{target}"))));
+            }
+        }
+        aliases
+    }
+}
+
+/// The names of the functions of `tutti-fortran` that have no C procedure behind them.
+fn support_aliases() -> Vec<(String, String)> {
+    let mut aliases = Vec::new();
+    let mut add = |names: Vec<String>, target: &str| {
+        aliases.extend(names.into_iter().map(|name| (name, format!("tutti_{target}"))));
+    };
+    let external = |name: &str| [spellings(name), spellings(&format!("P{name}"))].concat();
+    for name in callbacks() {
+        let target = match name {
+            "MPI_DUP_FN" => "dup_integer",
+            _ if name.ends_with("DUP_FN") => "dup",
+            _ if name.ends_with("COPY_FN") => "null_copy",
+            _ if name.ends_with("DELETE_FN") => "null_delete",
+            _ => "null_conversion",
+        };
+        add(external(name), target);
+        add(vec![format!("__mpi_f08_callbacks_MOD_{}", name.to_lowercase())], target);
+    }
+    add(external("MPI_F_sync_reg"), "sync_reg");
+    add(["mpi", "pmpi", "pmpir"].map(|start| format!("{start}_f_sync_reg_f08ts_")).into(), "sync_reg");
+    for name in handle_types().map(|name| name["MPI_".len()..].to_lowercase()) {
+        for test in ["eq", "neq"] {
+            let forms = [test.to_owned(), format!("f08_{test}_f"), format!("f_{test}_f08")];
+            add(forms.map(|form| format!("__mpi_f08_types_MOD_mpi_{name}_{form}")).into(), test);
+            add(vec![format!("__mpi_constants_MOD_{name}{test}")], test);
+        }
+    }
+    for (size, names) in SIZEOFS {
+        let twins = names.iter().flat_map(|name| ["", "v"].map(|v| format!("__mpi_sizeofs_MOD_mpi_sizeof_{name}{v}")));
+        add(twins.collect(), &format!("size_is_{size}"));
+    }
+    add(F08_SIZEOFS.split(' ').map(|name| format!("__mpi_f08_types_MOD_mpi_sizeof_{name}")).collect(), "sizeof");
+    add(vec!["mpi_sizeof_f08ts_".into()], "sizeof");
+    aliases
+}
