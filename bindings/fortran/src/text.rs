@@ -93,6 +93,9 @@ unsafe fn is_significant(list: Ref, root: Ref, comm: Ref) -> bool {
     }
 }
 
+/// [`Text::new`] or [`Text::name`].
+type Trim = unsafe fn(Ref, usize) -> Text;
+
 /// A list of strings that ends with a null pointer.
 pub struct Words {
     _texts: Vec<Text>,
@@ -106,15 +109,15 @@ impl Words {
     }
 
     /// The strings of an array at `first`, `first + step` and so on, without end.
-    unsafe fn every(array: Ref, len: usize, first: usize, step: usize) -> impl Iterator<Item = Text> {
+    unsafe fn every(array: Ref, len: usize, trim: Trim, first: usize, step: usize) -> impl Iterator<Item = Text> {
         // SAFETY: the caller takes no more than there are.
-        (first..).step_by(step).map(move |at| unsafe { Text::new(Ref(array.0.wrapping_byte_add(at * len)), len) })
+        (first..).step_by(step).map(move |at| unsafe { trim(Ref(array.0.wrapping_byte_add(at * len)), len) })
     }
 
     /// A list that ends with a blank string.
-    pub unsafe fn arguments(argv: Ref, len: usize, root: Ref, comm: Ref) -> Self {
+    pub unsafe fn arguments(argv: Ref, len: usize, trim: Trim, root: Ref, comm: Ref) -> Self {
         // SAFETY: the caller's promise.
-        let (texts, is_read) = unsafe { (Self::every(argv, len, 0, 1), is_significant(argv, root, comm)) };
+        let (texts, is_read) = unsafe { (Self::every(argv, len, trim, 0, 1), is_significant(argv, root, comm)) };
         Self::until_blank(texts.take(if is_read { usize::MAX } else { 0 }))
     }
 
@@ -124,7 +127,7 @@ impl Words {
 
     pub unsafe fn commands(commands: Ref, len: usize, count: Ref, root: Ref, comm: Ref) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { Self::of(Self::every(commands, len, 0, 1).take(programs(commands, count, root, comm))) }
+        unsafe { Self::of(Self::every(commands, len, Text::new, 0, 1).take(programs(commands, count, root, comm))) }
     }
 
     pub fn place(&mut self) -> Ref {
@@ -145,11 +148,11 @@ pub struct WordLists {
 }
 
 impl WordLists {
-    pub unsafe fn new(matrix: Ref, len: usize, count: Ref, root: Ref, comm: Ref) -> Self {
+    pub unsafe fn new(matrix: Ref, len: usize, trim: Trim, count: Ref, root: Ref, comm: Ref) -> Self {
         // SAFETY: the caller's promise.
         let count = unsafe { programs(matrix, count, root, comm) };
         // SAFETY: the same.
-        let row = |row| Words::until_blank(unsafe { Words::every(matrix, len, row, count) });
+        let row = |row| Words::until_blank(unsafe { Words::every(matrix, len, trim, row, count) });
         let mut lists: Vec<_> = (0..count).map(row).collect();
         Self { pointers: lists.iter_mut().map(Words::place).collect(), _lists: lists }
     }

@@ -12,6 +12,12 @@ scripts! {
         P/include\nP/lib\nmpi\n";
     choice_of_compiler: r#"{ mpic++ -show; MPICH_CC=a mpicc -show; MPICH_CXX=a TUTTI_CXX='b c' mpicxx -show
         TUTTI_CC=a mpicc -cc=d -show; } | sed 's/ -I.*//'"# => 0, "c++\na\nb c\nd\n";
+    fortran ["gfortran"]: r#"{ mpif90 -show; TUTTI_FC=f mpif77 -show -c; mpifort -showme:libs; } | sed "s|$prefix|P|g""# => 0, "\
+        gfortran -fallow-argument-mismatch -IP/include -LP/lib -Wl,-rpath,P/lib -lmpifort -lmpi\n\
+        f -IP/include -c\n\
+        mpifort mpi\n";
+    fortran_pkg_config ["gfortran", "pkg-config"]: r#"printf 'use mpi_f08\ncall MPI_Init\ncall MPI_Finalize\nend\n' >a.f90
+        gfortran a.f90 $(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs mpi-fort) && ./a.out"# => 0, "";
     missing_compiler: "TUTTI_CC=absent mpicc a.c"
         => 1, "mpicc: cannot run 'absent' (TUTTI_CC names another): No such file or directory (os error 2)\n";
     version_links_nothing: "mpicc -v 2>log && mpicc --version >log" => 0, "";

@@ -27,7 +27,10 @@ pub fn entry_points() -> String {
 impl Routine {
     /// The binding whose entry point serves `binding`: most procedures are called in the same way in both.
     pub(super) fn defining(&self, binding: Binding) -> Binding {
-        let differs = self.dummies.iter().any(|dummy| dummy.base == Base::Choice || dummy.name == "buffer_addr")
+        let differs = self
+            .dummies
+            .iter()
+            .any(|dummy| self.argument(dummy, Binding::Classic) != self.argument(dummy, Binding::F08))
             || self.has_ierror(Binding::Classic) != self.has_ierror(Binding::F08);
         if differs || self.is_large() { binding } else { Binding::Classic }
     }
@@ -80,9 +83,14 @@ impl Routine {
             (_, "array_of_errcodes", _) => "sentinel::errcodes($)",
 
             ("TextOut", ..) => "TextOut::new($, $_len).place()",
-            ("Words", ..) => "Words::arguments($, $_len, root, comm).place()",
+            // MPICH's `mpi_f08` keeps the leading blanks of a program's arguments, and programs built for it expect that.
+            ("Words", ..) if binding == Binding::F08 => "Words::arguments($, $_len, Text::name, root, comm).place()",
+            ("WordLists", ..) if binding == Binding::F08 => {
+                "WordLists::new($, $_len, Text::name, count, root, comm).place()"
+            }
+            ("Words", ..) => "Words::arguments($, $_len, Text::new, root, comm).place()",
             ("Commands", ..) => "Words::commands($, $_len, count, root, comm).place()",
-            ("WordLists", ..) => "WordLists::new($, $_len, count, root, comm).place()",
+            ("WordLists", ..) => "WordLists::new($, $_len, Text::new, count, root, comm).place()",
             (_, "comm_name" | "type_name" | "win_name" | "string", Base::Text) => "Text::name($, $_len).place()",
             (.., Base::Text) => "Text::new($, $_len).place()",
             (_, "buflen" | "pset_len", _) => "Room::new($).place()",
