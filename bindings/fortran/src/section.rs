@@ -168,7 +168,7 @@ struct Staging {
 
 impl Gaps {
     /// The runs of the section at `base`, in order.
-    fn runs<'a>(&'a self, base: Ref) -> impl Iterator<Item = &'a mut [u8]> {
+    fn runs(&self, base: Ref) -> impl Iterator<Item = &mut [u8]> {
         let (mut indices, mut next) = (vec![0; self.axes.len()], Some(base.0));
         std::iter::from_fn(move || {
             let (run, mut at) = next.take().map(|run| (run, run))?;
