@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::OwnedFd;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::SendFlags;
 
 use crate::spawn::{Command, Request};
+use crate::watch::{Notice, Signal};
 use crate::wire::{LINE_MAX, MAPPING_KEY, Message, escape};
-use crate::{Error, Result};
+use crate::{Error, Result, hydra};
 
 /// The most that Slurm reads of a line.
 const FOREIGN_LINE_MAX: usize = 1024;
@@ -38,12 +40,14 @@ pub struct Client {
     pub is_ours: bool,
     /// Puts whose replies are still to be read.
     unanswered: Vec<Message>,
+    /// Those that came between replies.
+    notices: Vec<Notice>,
 }
 
 impl Client {
     pub fn new(socket: OwnedFd) -> Self {
         let socket = BufReader::with_capacity(LINE_MAX, socket.into());
-        Self { socket, store: String::new(), is_ours: false, unanswered: Vec::new() }
+        Self { socket, store: String::new(), is_ours: false, unanswered: Vec::new(), notices: Vec::new() }
     }
 
     /// Asks a launcher that was reached through its port for our rank and the job's size.
@@ -145,6 +149,33 @@ impl Client {
         self.call(&Message::new("finalize"), "finalize_ack").map(drop)
     }
 
+    pub fn signal(&mut self, signal: &Signal) -> Result<()> {
+        match signal {
+            _ if self.is_ours => self.send(&signal.to_message().to_line())?,
+            Signal::Listening => hydra::catch_signal(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Does not wait for any.
+    pub fn notices(&mut self) -> Result<Vec<Notice>> {
+        self.confirm_puts()?;
+        if !self.is_ours && hydra::take_news() {
+            return Ok(hydra::ranks(&self.get_text(hydra::DEAD_KEY)?.unwrap_or_default()).map(Notice::Dead).collect());
+        }
+        while self.is_ours && self.has_input() {
+            let message = self.receive_any()?;
+            self.notices.extend(Notice::from_message(&message));
+        }
+        Ok(std::mem::take(&mut self.notices))
+    }
+
+    fn has_input(&self) -> bool {
+        let mut socket = [PollFd::new(self.socket.get_ref(), PollFlags::IN)];
+        !self.socket.buffer().is_empty() || poll(&mut socket, Some(&Timespec::default())) == Ok(1)
+    }
+
     /// Ends the conversation, even if a forked process still holds the socket.
     pub fn hang_up(self) {
         // It fails only if the server has gone already.
@@ -193,7 +224,16 @@ impl Client {
         Ok(())
     }
 
+    /// The next reply.
     fn receive(&mut self) -> Result<Message> {
+        loop {
+            let message = self.receive_any()?;
+            let Some(notice) = Notice::from_message(&message) else { return Ok(message) };
+            self.notices.push(notice);
+        }
+    }
+
+    fn receive_any(&mut self) -> Result<Message> {
         let mut line = Vec::new();
         (&mut self.socket).take(LINE_MAX as u64).read_until(b'\n', &mut line)?;
         match line.last() {

@@ -8,6 +8,7 @@ use crate::alone::Alone;
 use crate::client::Client;
 use crate::detect::{Launcher, take_launcher};
 use crate::pmix::Pmix;
+use crate::watch::{Notice, Signal};
 use crate::wire::KEY_MAX;
 use crate::{Command, Error, NodeMap, Result};
 
@@ -240,6 +241,21 @@ impl Job {
             Server::None(alone) => alone.helper()?.lookup(service),
             Server::Pmi(client) => client.lookup(service),
             Server::Pmix(pmix) => pmix.lookup(service),
+        }
+    }
+
+    /// Tells the launcher, if it is one that listens. If it has gone, this process is about to be ended.
+    pub fn signal(&mut self, signal: &Signal) {
+        if let (Server::Pmi(client), false) = (&mut self.server, self.is_finalized) {
+            let _ = client.signal(signal);
+        }
+    }
+
+    /// What the launcher has had to say since the last call.
+    pub fn notices(&mut self) -> Vec<Notice> {
+        match &mut self.server {
+            Server::Pmi(client) if !self.is_finalized => client.notices().unwrap_or_default(),
+            _ => Vec::new(),
         }
     }
 

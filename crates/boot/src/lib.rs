@@ -8,10 +8,13 @@ mod alone;
 mod client;
 mod detect;
 mod error;
+mod hydra;
 mod job;
 mod nodes;
 mod pmix;
 pub mod spawn;
+pub mod status;
+pub mod watch;
 pub mod wire;
 
 pub use error::{Error, Result};

@@ -9,6 +9,9 @@ macro_rules! classes {
         pub fn number(class: Class) -> i32 {
             match class {
                 $(Class::$class => abi::$number,)*
+                Class::ProcFailed => abi::FAULT_CLASSES[0].0,
+                Class::ProcFailedPending => abi::FAULT_CLASSES[1].0,
+                Class::Revoked => abi::FAULT_CLASSES[2].0,
             }
         }
 
@@ -25,7 +28,10 @@ macro_rules! classes {
                 $(abi::$number => $meaning,)*
                 abi::SUCCESS => "no error",
                 abi::ERR_LASTCODE => "the last predefined error code",
-                _ => "error in the tool interface",
+                _ => {
+                    let of_faults = abi::FAULT_CLASSES.iter().find(|class| class.0 == number);
+                    of_faults.map_or("error in the tool interface", |class| class.1)
+                }
             }
         }
     };

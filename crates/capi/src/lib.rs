@@ -25,6 +25,8 @@ mod environment;
 mod errhandler;
 mod error_class;
 mod error_code;
+#[cfg(not(standard_abi))]
+mod fault;
 mod file;
 #[cfg(not(standard_abi))]
 mod fortran;

@@ -68,6 +68,8 @@ fn review() -> bool {
     let is_open = Phase::Running.is_now() || !state().lifetime.sessions.borrow().is_empty();
     state().is_open.set(is_open);
     state().is_quick.set(is_open);
+    let Lifetime { thread_level, sessions, .. } = &state().lifetime;
+    rank().set_one_caller(thread_level.get() != Some(abi::THREAD_MULTIPLE) && sessions.borrow().is_empty());
     is_open
 }
 

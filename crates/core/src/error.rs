@@ -6,7 +6,7 @@ use tutti_datatype::ErrorKind;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The standard's error classes. Each ABI numbers them in its own way.
+/// The standard's error classes, and then those of fault tolerance. Each ABI numbers them in its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr, strum::VariantArray)]
 #[repr(u8)]
 pub enum Class {
@@ -72,6 +72,9 @@ pub enum Class {
     UnsupportedOperation,
     ValueTooLarge,
     Win,
+    ProcFailed,
+    ProcFailedPending,
+    Revoked,
 }
 
 /// A class and a message. It is one pointer, so that a `Result` stays in registers.

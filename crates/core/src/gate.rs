@@ -35,6 +35,8 @@ pub struct Gate {
     holder: AtomicPtr<Seat>,
     mutex: Mutex<History>,
     is_shared: AtomicBool,
+    /// The name of the call that the thread inside is making.
+    call: AtomicPtr<&'static str>,
 }
 
 #[inline(always)]
@@ -50,6 +52,7 @@ impl Gate {
             holder: AtomicPtr::new(NOBODY),
             mutex: Mutex::new(History { seats: Vec::new(), last_thread: 0, streak: 0 }),
             is_shared: AtomicBool::new(false),
+            call: AtomicPtr::new(ptr::from_ref(&"an MPI call").cast_mut()),
         }
     }
 
@@ -128,15 +131,27 @@ impl Gate {
     /// Runs `work`, such as a user's callback, with the gate open. The calling thread must be inside.
     pub fn outside<T>(&self, work: impl FnOnce() -> T) -> T {
         /// Enters again even if `work` unwinds, since the caller's `Held` is still to be dropped.
-        struct Return<'a>(&'a Gate);
+        struct Return<'a>(&'a Gate, *mut &'static str);
         impl Drop for Return<'_> {
             fn drop(&mut self) {
                 std::mem::forget(self.0.enter());
+                self.0.call.store(self.1, Relaxed);
             }
         }
+        let _return = Return(self, self.call.load(Relaxed));
         self.leave();
-        let _return = Return(self);
         work()
+    }
+
+    /// Names the call of the thread that is inside, for the report of a stall.
+    #[inline(always)]
+    pub fn name_call(&self, name: &'static &'static str) {
+        self.call.store(ptr::from_ref(name).cast_mut(), Relaxed);
+    }
+
+    pub(crate) fn call(&self) -> &'static str {
+        // SAFETY: only static references are stored.
+        unsafe { *self.call.load(Relaxed) }
     }
 
     /// Whether more than one thread has ever come to the gate.

@@ -10,6 +10,7 @@ mod courtesy;
 pub mod dynamic;
 mod engine;
 mod error;
+mod fault;
 mod gate;
 mod group;
 mod info;
@@ -30,6 +31,7 @@ pub mod threads;
 pub mod tool;
 pub mod topo;
 mod wait;
+mod watch;
 
 pub use buffer::Buffer;
 pub use comm::{Comm, hardware_resources};

@@ -2,7 +2,7 @@
 
 use std::cell::{RefCell, RefMut};
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -54,7 +54,9 @@ impl Networks {
         if size == 1 || job.nodes().node_count() == 1 && !settings.keeps_apart() {
             return Ok(networks);
         }
-        if wish == Transport::Ofi || wish == Transport::Auto && reach == Reach::Network {
+        // Only TCP outlives a peer.
+        let may_choose = wish == Transport::Auto && reach == Reach::Network && settings.fault_tolerance == Switch::Off;
+        if wish == Transport::Ofi || may_choose {
             let (only_fast, is_strict) = (wish == Transport::Auto, settings.ofi_strict == Switch::On);
             let options = Options { reach, interfaces: &settings.iface, only_fast, is_strict };
             networks.ofi = Ofi::new(me, size, directory(shared, Transport::Ofi, Some), &options);
@@ -135,11 +137,7 @@ impl Process {
     #[inline(never)]
     pub(crate) fn poll_networks(&self) -> bool {
         let polled = self.engine.borrow_mut().poll_networks();
-        polled.unwrap_or_else(|error| {
-            // One write keeps the line whole.
-            let _ = io::stderr().write_all(format!("tutti: rank {}: {error}\n", self.place.me).as_bytes());
-            self.job.as_ref().expect("a simulated process has no network").borrow_mut().abort(1)
-        })
+        polled.unwrap_or_else(|error| self.die(error))
     }
 
     /// Closes the networks, once all that was sent on them is safe.

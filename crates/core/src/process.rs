@@ -1,12 +1,14 @@
 //! What the ranks of one process share: the engine, the launcher and the sleep.
 
 use std::cell::{Cell, RefCell};
-use std::io;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashSet;
+use tutti_boot::watch::Signal;
 use tutti_boot::{Job, NodeMap};
 use tutti_sys::handover::{self, Giver};
 use tutti_sys::random;
@@ -16,12 +18,14 @@ use tutti_transport::sim::Port;
 use tutti_transport::tcp::Secret;
 
 use crate::coll::Spares;
-use crate::comm::CONTEXTS_PER_COMM;
+use crate::comm::{CONTEXTS_PER_COMM, Roll};
+use crate::fault::Faults;
+use crate::watch::Watch;
 use crate::courtesy::Courtesy;
 use crate::engine::Engine;
 use crate::network::Networks;
 use crate::rma::Servers;
-use crate::settings::{SingleCopy, Transport};
+use crate::settings::{SingleCopy, Switch, Transport};
 use crate::task::Tasks;
 use crate::tool::Meters;
 use crate::{Address, Class, Error, Gate, Result, Settings, fail};
@@ -71,6 +75,11 @@ pub(crate) struct Process {
     pub tasks: Tasks,
     pub servers: Servers,
     pub meters: Meters,
+    pub comms: Roll,
+    pub faults: Faults,
+    pub watch: Watch,
+    /// For the tasks that progress starts.
+    pub this: Weak<Self>,
     pub spares: Spares,
     pub settings: Settings,
     pub place: Place,
@@ -133,6 +142,9 @@ impl Process {
         if nodes.node_count() > 1 && settings.transport == Transport::Shm {
             fail!(Other, "this job spans {} hosts, but TUTTI_TRANSPORT is shm", nodes.node_count());
         }
+        if settings.fault_tolerance == Switch::On {
+            job.signal(&Signal::Listening);
+        }
         let networks = Networks::open(job, shared_job, &settings)?;
         let members = nodes.ranks_on(nodes.node_of(me));
         let (arena, notice) = meet_node(job, &members, networks.has_fabric())?;
@@ -167,6 +179,10 @@ impl Process {
             tasks: Tasks::default(),
             servers: Servers::default(),
             meters: Meters::default(),
+            comms: Roll::default(),
+            faults: Faults::default(),
+            watch: Watch::default(),
+            this: Weak::new(),
             spares: Spares::default(),
             settings,
             place,
@@ -183,6 +199,14 @@ impl Process {
             ports: RefCell::default(),
             minted: Cell::new(0),
         })
+    }
+
+    /// Says why, and ends the job.
+    #[cold]
+    pub fn die(&self, why: impl Display) -> ! {
+        // One write keeps the line whole.
+        let _ = io::stderr().write_all(format!("tutti: rank {}: {why}\n", self.place.me).as_bytes());
+        self.job.as_ref().expect("a simulated process has no cause to die").borrow_mut().abort(1)
     }
 
     /// The process that holds a rank.

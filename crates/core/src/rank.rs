@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tutti_boot::Job;
 
-use crate::coll::Barrier;
+use crate::fault::NOTES;
 use crate::process::Process;
 use crate::{Address, Comm, Gate, Group, Request, Result, SendBuffer, Settings, Status};
 
@@ -22,14 +22,22 @@ impl Rank {
     /// Joins the job that the launcher describes, or makes a job of one. The caller is inside `gate`.
     pub fn start(gate: &'static Gate, settings: Settings) -> Result<Self> {
         let job = Rc::new(RefCell::new(Job::join()?));
-        Ok(Self::new(Process::join(&job, gate, settings)?, Some(job)))
+        let rank = Self::new(Process::join(&job, gate, settings)?, Some(job));
+        rank.process.start_progress_thread()?;
+        Ok(rank)
     }
 
-    pub(crate) fn new(process: Process, job: Option<Rc<RefCell<Job>>>) -> Self {
-        let process = Rc::new(process);
+    pub(crate) fn new(mut process: Process, job: Option<Rc<RefCell<Job>>>) -> Self {
+        let process = Rc::new_cyclic(|this| {
+            process.this = this.clone();
+            process
+        });
+        process.engine.borrow_mut().report_arrivals(NOTES);
         let (me, everyone) = (Address(process.place.me), Group::consecutive(Address(0), process.place.size));
         let world = Comm::first(process.clone(), process.world_context(), everyone, me);
         let alone = world.derive(process.mint_context(), Group::consecutive(me, 1), None);
+        world.set_label("MPI_COMM_WORLD");
+        alone.set_label("MPI_COMM_SELF");
         Self { process, job, world, alone }
     }
 
@@ -87,6 +95,12 @@ impl Rank {
         self.process.poll();
     }
 
+    /// Says whether the program has promised that no thread calls while another is blocked. If so, other threads do not
+    /// keep a deadlock from being called one.
+    pub fn set_one_caller(&self, has_one_caller: bool) {
+        self.process.watch.has_one_caller.set(has_one_caller);
+    }
+
     /// Makes blocked threads look again, after a change that the core does not see, such as to a generalized request.
     pub fn rouse(&self) {
         self.process.rouse();
@@ -94,7 +108,12 @@ impl Rank {
 
     /// Waits for all the ranks to get here, serving them meanwhile.
     pub fn finish(&self) -> Result<()> {
-        self.world.run(Barrier)
+        if self.process.is_tolerant() {
+            // Those that have died are no concern now.
+            let _ = self.block_on(self.world.last_agreement());
+            return Ok(());
+        }
+        self.block_on(self.world.last_barrier())
     }
 
     /// Waits for what this rank still owes its peers: frames that had no room, and sends that were let go of.

@@ -5,10 +5,10 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
-use crate::engine::TransferId;
+use crate::engine::{TransferId, fault_error};
 use crate::process::Process;
 use crate::task::{Task, poll_once};
-use crate::{Partitioned, Rank, Result, Status, fail};
+use crate::{Class, Error, Partitioned, Rank, Result, Status, fail};
 
 /// Its methods make no progress: pair them with [`Rank::wait_until`](crate::Rank::wait_until) or
 /// [`Rank::poll`](crate::Rank::poll). If it is dropped, the operation carries on by itself.
@@ -133,6 +133,18 @@ impl Request {
             State::Task(task) => task.status.get().is_some(),
             _ => true,
         }
+    }
+
+    /// Whether this is a receive from any rank that has matched nothing, and a death has not been acknowledged.
+    #[inline(always)]
+    pub fn is_interrupted(&self) -> bool {
+        let State::Transfer(process, id) = self.current() else { return false };
+        process.faults.exist.get() && process.engine.borrow_mut().transfers()[*id].is_interrupted()
+    }
+
+    /// The error that a wait for an interrupted request ends with.
+    pub fn interruption() -> Error {
+        fault_error(Class::ProcFailedPending)
     }
 
     /// The status of a complete request.

@@ -3,6 +3,8 @@
 use std::str::FromStr;
 use std::{env, fmt};
 
+use tutti_boot::watch::Remedy;
+
 use crate::{Result, fail};
 
 /// A type that a setting can have.
@@ -19,6 +21,12 @@ trait Value: Sized + fmt::Display + FromStr {
 impl Value for usize {}
 impl Value for String {
     const IS_TEXT: bool = true;
+}
+
+impl Value for Remedy {
+    fn words() -> Vec<&'static str> {
+        <Self as strum::VariantNames>::VARIANTS.to_vec()
+    }
 }
 
 /// Declares an enum whose variants, in snake case, are the values of a setting.
@@ -147,6 +155,12 @@ macro_rules! settings {
 settings! {
     /// The path between all ranks.
     "TUTTI_TRANSPORT" transport: Transport = Transport::Auto;
+    /// What `mpiexec` does when the ranks all wait for each other.
+    "TUTTI_DEADLOCK" deadlock: Remedy = Remedy::Abort;
+    /// Whether a rank listens for the deaths of others, and fails the operations that need them.
+    "TUTTI_FAULT_TOLERANCE" fault_tolerance: Switch = Switch::Off;
+    /// Whether a thread of the library's own moves messages while the program computes.
+    "TUTTI_PROGRESS_THREAD" progress_thread: Switch = Switch::Off;
     /// The longest message, in bytes, that is sent without waiting for its receive.
     "TUTTI_EAGER_LIMIT" eager_limit: usize = 16 << 10;
     /// Messages of up to this many bytes are also sent without waiting, if they go over TCP.
@@ -200,9 +214,12 @@ impl Settings {
     /// The defaults, changed by the variables that are set and not empty.
     pub fn from_env() -> Result<Self> {
         let mut settings = Self::default();
-        // Scripts written for MPICH set the same limit under its name.
+        // Scripts written for MPICH set the same things under its names.
         if let Some(seconds) = env::var("MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT").ok().and_then(|text| text.parse().ok()) {
             settings.connect_timeout = seconds;
+        }
+        if env::var_os("MPIR_CVAR_ENABLE_FT").is_some_and(|text| text == "1") {
+            settings.fault_tolerance = Switch::On;
         }
         for setting in TABLE {
             if let Some(text) = env::var_os(setting.name).filter(|text| !text.is_empty()) {

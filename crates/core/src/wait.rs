@@ -1,13 +1,18 @@
 //! The one loop in which every call blocks: make progress, spin, yield, then sleep.
 
 use std::pin::pin;
+use std::rc::Rc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tutti_transport::shm::Alarm;
 
+use crate::fault::NOTES;
 use crate::process::Process;
+use crate::settings::Switch;
 use crate::task::poll_once;
+use crate::watch::{LISTENING_SLEEP, Manner};
+use crate::{Class, Error, Result};
 
 /// Polls before the first yield, when the rank has a core to itself: some tens of microseconds.
 pub(crate) const SPINS: u32 = 2000;
@@ -26,10 +31,12 @@ impl Process {
     /// Moves whatever can move. Returns whether anything did.
     #[inline(never)]
     pub fn progress(&self) -> bool {
-        let mut moved = self.has_network.get() && self.poll_networks();
+        // A death explains what the network is about to complain of.
+        let mut moved = self.is_tolerant() && self.listen_now_and_then() && self.has_moved.get();
+        moved |= self.has_network.get() && self.poll_networks();
         moved |= self.engine.borrow_mut().progress();
         if self.engine.borrow().has_arrivals() {
-            self.serve_windows();
+            self.serve_arrivals();
             moved = true;
         }
         moved |= self.servers.poll();
@@ -38,9 +45,18 @@ impl Process {
         }
         moved |= self.has_moved.take();
         if moved {
+            self.note_movement();
             self.rouse();
         }
         moved
+    }
+
+    /// Starts on the messages that no call of the user's receives.
+    #[inline(never)]
+    fn serve_arrivals(&self) {
+        for envelope in std::iter::from_fn(|| self.engine.borrow_mut().next_arrival()) {
+            if { envelope.context } == NOTES { self.read_note() } else { self.serve_window(envelope) }
+        }
     }
 
     /// Counts a call that got by without progress. Now and then one makes some, so that other traffic moves
@@ -77,6 +93,7 @@ impl Process {
         self.idle_polls.update(|polls| polls + 1);
         if !self.may_spin() || self.idle_polls.get() >= self.spins.get() {
             self.idle_polls.set(0);
+            self.note_standstill(Manner::Polling);
             self.gate.outside(std::thread::yield_now);
         }
     }
@@ -110,6 +127,7 @@ impl Process {
     #[inline(always)]
     fn get_up(&self, patience: &Patience) {
         if let Patience::Sleeping(..) = patience {
+            self.note_movement();
             self.sleepers.update(|sleepers| sleepers - 1);
             if self.sleepers.get() == 0 {
                 self.arena.bell(self.member).clear();
@@ -145,6 +163,39 @@ impl Process {
         is_woken
     }
 
+    /// Starts a thread that waits for ever, if the user wants one. It sleeps at once, to leave the core to the program.
+    pub fn start_progress_thread(self: &Rc<Self>) -> Result<()> {
+        struct Share(Rc<Process>);
+        // SAFETY: the other thread uses it only inside the gate, and never drops it.
+        unsafe impl Send for Share {}
+        if self.settings.progress_thread == Switch::Off {
+            return Ok(());
+        }
+        let (gate, share) = (self.gate, Share(self.clone()));
+        let work = move || {
+            let (_held, Share(process)) = (gate.enter(), { share });
+            loop {
+                process.serve_in_background();
+            }
+        };
+        let started = tutti_sys::thread::without_signals(|| std::thread::Builder::new().name("tutti".into()).spawn(work));
+        started.map(drop).map_err(|cause| Error::new(Class::Other, format_args!("cannot start the progress thread: {cause}")))
+    }
+
+    fn serve_in_background(&self) {
+        while self.progress() {
+            self.gate.outside(std::thread::yield_now);
+        }
+        let bell = self.arena.bell(self.member);
+        self.sleepers.update(|sleepers| sleepers + 1);
+        let (alarm, mut limit) = (bell.set(self.engine.borrow().has_backlog()), NAP);
+        while !self.progress() && !self.sleep(alarm, limit) {
+            self.engine.borrow_mut().transports.shm.check_retired();
+            limit = SLEEP;
+        }
+        self.get_up(&Patience::Sleeping(alarm, limit));
+    }
+
     /// The caller looks for work between any two of these steps.
     #[inline(never)]
     fn give_way(&self, patience: &mut Patience) {
@@ -162,8 +213,9 @@ impl Process {
                     *patience = Patience::Sleeping(bell.set(self.engine.borrow().has_backlog()), NAP);
                 }
             }
+            Patience::Sleeping(_, SLEEP) if self.note_standstill(Manner::Blocked) => {}
             Patience::Sleeping(alarm, limit) => {
-                if self.sleep(alarm, limit) {
+                if self.sleep(alarm, if self.is_tolerant() { limit.min(LISTENING_SLEEP) } else { limit }) {
                     self.get_up(patience);
                     *patience = Patience::Yielding(Instant::now());
                 } else {

@@ -1,4 +1,4 @@
-//! What a biased lock needs from the system.
+//! Telling threads apart, fencing them and counting them.
 
 use std::arch::asm;
 
@@ -28,5 +28,23 @@ pub fn fence_all() {
     if membarrier(MembarrierCommand::PrivateExpedited).is_err() {
         // A filter installed since `enable_fence_all` forbids it. Timer interrupts fence too, only later.
         std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+/// How many threads this process has.
+pub fn count() -> Option<usize> {
+    Some(std::fs::read_dir("/proc/self/task").ok()?.count())
+}
+
+/// Runs `start` with all signals blocked, so that the threads which it starts leave them to the program's own.
+pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    // SAFETY: all zeros is a valid set, and the calls only read and write these two.
+    unsafe {
+        let [mut all, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let started = start();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        started
     }
 }

@@ -168,6 +168,11 @@ impl Transports {
         self.tcp.as_deref().is_none_or(Tcp::has_left) && self.ofi.as_deref().is_none_or(Ofi::is_idle)
     }
 
+    /// Whether nothing that this process has sent is still on its way, as far as it can tell.
+    pub fn is_delivered(&self) -> bool {
+        self.tcp.as_deref().is_none_or(Tcp::is_delivered) && self.ofi.as_deref().is_none_or(Ofi::is_idle)
+    }
+
     pub fn close_networks(&mut self) {
         (self.tcp, self.ofi) = (None, None);
     }

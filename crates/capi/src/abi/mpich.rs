@@ -32,6 +32,13 @@ pub const DUP_FN_SENTINEL: Option<isize> = None;
 /// The type of split that groups ranks by a folder which they share, if the ABI has one.
 pub const COMM_TYPE_NEIGHBORHOOD: Option<i32> = Some(super::MPIX_COMM_TYPE_NEIGHBORHOOD);
 
+/// The classes and meanings of a rank's death, of a receive that it interrupts, and of a revocation.
+pub const FAULT_CLASSES: [(i32, &str); 3] = [
+    (super::MPIX_ERR_PROC_FAILED, "a process has failed"),
+    (super::MPIX_ERR_PROC_FAILED_PENDING, "a process has failed, and the request is pending"),
+    (super::MPIX_ERR_REVOKED, "the communicator has been revoked"),
+];
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPIR_Dup_fn(
     _object: Handle,

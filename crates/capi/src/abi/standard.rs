@@ -24,3 +24,7 @@ pub const DUP_FN_SENTINEL: Option<isize> = Some(super::DUP_FN);
 
 /// The type of split that groups ranks by a folder which they share, if the ABI has one.
 pub const COMM_TYPE_NEIGHBORHOOD: Option<i32> = None;
+
+/// The nearest that this ABI has to the classes of a rank's death, of a receive that it interrupts, and of a revocation.
+pub const FAULT_CLASSES: [(i32, &str); 3] =
+    [(super::ERR_PROC_ABORTED, ""), (super::ERR_PENDING, ""), (super::ERR_COMM, "")];

@@ -1,7 +1,5 @@
 //! Collective operations.
 
-#[cfg(not(standard_abi))]
-mod agree;
 mod buffers;
 mod movement;
 mod neighbor;

@@ -124,6 +124,7 @@ fn get_info(comm: Comm, info_used: Out<Info>) -> Result<()> {
 #[mpi(Comm_set_name)]
 fn set_name(comm: Comm, comm_name: Text) -> Result<()> {
     comm.name.replace(comm_name.into_object_name());
+    comm.core.set_label(&String::from_utf8_lossy(&comm.name.borrow()));
     Ok(())
 }
 

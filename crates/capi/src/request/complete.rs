@@ -40,7 +40,9 @@ fn stage(handle: Handle) -> Result<Stage> {
         DONE => Ok(Stage::Complete),
         _ => with(handle, |operation| match operation {
             Operation::Core(request, _) if !request.is_active() => Stage::Inactive,
-            Operation::Core(request, _) | Operation::File(request, _) => of(request.is_complete()),
+            // Collecting it gives the error.
+            Operation::Core(request, _) => of(request.is_complete() || request.is_interrupted()),
+            Operation::File(request, _) => of(request.is_complete()),
             Operation::Generalized(generalized) => of(generalized.is_complete.get()),
         }),
     }
@@ -147,6 +149,9 @@ impl Manner {
             return queried.and(generalized.let_go(raw));
         }
         let (collected, ends) = with(raw, |operation| match operation {
+            Operation::Core(request, comm) if request.is_interrupted() => {
+                (Err(Failure::from(tutti_core::Request::interruption()).on(comm.as_ref())), false)
+            }
             Operation::Core(request, comm) => {
                 let outcome = if self == Peek { request.status() } else { request.finish() };
                 (status.give(outcome).map_err(|failure| failure.on(comm.as_ref())), !request.is_persistent())

@@ -20,8 +20,6 @@ use crate::{Buffer, Comm, Error, Peer, Request, Result, Settings, Status, fail};
 const TAGS: i32 = 1 << 29;
 /// The tag under which the first order's board is set up, above that of the second's. -1 would match any.
 const SETUP_TAG: i32 = -2;
-/// The tags of agreements count down from here.
-const AGREEMENT_TAG: i32 = -4;
 
 /// What a communicator keeps for its collectives.
 pub(crate) struct State {
@@ -30,7 +28,6 @@ pub(crate) struct State {
     /// The standard puts these in one order with the others. MPICH does not, and programs have come to lean on that.
     pub(super) nonblocking: Order,
     persistent: Cell<i32>,
-    agreements: Cell<i32>,
     placement: OnceCell<Placement>,
 }
 
@@ -64,18 +61,23 @@ impl Order {
 
 impl State {
     pub fn new() -> Self {
-        let (blocking, persistent, agreements, placement) = Default::default();
+        let (blocking, persistent, placement) = Default::default();
         Self {
             blocking,
             nonblocking: Order { is_nonblocking: true, ..Order::default() },
             persistent,
-            agreements,
             placement,
         }
     }
 
     pub fn persistent_tag(&self) -> i32 {
         2 * TAGS + self.persistent.replace((self.persistent.get() + 1) % TAGS)
+    }
+
+    /// The kind and the number of the first call in each order that has begun and not ended.
+    pub fn unfinished(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let orders = [("collective", &self.blocking), ("nonblocking collective", &self.nonblocking)].into_iter();
+        orders.filter_map(|(kind, order)| Some((kind, order.booking.oldest())).filter(|(_, at)| *at < order.calls.get()))
     }
 
     /// Gives the boards back, when the communicator goes.
@@ -115,11 +117,6 @@ impl Call {
         let mut call = Self::with_tag(comm, order.tag_of(number));
         (call.number, call.step) = (Some(number), Cell::new(Step::first_of(number)));
         call
-    }
-
-    pub(super) fn for_agreement(comm: &Comm) -> Self {
-        let agreements = &comm.collectives().agreements;
-        Self::with_tag(comm, AGREEMENT_TAG - agreements.replace((agreements.get() + 1) % TAGS))
     }
 
     pub(super) fn for_setup(comm: &Comm, order: &Order) -> Self {
@@ -172,7 +169,11 @@ impl Call {
     /// Runs `body`. If it fails, tells the other ranks, and waits until nothing uses its buffers any more.
     #[inline]
     pub(crate) async fn perform<T>(self, body: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
-        let result = body(&self).await;
+        // A root that only posts would never learn that its communicator has been revoked.
+        let result = match self.comm.check_not_revoked() {
+            Ok(()) => body(&self).await,
+            Err(error) => Err(error),
+        };
         if let Err(error) = &result {
             self.abandon(error);
             for request in self.sides().flat_map(|call| call.unfinished.take()) {

@@ -8,7 +8,6 @@
 //! Each algorithm has a file, and states its cost for a team of p ranks. The rare ones are boxed, which keeps the
 //! future of a short call small.
 
-mod agree;
 mod allgather;
 mod allreduce;
 mod alltoall;
@@ -97,6 +96,11 @@ impl Comm {
     /// Reserves the next place in this communicator's order of collectives, and returns the work.
     pub fn collective<C: Collective>(&self, operation: C) -> impl Future<Output = Result<()>> + use<C> {
         Call::next(self).perform(async move |call| operation.run(call).await)
+    }
+
+    /// The barrier of `MPI_Finalize`. It matches none of the user's, and works on a communicator that has been revoked.
+    pub(crate) async fn last_barrier(&self) -> Result<()> {
+        Call::with_tag(self.local_side(), 0).perform(async |call| Barrier.run(call).await).await
     }
 
     /// The blocking form.

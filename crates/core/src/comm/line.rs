@@ -20,6 +20,11 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 /// Waits for a message in `context` that `pattern` matches.
 pub(crate) async fn hear<T: DeserializeOwned>(process: &Rc<Process>, context: u64, pattern: Key) -> Result<T> {
+    Ok(hear_from(process, context, pattern).await?.0)
+}
+
+/// The same, and gives the process that sent it too.
+pub(crate) async fn hear_from<T: DeserializeOwned>(process: &Rc<Process>, context: u64, pattern: Key) -> Result<(T, u32)> {
     let mut found = None;
     until(|| {
         found = process.engine.borrow_mut().take_message(context, pattern);
@@ -27,12 +32,12 @@ pub(crate) async fn hear<T: DeserializeOwned>(process: &Rc<Process>, context: u6
     })
     .await;
     let message = found.expect("the wait ends with a message");
-    let mut bytes = vec![0; message.status().bytes];
+    let (mut bytes, from) = (vec![0; message.status().bytes], message.from);
     // SAFETY: the receive is awaited at once.
     let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
     let id = process.engine.borrow_mut().receive_matched(message, &buffer);
     Request::transfer(process, id).await.into_result()?;
-    decode(&bytes)
+    Ok((decode(&bytes)?, from))
 }
 
 /// One end of a conversation.

@@ -5,18 +5,20 @@ mod hardware;
 mod inter;
 pub(crate) mod line;
 mod meet;
+mod roll;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 pub use hardware::hardware_resources;
 pub(crate) use inter::checked_rank;
+pub(crate) use roll::Roll;
 
 use crate::engine::Envelope;
 use crate::process::Process;
 use crate::session::{MEMORY_KINDS, MEMORY_KINDS_KEY, Session, is_memory_kind};
 use crate::topo::Topology;
-use crate::{Address, Group, Info, Likeness, Result, SendBuffer, coll, fail};
+use crate::{Address, Group, Info, Likeness, Result, SendBuffer, coll, fail, fault};
 
 /// The kinds of traffic on a communicator. Each has a context of its own, so they never match each other.
 #[derive(Clone, Copy, Debug, strum::VariantArray)]
@@ -63,6 +65,11 @@ struct Inner {
     is_inter: bool,
     rank: u32,
     collectives: coll::State,
+    faults: fault::State,
+    /// Its place on the process's roll.
+    place: usize,
+    /// What reports call it, if it has been named.
+    label: RefCell<String>,
     local_side: OnceCell<Comm>,
     own_buffer: OnceCell<SendBuffer>,
     outer_buffer: SendBuffer,
@@ -74,6 +81,7 @@ struct Inner {
 
 impl Drop for Inner {
     fn drop(&mut self) {
+        self.process.comms.strike(self.place);
         self.collectives.close(&self.process);
         let channels = <Channel as strum::VariantArray>::VARIANTS;
         self.process.engine.borrow_mut().close(channels.iter().map(|&channel| self.context.get() + channel as u64));
@@ -103,8 +111,11 @@ impl Comm {
         me: Address,
         outer_buffer: SendBuffer,
     ) -> Self {
-        Self(Rc::new(Inner {
+        let comm = Self(Rc::new_cyclic(|this| Inner {
+            place: process.comms.enter(this),
             process,
+            faults: fault::State::default(),
+            label: RefCell::default(),
             context: Cell::new(context),
             rank: group.rank_of(me).expect("a rank is in its own communicators"),
             is_inter: remote.is_some(),
@@ -117,7 +128,9 @@ impl Comm {
             session: OnceCell::new(),
             hints: RefCell::default(),
             topology: OnceCell::new(),
-        }))
+        }));
+        comm.review_trouble();
+        comm
     }
 
     #[inline(always)]
@@ -192,6 +205,15 @@ impl Comm {
         hints
     }
 
+    pub fn set_label(&self, label: &str) {
+        self.0.label.replace(label.into());
+    }
+
+    pub(crate) fn label(&self) -> String {
+        let given = Some(self.0.label.borrow().clone()).filter(|label| !label.is_empty());
+        given.unwrap_or_else(|| format!("a communicator of {} ranks", self.size()))
+    }
+
     /// The kinds of memory that this communicator, and what is made from it, can use.
     pub fn memory_kinds(&self) -> &str {
         self.session().map_or(MEMORY_KINDS, |session| &session.memory_kinds)
@@ -231,7 +253,15 @@ impl Comm {
         nearer.into_iter().flatten().find(|buffer| buffer.is_attached()).unwrap_or(&self.0.outer_buffer)
     }
 
-    /// The intracommunicator of the local group of an intercommunicator.
+    pub(crate) fn local_collective_context(&self) -> u64 {
+        self.context(Channel::Collective) + LOCAL_SIDE
+    }
+
+    pub(crate) fn faults(&self) -> &fault::State {
+        &self.0.faults
+    }
+
+    /// Another intracommunicator of the local group, which takes no call to make.
     pub(crate) fn local_side(&self) -> &Self {
         self.0.local_side.get_or_init(|| self.derive(self.0.context.get() + LOCAL_SIDE, self.group().clone(), None))
     }

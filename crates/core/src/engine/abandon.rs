@@ -35,8 +35,10 @@ impl Engine {
         if !self.protocol.has_abandoned {
             return None;
         }
-        let found = self.protocol.inboxes.find(context)?.abandoned.iter().find(|abandoned| abandoned.tag == tag)?;
-        Some(error(found.rank, found.class))
+        self.ban(context).or_else(|| {
+            let found = self.protocol.inboxes.find(context)?.abandoned.iter().find(|abandoned| abandoned.tag == tag)?;
+            Some(error(found.rank, found.class))
+        })
     }
 
     /// Forgets the abandoned collectives whose tags are about to be used again.

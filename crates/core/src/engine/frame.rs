@@ -39,6 +39,8 @@ pub enum Kind {
     Credit,
     /// Rank `source` has given up the collective with this context and tag, with an error of class `token`.
     Abandon,
+    /// Fails a send with an error of class `length`.
+    Refused,
 }
 
 pub const NO_CLAIM: u64 = u64::MAX;

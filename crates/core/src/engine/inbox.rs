@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::abandon::Abandoned;
+use super::fault::Trouble;
 use super::queue::Queue;
 use super::receive::Unexpected;
 use super::transfer::TransferId;
@@ -16,6 +17,7 @@ pub struct Inbox {
     pub posted: Queue<TransferId>,
     pub unexpected: Queue<Unexpected>,
     pub abandoned: Vec<Abandoned>,
+    pub trouble: Option<Box<Trouble>>,
     pub reports_arrivals: bool,
 }
 

@@ -7,6 +7,7 @@
 mod abandon;
 mod census;
 mod direct;
+mod fault;
 mod frame;
 mod fresh;
 #[cfg(test)]
@@ -27,6 +28,7 @@ use std::collections::VecDeque;
 use tutti_transport::Transports;
 
 pub use census::Census;
+pub use fault::{Trouble, error as fault_error};
 pub use frame::Envelope;
 pub use queue::Key;
 pub use receive::Unexpected;

@@ -78,7 +78,7 @@ impl Protocol {
             (Kind::Accept, Some([_, length, 0])) => {
                 self.announced(token, from).is_some_and(|send| send.moved == 0 && length <= send.length as u64)
             }
-            (Kind::Done | Kind::Cancelled, Some(_)) => self.announced(token, from).is_some(),
+            (Kind::Done | Kind::Cancelled | Kind::Refused, Some(_)) => self.announced(token, from).is_some(),
             (Kind::Credit, Some([bytes, ..])) => bytes.saturating_add(peer.credit as u64) <= isize::MAX as u64,
             (Kind::Cancel | Kind::Abandon, Some(_)) => true,
             // The other kinds belong to direct copies.

@@ -47,6 +47,7 @@ pub struct Peer {
     /// The sends to it that hold a claim counter.
     pub open_offers: u32,
     pub race: Option<Box<Race>>,
+    pub is_dead: bool,
     is_listed: bool,
 }
 
@@ -109,7 +110,9 @@ impl Peers {
 
     /// Queues a control frame.
     pub fn tell(&mut self, process: u32, frame: Frame, words: Words) {
-        self.wake(process).backlog.push_back(Outgoing::Control(frame, words));
+        if !self.get(process).is_dead {
+            self.wake(process).backlog.push_back(Outgoing::Control(frame, words));
+        }
     }
 
     /// Notes that an eager message of `length` bytes from `process` takes no room here any more.

@@ -40,6 +40,10 @@ impl Key {
         self == message || self.0 == message.0 | self.wildcards()
     }
 
+    pub fn source(self) -> Option<u32> {
+        Some((self.0 >> 32) as u32).filter(|&source| source != u32::MAX)
+    }
+
     pub fn tag(self) -> i32 {
         self.0 as i32
     }
@@ -152,7 +156,15 @@ impl<T> Queue<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.entries.iter().filter_map(|(_, item)| item.as_ref())
+        self.entries().map(|(_, item)| item)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (Key, &T)> {
+        self.entries.iter().filter_map(|(key, item)| Some((*key, item.as_ref()?)))
+    }
+
+    pub fn into_items(self) -> impl Iterator<Item = T> {
+        self.entries.into_iter().filter_map(|(_, item)| item)
     }
 
     /// The first entry that `wanted` picks, by a plain scan.

@@ -10,7 +10,7 @@ use super::queue::Key;
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
 use crate::tool::EventKind;
-use crate::{Buffer, Status, buffer};
+use crate::{Buffer, Class, Status, buffer};
 
 /// An unexpected message up to this length takes no allocation.
 const SHORT: usize = 24;
@@ -19,7 +19,7 @@ const SHORT: usize = 24;
 pub struct Unexpected {
     pub(super) envelope: Envelope,
     /// The sending process.
-    from: u32,
+    pub from: u32,
     /// The send, if it waits for an answer.
     token: Option<TransferId>,
     length: usize,
@@ -59,6 +59,10 @@ impl Engine {
         }
         let envelope = Envelope { context, source: 0, tag: 0 };
         let id = self.protocol.transfers.insert(buffer, Stage::Posted, envelope, 0);
+        if inbox.trouble.is_some() {
+            self.protocol.post_in_trouble(context, pattern, id);
+            return id;
+        }
         inbox.posted.push(pattern, id);
         self.protocol.tally.posted_peak = self.protocol.tally.posted_peak.max(inbox.posted.len());
         id
@@ -77,7 +81,7 @@ impl Engine {
     #[inline(always)]
     pub fn is_clear(&mut self, context: u64) -> bool {
         let inbox = self.protocol.inboxes.get(context);
-        inbox.posted.is_empty() && inbox.unexpected.is_empty()
+        inbox.posted.is_empty() && inbox.unexpected.is_empty() && inbox.trouble.is_none()
     }
 
     /// Receives with no transfer the first message that matches, if it is all here, fits, and needs no answer.
@@ -153,6 +157,8 @@ impl Protocol {
         let Frame { envelope, token, .. } = *frame;
         let words = || bytemuck::pod_read_unaligned::<Words>(payload);
         match frame.kind().expect("a peer sends only known kinds") {
+            // What it was about has been failed already.
+            _ if self.peers.get(from).is_dead => {}
             Kind::Eager | Kind::EagerSync => self.eager(from, frame, payload, frame.kind() == Some(Kind::EagerSync)),
             Kind::More => self.more(from, payload),
             Kind::Offer => {
@@ -178,6 +184,9 @@ impl Protocol {
             Kind::Done => self.end_send(token, Stage::Sent),
             Kind::Cancel => self.withdraw(from, envelope.context, token),
             Kind::Cancelled => self.end_send(token, Stage::Cancelled),
+            Kind::Refused => {
+                self.end_send(token, Stage::Failed(Class::from_repr(frame.length as u8).unwrap_or(Class::Revoked)));
+            }
             Kind::Credit => self.peers.get(from).credit += words()[0] as usize,
             Kind::Abandon => self.abandoned_by_peer(envelope, token),
         }
@@ -208,6 +217,8 @@ impl Protocol {
         receive.append(payload);
         if receive.moved == receive.length {
             self.eager_ended(id, is_sync);
+        } else if self.peers.get(receive.peer).is_dead {
+            self.transfers.complete(id, Stage::Failed(Class::ProcFailed));
         } else {
             receive.stage = Stage::Moving;
             self.peers.get(receive.peer).arriving = Some(Arriving::Matched { receive: id, is_sync });
@@ -277,7 +288,9 @@ impl Protocol {
     #[inline(always)]
     fn keep(&mut self, message: Unexpected) {
         let inbox = self.inboxes.get(message.envelope.context);
-        if inbox.abandoned.iter().any(|abandoned| abandoned.tag == message.envelope.tag) {
+        if let Some(class) = inbox.trouble.as_ref().and_then(|trouble| trouble.ban) {
+            self.refuse(message, class);
+        } else if inbox.abandoned.iter().any(|abandoned| abandoned.tag == message.envelope.tag) {
             self.discard(message);
         } else {
             if inbox.reports_arrivals {
@@ -309,17 +322,27 @@ impl Protocol {
                 receive.append(&data);
                 self.eager_ended(id, token.is_some());
             }
+            Body::Offer(_) if self.peers.get(from).is_dead => {
+                self.transfers.complete(id, Stage::Failed(Class::ProcFailed));
+            }
             Body::Offer(offer) => self.chores.push_back(Chore::Fetch(id, offer)),
         }
+    }
+
+    /// Gives back the credit of a message that will not be received. Returns its send, if that waits for an answer.
+    pub(super) fn drop_message(&mut self, message: &Unexpected) -> Option<TransferId> {
+        if let Body::Eager(_) = message.body {
+            self.peers.repay(message.from, message.length);
+        }
+        message.token
     }
 
     /// Drops the message of a cancelled send, unless a receive has taken it.
     fn withdraw(&mut self, from: u32, context: u64, send: TransferId) {
         let unexpected = &mut self.inboxes.get(context).unexpected;
         if let Some(position) = unexpected.position(|_, message| message.from == from && message.token == Some(send)) {
-            if let Unexpected { length, body: Body::Eager(_), .. } = unexpected.remove(position) {
-                self.peers.repay(from, length);
-            }
+            let message = unexpected.remove(position);
+            self.drop_message(&message);
             self.peers.tell(from, Frame::about(Kind::Cancelled, send), Words::default());
         }
     }

@@ -7,7 +7,7 @@ use super::peer::{Outgoing, charge};
 use super::race::Way;
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
-use crate::Buffer;
+use crate::{Buffer, Class};
 use crate::tool::EventKind;
 
 /// Frames of one long message to send before looking at what has arrived.
@@ -119,6 +119,10 @@ impl Engine {
         self.tally().offered.count(buffer.len());
         self.tally().journal.note(EventKind::Offered, [to.into(), envelope.tag.into(), buffer.len() as i64]);
         let id = self.protocol.transfers.insert(buffer, Stage::Queued, envelope, to);
+        if self.is_dead(to) {
+            self.protocol.transfers.complete(id, Stage::Failed(Class::ProcFailed));
+            return id;
+        }
         let transfer = &mut self.protocol.transfers[id];
         let toll = match self.protocol.peers.get(to).route(to, &self.transports) {
             Route::Shm(member) => Some(self.transports.shm.rewrite_cost(member)),

@@ -25,6 +25,8 @@ pub enum Stage {
     Cancelled,
     /// A receive of a collective that rank `envelope.source` gave up.
     Abandoned(Class),
+    /// Its peer has died, or its communicator has been revoked.
+    Failed(Class),
 }
 
 pub struct Transfer {
@@ -51,6 +53,8 @@ pub struct Transfer {
     pub is_exposed: bool,
     /// The receive has asked for `Data`.
     pub awaits_data: bool,
+    /// The receive is from any rank, and one has died.
+    pub is_interrupted: bool,
     /// Nobody will ask how it ended.
     is_detached: bool,
 }
@@ -72,6 +76,7 @@ impl Transfer {
             toll: None,
             is_exposed: false,
             awaits_data: false,
+            is_interrupted: false,
             is_detached: false,
         }
     }
@@ -79,6 +84,10 @@ impl Transfer {
     #[inline(always)]
     pub fn is_complete(&self) -> bool {
         !matches!(self.stage, Stage::Posted | Stage::Queued | Stage::Announced | Stage::Moving)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.is_interrupted && self.stage == Stage::Posted
     }
 
     /// How much of the message fits in the buffer.
@@ -128,6 +137,7 @@ impl Transfer {
                 Status { error: Some(Error::new(Class::Truncate, message)), ..Status::of(source, tag, room) }
             }
             Stage::Abandoned(class) => Err(super::abandon::error(source, class)).into(),
+            Stage::Failed(class) => Err(super::fault::error(class)).into(),
             stage => Status { cancelled: stage == Stage::Cancelled, ..Status::EMPTY },
         }
     }
@@ -174,9 +184,14 @@ impl Transfers {
         self.slots.len() - self.vacant.len()
     }
 
+    /// The sends, and the receives that have been matched, which are not complete.
+    pub fn under_way(&self) -> impl Iterator<Item = (TransferId, &Transfer)> {
+        (0..).zip(&self.slots).filter(|(_, slot)| !slot.is_complete() && slot.stage != Stage::Posted)
+    }
+
     /// Whether a transfer that has been let go of is under way. A receive that nothing has matched is not.
     pub fn has_detached_traffic(&self) -> bool {
-        self.slots.iter().any(|slot| slot.is_detached && !slot.is_complete() && slot.stage != Stage::Posted)
+        self.under_way().any(|(_, transfer)| transfer.is_detached)
     }
 
     #[inline(always)]

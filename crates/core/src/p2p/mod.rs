@@ -9,7 +9,7 @@ pub use buffered::SendBuffer;
 pub use probe::Message;
 
 use crate::comm::Channel;
-use crate::engine::{Key, TransferId};
+use crate::engine::{Key, TransferId, fault_error};
 use crate::{Buffer, Class, Comm, Error, Peer, Request, Result, Status};
 
 /// How often a blocking receive looks at its sender's ring before it posts itself: a few microseconds.
@@ -85,6 +85,7 @@ impl Comm {
     #[inline(always)]
     pub fn isend(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<Request> {
         match self.check_send(dest, tag)? {
+            _ if self.process().faults.exist.get() && self.is_revoked() => Ok(Request::done(self.check_not_revoked().into())),
             None => Ok(Request::SENT),
             Some(dest) if mode == Mode::Buffered => self.send_buffered(buffer, dest, tag).map(|()| Request::SENT),
             Some(dest) => Ok(self.post_send(Channel::PointToPoint, buffer, dest, tag, mode == Mode::Synchronous)),
@@ -122,7 +123,7 @@ impl Comm {
     #[inline(always)]
     pub fn send_at_once(&self, buffer: &Buffer, dest: u32, tag: i32) -> bool {
         let envelope = self.envelope(Channel::PointToPoint, tag);
-        (tag >= 0 && dest < self.peers().size())
+        (tag >= 0 && dest < self.peers().size() && !self.process().faults.exist.get())
             && self.process().engine.borrow_mut().send_at_once(self.process_of(dest), envelope, buffer)
     }
 
@@ -156,13 +157,17 @@ impl Comm {
 
     #[inline(never)]
     fn receive_and_wait(&self, buffer: &Buffer, pattern: Key) -> Status {
-        self.wait(self.post_receive(Channel::PointToPoint, buffer, pattern))
+        let status = self.wait(self.post_receive(Channel::PointToPoint, buffer, pattern));
+        if status.cancelled { Err(fault_error(Class::ProcFailed)).into() } else { status }
     }
 
     #[inline(never)]
     fn wait(&self, request: Request) -> Status {
         // Another thread may free the communicator meanwhile.
-        self.process().clone().wait_until(|| request.is_complete());
+        self.process().clone().wait_until(|| request.is_complete() || request.is_interrupted());
+        if request.is_interrupted() {
+            request.cancel();
+        }
         request.status()
     }
 
@@ -185,10 +190,8 @@ impl Comm {
         let send = self.isend(outgoing.0, outgoing.1, outgoing.2, Mode::Standard)?;
         let comm = self.clone();
         let status = comm.recv(buffer, source, tag)?;
-        if !send.is_sent() {
-            comm.wait(send);
-        }
-        Ok(status)
+        let error = send.unless_sent().and_then(|send| comm.wait(send).error);
+        Ok(Status { error: status.error.or(error), ..status })
     }
 
     pub fn isendrecv(&self, outgoing: (&Buffer, Peer, i32), incoming: (&Buffer, Peer, Option<i32>)) -> Result<Request> {
@@ -216,9 +219,10 @@ impl Comm {
             return Ok(receive);
         }
         Ok(Request::task(self.process(), async move {
-            send.await;
+            let error = send.await.error;
             drop(copy);
-            receive.await
+            let status = receive.await;
+            Status { error: status.error.or(error), ..status }
         }))
     }
 }

@@ -34,30 +34,36 @@ impl Comm {
     /// The status of the first message that matches. It is `None` only if there is none and `blocks` is false.
     pub fn probe(&self, source: Peer, tag: Option<i32>, blocks: bool) -> Result<Option<Status>> {
         let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Some(Status::NULL)) };
-        Ok(self.search(pattern, blocks, Engine::probe))
+        self.search(pattern, blocks, Engine::probe)
     }
 
     /// Takes the first message that matches. It is `None` only if there is none and `blocks` is false.
     pub fn mprobe(&self, source: Peer, tag: Option<i32>, blocks: bool) -> Result<Option<Message>> {
         let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Some(Message::NO_PROC)) };
         let process = self.process().clone();
-        Ok(self.search(pattern, blocks, Engine::take_message).map(|message| Message(Some((process, message)))))
+        Ok(self.search(pattern, blocks, Engine::take_message)?.map(|message| Message(Some((process, message)))))
     }
 
-    fn search<T>(&self, pattern: Key, blocks: bool, find: fn(&mut Engine, u64, Key) -> Option<T>) -> Option<T> {
+    fn search<T>(&self, pattern: Key, blocks: bool, find: fn(&mut Engine, u64, Key) -> Option<T>) -> Result<Option<T>> {
         let (process, context) = (self.process().clone(), self.context(Channel::PointToPoint));
-        let look = || find(&mut process.engine.borrow_mut(), context, pattern);
-        let mut found = None;
-        if blocks {
+        let look = || {
+            let engine = &mut process.engine.borrow_mut();
+            let found = find(engine, context, pattern).map(Ok);
+            found.or_else(|| process.faults.exist.get().then(|| engine.doom(context, pattern).map(Err))?)
+        };
+        let mut found = look();
+        if found.is_none() && blocks {
+            let probes = &process.watch.probes;
+            probes.borrow_mut().push((context, pattern));
             process.wait_until(|| {
                 found = look();
                 found.is_some()
             });
-            return found;
-        }
-        look().or_else(|| {
+            probes.borrow_mut().extract_if(.., |probe| *probe == (context, pattern)).next();
+        } else if found.is_none() {
             process.poll();
-            look()
-        })
+            found = look();
+        }
+        found.transpose()
     }
 }

@@ -63,12 +63,9 @@ impl Servers {
 }
 
 impl Process {
-    /// Starts on the orders that have arrived.
-    #[inline(never)]
-    pub(crate) fn serve_windows(&self) {
-        let next = || self.engine.borrow_mut().next_arrival();
-        while let Some(Envelope { context, source: origin, tag }) = next() {
-            let Some(window) = self.servers.windows.borrow().get(&context).and_then(Weak::upgrade) else { continue };
+    /// Starts on an order that has arrived.
+    pub(crate) fn serve_window(&self, Envelope { context, source: origin, tag }: Envelope) {
+            let Some(window) = self.servers.windows.borrow().get(&context).and_then(Weak::upgrade) else { return };
             // An errand stands for a system call, so it need not wait its turn; and its origin is spinning.
             if tag == Signal::Errand as i32 {
                 window.answer_call(origin);
@@ -77,7 +74,6 @@ impl Process {
             if !window.target(origin).is_served.replace(true) {
                 drop(Request::task(self, window.serve(origin)));
             }
-        }
     }
 }
 

@@ -41,9 +41,13 @@ pub enum Cause {
         reason: String,
         status: u8,
     },
+    /// The status of a rank that the job has outlived, which has been reported if it is to be.
+    Outlived(u8),
     HostLost(String),
     Interrupted(Signal),
-    TimedOut(Duration),
+    /// With a picture of the ranks, as the next has.
+    TimedOut(Duration, String),
+    Deadlock(String),
     OutputLost(rustix::io::Errno),
 }
 
@@ -53,12 +57,13 @@ impl Cause {
         match *self {
             Self::Killed { signal, .. } => 128 + signal as u8,
             Self::Interrupted(signal) => 128 + signal.as_raw() as u8,
-            Self::Exited { status, .. } | Self::NotStarted { status, .. } => status,
+            Self::Exited { status, .. } | Self::NotStarted { status, .. } | Self::Outlived(status) => status,
             Self::Aborted { code, .. } => tutti_boot::abort_status(code),
-            Self::TimedOut(_) => TIMED_OUT,
+            Self::TimedOut(..) => TIMED_OUT,
             Self::SkippedFinalize { .. }
             | Self::Missed { .. }
             | Self::BadRequest { .. }
+            | Self::Deadlock(_)
             | Self::HostLost(_)
             | Self::OutputLost(_) => 1,
         }
@@ -77,8 +82,10 @@ impl Display for Cause {
                 write!(f, "{id} sent a PMI request that is not supported: {request:?}")
             }
             Self::NotStarted { reason, .. } | Self::HostLost(reason) => f.write_str(reason),
+            Self::Outlived(status) => write!(f, "a rank ended with status {status}"),
             Self::Interrupted(signal) => write!(f, "the job was ended by {}", describe(signal.as_raw())),
-            Self::TimedOut(limit) => write!(f, "the job timed out after {} s", limit.as_secs_f64()),
+            Self::TimedOut(limit, picture) => write!(f, "the job timed out after {} s{picture}", limit.as_secs_f64()),
+            Self::Deadlock(picture) => write!(f, "deadlock: every rank waits, and none can go on{picture}"),
             Self::OutputLost(error) => write!(f, "cannot write the job's output: {error}"),
         }
     }

@@ -16,6 +16,8 @@ pub enum Event {
     Output(Source),
     /// Something that is queued can be written.
     Room,
+    /// `tutti status` is calling.
+    Status,
     Terminal,
     Input,
     /// Orders have come for this agent.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::iter;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::process::Signal;
+use tutti_boot::status::Desk;
 
 use crate::cause::Cause;
 use crate::events::{self, Event};
@@ -56,6 +58,8 @@ struct Job {
     signals: Signals,
     worlds: Worlds,
     output: Output,
+    /// There is none if a launcher in another container has the same process id.
+    desk: Option<Desk>,
     relay: Option<Relay>,
     tap: Option<Tap>,
     /// The process that started us, if that is rank 0.
@@ -97,7 +101,7 @@ pub fn run(options: &Options) -> Result<u8> {
 impl Job {
     fn start(options: &Options) -> Result<Self> {
         let hosts = Hosts::new(&options.hosts, options.policy, options.remote.kind == Kind::Fork);
-        let mut worlds = Worlds::new(hosts, options.universe_size);
+        let mut worlds = Worlds::new(hosts, options.universe_size, options.tolerance);
         let part = |section: &Section| Part {
             recipe: Recipe::new(section, &options.environment),
             ranks: section.ranks,
@@ -125,6 +129,7 @@ impl Job {
             signals,
             worlds,
             output: Output::new(options.tag_output)?,
+            desk: Desk::open().ok(),
             relay,
             tap,
             parent,
@@ -144,6 +149,7 @@ impl Job {
             .chain(self.site.interests(true))
             .chain(self.output.backlogged().map(|sink| (Event::Room, sink, PollFlags::OUT)))
             .chain(self.relay.iter().filter_map(|relay| relay.interest(now)))
+            .chain(self.desk.iter().map(|desk| (Event::Status, desk.as_fd(), PollFlags::IN)))
             .chain(self.tap.iter().filter_map(Tap::interest));
         events::wait(interests, &[due, self.deadline, self.relay.as_ref().and_then(|relay| relay.pause(now))])
     }
@@ -155,6 +161,7 @@ impl Job {
                     self.on_signal(signal, now);
                 }
             }
+            Event::Status => self.desk.iter().for_each(|desk| desk.answer(|| self.worlds.picture())),
             Event::Terminal => self.relay = self.relay.take().and_then(|relay| relay.step(now)),
             Event::Input => self.worlds.actions.extend(self.tap.as_mut().and_then(Tap::read).map(Action::Send)),
             event => self.site.handle(event),
@@ -192,6 +199,7 @@ impl Job {
                     Action::Send(order) => self.send(order, now),
                     Action::Fail(cause) => self.fail(cause, now),
                     Action::Note(cause) => _ = self.cause.get_or_insert(cause),
+                    Action::Say(text) => self.output.announce(&format!("mpiexec: {text}")),
                 }
             }
         }
@@ -232,22 +240,28 @@ impl Job {
                 let harmed = self.worlds.on_lost(&hosts, &reason);
                 // A spawn that this has cancelled is the parent's matter, and its output is no loss.
                 self.settle(now);
-                if self.output.abandon(|_, host| hosts.contains(&host), now) || harmed {
+                let had_output = self.output.abandon(|_, host| hosts.contains(&host), now);
+                if harmed.is_some_and(|harmed| harmed || had_output) {
                     self.fail(Cause::HostLost(reason), now);
                 }
             }
         }
     }
 
+    fn blame(&mut self, cause: Cause) {
+        self.cause.take_if(|earlier| matches!(earlier, Cause::Outlived(_)));
+        self.cause.get_or_insert(cause);
+    }
+
     /// Ends the job for a reason within it.
     fn fail(&mut self, cause: Cause, now: Instant) {
-        self.cause.get_or_insert(cause);
+        self.blame(cause);
         self.enter(Phase::Failing, Some(now + LAST_WORDS));
     }
 
     /// Ends the job for a reason outside it.
     fn stop(&mut self, cause: Cause, signal: Signal, now: Instant) {
-        self.cause.get_or_insert(cause);
+        self.blame(cause);
         self.hurried = true;
         self.terminate(signal, now);
     }
@@ -273,6 +287,7 @@ impl Job {
 
     /// Sends what is queued, and takes every step that events or time have made due. Says when output next is.
     fn advance(&mut self, now: Instant) -> Option<Instant> {
+        let review = self.worlds.review(now);
         self.settle(now);
         if self.deadline.take_if(|deadline| *deadline <= now).is_some() {
             self.on_deadline(now);
@@ -301,12 +316,14 @@ impl Job {
         if self.output.flow() != self.site.ranks.flow() {
             self.site.obey(Order::Flow(self.output.flow()));
         }
-        due.into_iter().chain(self.site.advance(now, true)).min()
+        due.into_iter().chain(review).chain(self.site.advance(now, true)).min()
     }
 
     fn on_deadline(&mut self, now: Instant) {
         match self.phase {
-            Phase::Running => self.stop(Cause::TimedOut(self.timeout.unwrap_or_default()), Signal::TERM, now),
+            Phase::Running => {
+                self.stop(Cause::TimedOut(self.timeout.unwrap_or_default(), self.worlds.picture()), Signal::TERM, now);
+            }
             Phase::Failing => self.terminate(Signal::TERM, now),
             Phase::Terminating => {
                 self.signal(Signal::KILL);
@@ -327,6 +344,7 @@ impl Job {
         match &self.cause {
             // As in any pipeline, it is no news that the reader has had enough.
             Some(Cause::Killed { signal: libc::SIGPIPE, .. }) if self.output.error() == Some(Errno::PIPE) => {}
+            Some(Cause::Outlived(_)) => {}
             Some(cause) if !self.reported => {
                 self.output.announce(&format!("mpiexec: {cause}"));
                 self.reported = true;

@@ -33,12 +33,22 @@ pub struct Options {
     pub binding: Option<Unit>,
     pub tag_output: bool,
     pub timeout: Option<Duration>,
+    pub tolerance: Option<Tolerance>,
     pub universe_size: Option<u32>,
     pub hosts: Vec<Entry>,
     pub policy: Policy,
     pub remote: Remote,
     /// Whether the job is the process that started us, which we serve on our standard input.
     pub adopt: bool,
+}
+
+/// How a job that outlives a rank ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tolerance {
+    /// As in Open MPI: with the survivors' status.
+    Forgiving,
+    /// As in MPICH: with that of the first to die.
+    Remembering,
 }
 
 /// One program of the job.
@@ -99,6 +109,10 @@ const FLAGS: &[Flag] = &[
         apply: |p| p.text()?.parse().map(|unit| p.options.binding = Some(unit)) },
     Flag { names: &["--timeout"], values: "SECONDS", help: "end the job after this long (or MPIEXEC_TIMEOUT)",
         apply: |p| seconds(&p.text()?).map(|limit| p.options.timeout = Some(limit)) },
+    Flag { names: &["--with-ft"], values: "ulfm", help: "let the job go on when a rank dies",
+        apply: Parser::with_fault_tolerance },
+    Flag { names: &["-disable-auto-cleanup"], values: "", help: "the same, but end with the dead rank's status",
+        apply: |p| p.tolerate(Tolerance::Remembering) },
     Flag { names: &["-usize"], values: "N", help: "the value of MPI_UNIVERSE_SIZE",
         apply: |p| p.count().map(|count| p.options.universe_size = Some(count)) },
     Flag { names: &["-hosts"], values: "HOST[:N],...", help: "run the job on these hosts, N ranks at a time",
@@ -252,6 +266,20 @@ impl Parser {
     fn patience(&mut self) -> Result<()> {
         self.options.remote.patience = seconds(&self.text()?)?;
         ensure!((1..=86_400).contains(&self.options.remote.patience.as_secs()), "it must be from a second to a day");
+        Ok(())
+    }
+
+    fn with_fault_tolerance(&mut self) -> Result<()> {
+        match self.text()?.as_str() {
+            "ulfm" | "mpi" => self.tolerate(Tolerance::Forgiving),
+            "no" => Ok(()),
+            other => bail!("'{other}' is not ulfm, mpi or no"),
+        }
+    }
+
+    fn tolerate(&mut self, tolerance: Tolerance) -> Result<()> {
+        self.options.environment.variables.push(("TUTTI_FAULT_TOLERANCE".into(), "on".into()));
+        self.options.tolerance = Some(tolerance);
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use tutti_boot::NodeMap;
 use tutti_boot::spawn::{self, Progress};
+use tutti_boot::watch::Signal;
 use tutti_boot::wire::{KEY_MAX, LINE_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
 
 use crate::cause::Cause;
@@ -29,6 +30,7 @@ pub enum Response {
     Reply(Message),
     ReplyToAll(Message),
     Spawn(spawn::Request),
+    Signal(Signal),
     End(Cause),
 }
 
@@ -83,6 +85,10 @@ impl Server {
 
     pub fn stage(&self, rank: u32) -> Stage {
         self.ranks[rank as usize].stage
+    }
+
+    pub fn size(&self) -> u32 {
+        self.ranks.len() as u32
     }
 
     /// Notes that a rank has exited.
@@ -172,7 +178,7 @@ impl Server {
                 *stage = Stage::Finalized;
                 success("finalize_ack")
             }
-            _ => return None,
+            _ => return Signal::from_message(request).map(Response::Signal),
         };
         Some(Response::Reply(reply))
     }

@@ -4,14 +4,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use tutti_boot::NodeMap;
 use tutti_boot::spawn::Request;
+use tutti_boot::watch::{Notice, Signal};
 use tutti_boot::wire::{Message, escape};
 
 use crate::bind::Unit;
 use crate::cause::Cause;
+use crate::deadlock::{Detector, Verdict};
+use crate::options::Tolerance;
+use crate::picture::{self, Activity};
 use crate::hostlist::{self, Entry};
 use crate::hosts::{HERE, Host, Hosts};
 use crate::message::{Id, Launch, Order, Share};
@@ -29,6 +34,8 @@ pub enum Action {
     Fail(Cause),
     /// Set the job's status, but let it run on.
     Note(Cause),
+    /// Print a line.
+    Say(String),
 }
 
 /// One program of a new world.
@@ -42,6 +49,10 @@ pub struct Part {
 struct World {
     server: Server,
     recipes: Vec<Recipe>,
+    /// The ranks that want to hear of deaths.
+    listeners: BTreeSet<u32>,
+    /// Whether any rank has ended after `MPI_Finalize`.
+    has_finished: bool,
     /// The host of each rank that has not ended.
     running: BTreeMap<u32, Host>,
     /// How many hosts have yet to say that their ranks have started.
@@ -56,6 +67,8 @@ pub struct Worlds {
     names: Names,
     living: BTreeMap<u32, World>,
     born: u32,
+    tolerance: Option<Tolerance>,
+    detector: Detector,
     /// Whether the job is ending, and so starts no more.
     pub closed: bool,
     /// What is to be done, for the caller to take.
@@ -63,9 +76,9 @@ pub struct Worlds {
 }
 
 impl Worlds {
-    pub fn new(hosts: Hosts, universe_size: Option<u32>) -> Self {
+    pub fn new(hosts: Hosts, universe_size: Option<u32>, tolerance: Option<Tolerance>) -> Self {
         let (names, living, actions) = (Names::new(), BTreeMap::new(), Vec::new());
-        Self { hosts, universe_size, names, living, born: 0, closed: false, actions }
+        Self { hosts, universe_size, names, living, born: 0, tolerance, detector: Detector::default(), closed: false, actions }
     }
 
     /// Whether every rank has ended.
@@ -101,7 +114,7 @@ impl Worlds {
         let server = Server::new(facts, appnums);
         let recipes: Vec<_> = parts.into_iter().map(|part| part.recipe).collect();
         let running = (0..).zip(places).collect();
-        self.living.insert(world, World { server, recipes: recipes.clone(), running, starting: shares.len(), parent });
+        self.living.insert(world, World { server, listeners: BTreeSet::new(), has_finished: false, recipes: recipes.clone(), running, starting: shares.len(), parent });
         self.born += 1;
         Ok(Order::Start(Launch { world, size: size as u32, recipes, binding }, shares))
     }
@@ -126,7 +139,17 @@ impl Worlds {
     }
 
     /// Forgets the ranks on hosts that are out of reach, and says whether any had been running.
-    pub fn on_lost(&mut self, hosts: &BTreeSet<Host>, reason: &str) -> bool {
+    /// It gives nothing if the job goes on without them.
+    pub fn on_lost(&mut self, hosts: &BTreeSet<Host>, reason: &str) -> Option<bool> {
+        let lost = self.living.iter().flat_map(|(&world, state)| {
+            state.running.iter().filter(|(_, host)| hosts.contains(host)).map(move |(&rank, _)| Id { world, rank })
+        });
+        let lost: Vec<_> = lost.collect();
+        if !lost.is_empty() && self.can_outlive(&lost) {
+            self.outlive(&lost, Cause::HostLost(reason.into()));
+            lost.into_iter().for_each(|id| self.forget(id));
+            return None;
+        }
         let (mut unborn, mut harmed) = (Vec::new(), false);
         self.living.retain(|&world, state| {
             if state.running.extract_if(.., |_, host| hosts.contains(host)).count() == 0 {
@@ -137,7 +160,7 @@ impl Worlds {
             state.parent.is_some() || !state.running.is_empty()
         });
         unborn.into_iter().for_each(|world| self.on_not_started(world, HERE, reason.to_owned(), 1));
-        harmed
+        Some(harmed)
     }
 
     pub fn on_request(&mut self, id: Id, line: &[u8]) {
@@ -151,6 +174,9 @@ impl Worlds {
             Response::Spawn(request) => {
                 self.spawn(id, request).unwrap_or_else(|error| self.refuse_spawn(id, &format!("{error:#}")));
             }
+            Response::Signal(Signal::Stalled(stall)) => self.detector.on_stalled(id, stall),
+            Response::Signal(Signal::Moving) => self.detector.on_moving(id),
+            Response::Signal(Signal::Listening) => _ = state.listeners.insert(id.rank),
             Response::End(cause) => self.actions.push(Action::Fail(cause)),
         }
         self.check_barrier(id.world);
@@ -166,14 +192,72 @@ impl Worlds {
             (.., Stage::Silent | Stage::Finalized) => None,
             _ => Some(Cause::SkippedFinalize { id }),
         };
-        // Nobody waits for a rank that has finalized, so the others may finish their work.
-        self.actions.extend(cause.map(if stage == Stage::Finalized { Action::Note } else { Action::Fail }));
+        match cause {
+            // Nobody waits for a rank that has finalized, so the others may finish their work.
+            Some(cause) if stage == Stage::Finalized => self.actions.push(Action::Note(cause)),
+            Some(cause) if self.can_outlive(&[id]) => self.outlive(&[id], cause),
+            cause => self.actions.extend(cause.map(Action::Fail)),
+        }
         self.forget(id);
+    }
+
+    /// Other worlds would not hear of it, and the last death is the job's.
+    fn can_outlive(&self, dead: &[Id]) -> bool {
+        let is_listening = |state: &World| dead.iter().all(|id| state.listeners.contains(&id.rank));
+        let has_survivors = |state: &World| state.running.len() > dead.len() || state.has_finished;
+        let only = self.living.values().next().filter(|_| self.living.len() == 1 && !self.closed);
+        self.tolerance.is_some() && only.is_some_and(|state| is_listening(state) && has_survivors(state))
+    }
+
+    fn outlive(&mut self, dead: &[Id], cause: Cause) {
+        for id in dead {
+            for rank in self.living[&id.world].listeners.clone() {
+                self.reply(Id { rank, ..*id }, &Notice::Dead(id.rank).to_message());
+            }
+        }
+        // Programs written for MPICH leave by `exit`, and expect no word of it.
+        if self.tolerance == Some(Tolerance::Forgiving) || !matches!(cause, Cause::Exited { .. }) {
+            self.actions.push(Action::Say(format!("{cause}; the job goes on")));
+        }
+        self.actions.extend((self.tolerance == Some(Tolerance::Remembering)).then(|| Action::Note(Cause::Outlived(cause.status()))));
+    }
+
+    /// What every rank is doing, as lines that each start with a newline.
+    pub fn picture(&self) -> String {
+        let activity = |id: Id, state: &World| match self.detector.stalls.get(&id) {
+            Some(stall) => Activity::Stalled(stall),
+            None if state.running.contains_key(&id.rank) => Activity::Running(state.server.stage(id.rank)),
+            None => Activity::Ended(state.server.stage(id.rank)),
+        };
+        let ranks = self.living.iter().flat_map(|(&world, state)| {
+            (0..state.server.size()).map(move |rank| Id { world, rank }).map(move |id| (id, activity(id, state)))
+        });
+        picture::draw(&ranks.collect::<Vec<_>>())
+    }
+
+    /// Looks for a deadlock, and says when that is next due.
+    pub fn review(&mut self, now: Instant) -> Option<Instant> {
+        let running = self.living.values().map(|state| state.running.len()).sum();
+        match self.detector.review(if self.closed { 0 } else { running }, now) {
+            Some(Verdict::Sweep(number)) => {
+                let ids = Vec::from_iter(self.detector.stalls.keys().copied());
+                ids.into_iter().for_each(|id| self.reply(id, &Notice::Sweep(number).to_message()));
+            }
+            Some(Verdict::Deadlock) => self.actions.push(Action::Fail(Cause::Deadlock(self.picture()))),
+            Some(Verdict::Warning { is_certain }) => {
+                let news = if is_certain { "deadlock" } else { "possible deadlock: nothing has moved for a minute" };
+                self.actions.push(Action::Say(format!("warning: {news}{}", self.picture())));
+            }
+            None => {}
+        }
+        self.detector.next_due()
     }
 
     /// Stops waiting for a rank.
     pub fn forget(&mut self, id: Id) {
         let Some(state) = self.living.get_mut(&id.world) else { return };
+        self.detector.on_moving(id);
+        state.has_finished |= state.server.stage(id.rank) == Stage::Finalized;
         state.running.remove(&id.rank);
         state.server.leave(id.rank);
         if state.running.is_empty() {

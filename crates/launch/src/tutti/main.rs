@@ -1,4 +1,6 @@
-//! `tutti`: questions about the installation.
+//! `tutti`: questions about the installation and its jobs.
+
+mod status;
 
 use std::env;
 use std::io::{self, Write};
@@ -9,7 +11,9 @@ use tutti_core::Settings;
 use tutti_core::settings::TABLE;
 use tutti_core::tool::{EVENT_TYPES, VARIABLES};
 
-const USAGE: &str = "Usage: tutti info    print the version, the settings, and the variables and events of MPI_T";
+const USAGE: &str = "\
+Usage: tutti info            print the version, the settings, and the variables and events of MPI_T
+       tutti status [PID]    say what the ranks of your jobs on this host are doing, or those of one mpiexec";
 
 fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
@@ -19,10 +23,12 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     let words: Vec<_> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    let text = match words.join(" ").as_str() {
-        "info" => info()?,
-        "help" | "--help" | "-h" => format!("{USAGE}\n"),
-        other => bail!("'{other}' is not a command\n{USAGE}"),
+    let text = match Vec::from_iter(words.iter().map(String::as_str))[..] {
+        ["info"] => info()?,
+        ["status"] => status::of_all()?,
+        ["status", pid] => status::of_one(pid)?,
+        ["help" | "--help" | "-h"] => format!("{USAGE}\n"),
+        _ => bail!("'{}' is not a command\n{USAGE}", words.join(" ")),
     };
     Ok(io::stdout().write_all(text.as_bytes())?)
 }

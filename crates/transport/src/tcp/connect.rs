@@ -169,7 +169,7 @@ impl Tcp {
                 }
                 Err(error) if tutti_sys::tcp::is_shortage(&error) => match self.strangers.front() {
                     Some(&oldest) => drop(self.take_handshake(oldest)),
-                    None => return self.fail(format!("cannot accept a connection: {error}; see `ulimit -n`")),
+                    None => return self.fail(None, format!("cannot accept a connection: {error}; see `ulimit -n`")),
                 },
                 Err(_) => return,
             }

@@ -61,6 +61,11 @@ impl Link {
         !self.staged.is_empty()
     }
 
+    /// Whether the other host has all that was sent.
+    pub fn is_delivered(&self) -> bool {
+        !self.holds() && tutti_sys::tcp::is_delivered(&self.stream)
+    }
+
     pub fn has_run(&self) -> bool {
         self.run > 0
     }

@@ -52,6 +52,13 @@ struct Peer {
     is_lost: bool,
 }
 
+struct Failure {
+    due: Instant,
+    /// The process that it is about, if any.
+    process: Option<u32>,
+    message: String,
+}
+
 pub struct Tcp {
     card: Card,
     job_size: u32,
@@ -72,7 +79,8 @@ pub struct Tcp {
     ready: Vec<usize>,
     last_sweep: Instant,
     last_check: Instant,
-    failure: Option<(Instant, String)>,
+    /// Oldest first.
+    failures: VecDeque<Failure>,
 }
 
 impl Tcp {
@@ -101,7 +109,7 @@ impl Tcp {
             ready: Vec::new(),
             last_sweep: Instant::now(),
             last_check: Instant::now(),
-            failure: None,
+            failures: VecDeque::new(),
         })
     }
 
@@ -206,9 +214,29 @@ impl Tcp {
 
     /// Whether all that was sent has reached the other hosts, so that ending this process cannot lose any.
     pub fn has_left(&self) -> bool {
-        self.sockets.iter().all(|(_, socket)| {
-            matches!(socket, Socket::Link(link) if !link.holds() && tutti_sys::tcp::is_delivered(&link.stream))
+        self.sockets.iter().all(|(_, socket)| matches!(socket, Socket::Link(link) if link.is_delivered()))
+    }
+
+    /// Whether all that was sent has reached the other hosts, and no connection is being made.
+    pub fn is_delivered(&self) -> bool {
+        self.failures.is_empty() && self.sockets.iter().all(|(_, socket)| match socket {
+            Socket::Listener(_) => true,
+            Socket::Handshake(_) => false,
+            Socket::Link(link) => link.is_delivered(),
         })
+    }
+
+    pub fn knows_other_jobs(&self) -> bool {
+        let has_left = |process| self.peers.get(&process).is_some_and(|peer| peer.has_left || peer.has_parted);
+        !(self.job_size..).take(self.foreigners.len()).all(has_left)
+    }
+
+    /// Drops the connection to a process that the launcher says is dead, and any complaint about it.
+    pub fn forget(&mut self, process: u32) {
+        let peer = self.peer(process);
+        (peer.has_left, peer.is_lost) = (true, true);
+        peer.link.into_iter().for_each(|key| self.close(key));
+        self.failures.retain(|failure| failure.process != Some(process));
     }
 
     /// How many connections are open.
@@ -245,11 +273,14 @@ impl Tcp {
     }
 
     fn lose(&mut self, process: u32, what: &str, cause: &dyn Display) {
-        self.peer(process).is_lost = true;
-        self.fail(format!("{what} {} over TCP: {cause}", self.name_of(process)));
+        if !std::mem::replace(&mut self.peer(process).is_lost, true) {
+            self.fail(Some(process), format!("{what} {} over TCP: {cause}", self.name_of(process)));
+        }
     }
 
-    fn fail(&mut self, message: String) {
-        self.failure.get_or_insert((Instant::now() + GRACE, message));
+    fn fail(&mut self, process: Option<u32>, message: String) {
+        if process.is_some() || self.failures.is_empty() {
+            self.failures.push_back(Failure { due: Instant::now() + GRACE, process, message });
+        }
     }
 }

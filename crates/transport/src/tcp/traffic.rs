@@ -109,7 +109,8 @@ impl Tcp {
             self.last_check = now;
             self.check_hosts();
         }
-        self.failure.take_if(|(due, _)| *due <= now).map_or(Ok(moved), |(_, message)| Err(io::Error::other(message)))
+        let failure = self.failures.pop_front_if(|failure| failure.due <= now);
+        failure.map_or(Ok(moved), |failure| Err(io::Error::other(failure.message)))
     }
 
     fn serve(&mut self, key: usize, receiver: &mut dyn Receiver) -> bool {
@@ -151,7 +152,7 @@ impl Tcp {
         }
     }
 
-    fn close(&mut self, key: usize) {
+    pub(super) fn close(&mut self, key: usize) {
         let Socket::Link(link) = self.sockets.remove(key) else { unreachable!("the key is a link's") };
         self.poller.forget(&link.stream);
         self.links.retain(|&other| other != key);

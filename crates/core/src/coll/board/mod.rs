@@ -54,6 +54,10 @@ impl Order {
 }
 
 impl Booking {
+    pub fn oldest(&self) -> u64 {
+        self.oldest.get()
+    }
+
     /// Passes the turn on, if call `number` had it.
     #[inline(always)]
     pub fn end(&self, number: u64) {
@@ -96,7 +100,8 @@ fn set_up(comm: &Comm, order: &Order) -> Request {
         let mut seat = None;
         until(|| {
             seat = boards.borrow_mut().reserve();
-            seat.is_some()
+            // A dead rank never lets go of a board.
+            seat.is_some() || call.comm().process().faults.exist.get()
         })
         .await;
         let seat = seat.unwrap_or(Seat::NONE);

@@ -30,11 +30,7 @@ impl<'a> Shortcut<'a> {
         let board = booking.board.get()?.as_ref()?;
         let is_small = len <= LONGEST && board.size() <= FEW && board.size() == comm.size() as usize;
         let is_free = booking.oldest.get() == number && number >= super::CALLS_BEFORE_BOARD;
-        (is_small && is_free && forced.0.is_none() && board.can_post(Step::first_of(number))).then_some(Self {
-            comm,
-            board,
-            number,
-        })
+        (is_small && is_free && !comm.process().faults.exist.get() && forced.0.is_none() && board.can_post(Step::first_of(number))).then(|| Self { comm, board, number: comm.collectives().blocking.count_call(comm) })
     }
 
     #[inline(always)]
@@ -115,12 +111,14 @@ impl<'a> Shortcut<'a> {
                 .or_else(|| abandonment().map(Err));
             outcome.is_some()
         });
-        outcome.unwrap_or(Ok(())).inspect_err(|error| comm.refuse(error))
+        outcome.unwrap_or(Ok(())).inspect_err(|error| {
+            comm.collectives().blocking.calls.set(self.number);
+            comm.refuse(error);
+        })
     }
 
     #[inline(always)]
     fn end(self) -> Result<()> {
-        self.comm.collectives().blocking.count_call(self.comm);
         self.comm.collectives().blocking.booking.end(self.number);
         self.comm.process().took_shortcut();
         Ok(())

@@ -1,0 +1,62 @@
+//! How `tutti status` reaches a running `mpiexec`: a socket with no file, which answers its own user with some text.
+
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::time::Duration;
+
+use rustix::net::{SendFlags, send, sockopt};
+use rustix::process::geteuid;
+
+const PREFIX: &str = "tutti-status-";
+/// A launcher that is stopped does not answer.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+fn address(pid: u32) -> io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("{PREFIX}{pid}"))
+}
+
+fn is_own_user(stream: &UnixStream) -> bool {
+    sockopt::socket_peercred(stream).is_ok_and(|peer| peer.uid == geteuid())
+}
+
+pub struct Desk(UnixListener);
+
+impl Desk {
+    pub fn open() -> io::Result<Self> {
+        let listener = UnixListener::bind_addr(&address(std::process::id())?)?;
+        listener.set_nonblocking(true).map(|()| Self(listener))
+    }
+
+    /// Answers one caller, with as much as its socket takes at once.
+    pub fn answer(&self, text: impl FnOnce() -> String) {
+        if let Some((stream, _)) = self.0.accept().ok().filter(|(stream, _)| is_own_user(stream)) {
+            let _ = send(&stream, text().as_bytes(), SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+        }
+    }
+}
+
+impl AsFd for Desk {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// The process ids of the launchers on this host, whoever's they are.
+pub fn launchers() -> io::Result<Vec<u32>> {
+    let sockets = std::fs::read("/proc/net/unix")?;
+    let pid = |line: &str| line.rsplit_once(&format!(" @{PREFIX}"))?.1.parse().ok();
+    let pids = std::collections::BTreeSet::from_iter(String::from_utf8_lossy(&sockets).lines().filter_map(pid));
+    Ok(pids.into_iter().collect())
+}
+
+pub fn ask(pid: u32) -> io::Result<String> {
+    let (mut stream, mut text) = (UnixStream::connect_addr(&address(pid)?)?, Vec::new());
+    if !is_own_user(&stream) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is another user's"));
+    }
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.read_to_end(&mut text)?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}

@@ -1,0 +1,112 @@
+//! Telling the launcher when this process is stuck, so that it can find a deadlock, and hearing from it of deaths.
+//!
+//! All of it happens in a wait that has already gone to sleep, so it costs a busy rank nothing. The launcher's side is
+//! in `mpiexec/deadlock.rs`.
+
+mod picture;
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use tutti_boot::watch::{Notice, Remedy, Signal, Stall};
+
+use crate::engine::Key;
+use crate::process::Process;
+
+/// How long nothing must move before the launcher hears of it.
+const STALL: Duration = Duration::from_millis(400);
+/// A process that listens for deaths does so this often while it polls, and sleeps no longer than the other.
+const LISTEN_EVERY: Duration = Duration::from_millis(1);
+pub(crate) const LISTENING_SLEEP: Duration = Duration::from_millis(10);
+
+/// How a thread waits.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Manner {
+    Blocked,
+    Polling,
+}
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    /// Since when nothing has moved, once a wait has taken note of that.
+    quiet_since: Cell<Option<Instant>>,
+    /// How the launcher has been told that this process waits.
+    told: Cell<Option<Manner>>,
+    /// The latest sweep that has been heard of, and whether it has yet to be answered.
+    sweep: Cell<(u64, bool)>,
+    /// Whether the program has promised that no other thread calls while one is blocked.
+    pub has_one_caller: Cell<bool>,
+    /// The contexts and patterns of the probes that are blocked.
+    pub probes: RefCell<Vec<(u64, Key)>>,
+    polls: Cell<u8>,
+    listened: Cell<Option<Instant>>,
+}
+
+impl Process {
+    /// Takes back any report of a stall.
+    #[inline(always)]
+    pub fn note_movement(&self) {
+        if self.watch.quiet_since.get().is_some() {
+            self.end_stall();
+        }
+    }
+
+    #[cold]
+    fn end_stall(&self) {
+        self.watch.quiet_since.set(None);
+        if self.watch.told.take().is_some() {
+            self.signal(&Signal::Moving);
+        }
+    }
+
+    /// Call this having just looked for work and found none. Returns whether to look again before sleeping.
+    #[inline(never)]
+    pub fn note_standstill(&self, manner: Manner) -> bool {
+        let (watch, now) = (&self.watch, Instant::now());
+        let since = watch.quiet_since.get().unwrap_or(now);
+        watch.quiet_since.set(Some(since));
+        if now - since >= STALL {
+            let (sweep, is_asked) = watch.sweep.replace((watch.sweep.get().0, false));
+            // One thread may block while another polls, and they must not take turns to report.
+            if is_asked || watch.told.get().is_none_or(|told| told == Manner::Polling && manner == Manner::Blocked) {
+                watch.told.set(Some(manner));
+                self.report(self.stall(manner, sweep));
+            }
+        }
+        (watch.told.get().is_some() || self.is_tolerant()) && self.listen_if_due(now)
+    }
+
+    fn report(&self, stall: Stall) {
+        // With no other rank, there is nothing to ask a launcher.
+        if self.place.size == 1 && stall.doubt.is_empty() && stall.remedy == Remedy::Abort && self.job.is_some() {
+            self.die(format_args!("deadlock: the only rank is in {}", stall.describe()));
+        }
+        self.signal(&Signal::Stalled(stall));
+    }
+
+    fn signal(&self, signal: &Signal) {
+        self.job.iter().for_each(|job| job.borrow_mut().signal(signal));
+    }
+
+    /// For each poll of a process that outlives others. Returns whether there was news.
+    #[inline(always)]
+    pub fn listen_now_and_then(&self) -> bool {
+        self.watch.polls.update(|polls| polls.wrapping_add(1));
+        (self.watch.polls.get().is_multiple_of(32) || self.has_network.get()) && self.listen_if_due(Instant::now())
+    }
+
+    #[inline(never)]
+    fn listen_if_due(&self, now: Instant) -> bool {
+        let is_due = self.watch.listened.get().is_none_or(|last| now - last >= LISTEN_EVERY);
+        let Some(job) = self.job.as_ref().filter(|_| is_due) else { return false };
+        self.watch.listened.set(Some(now));
+        let notices = job.borrow_mut().notices();
+        for &notice in &notices {
+            match notice {
+                Notice::Sweep(number) => self.watch.sweep.set((number, true)),
+                Notice::Dead(process) => self.mourn(process),
+            }
+        }
+        !notices.is_empty()
+    }
+}

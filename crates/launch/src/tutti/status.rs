@@ -1,0 +1,28 @@
+//! `tutti status`.
+
+use std::io::ErrorKind;
+
+use anyhow::{Context, Result, ensure};
+use tutti_boot::status::{ask, launchers};
+
+fn describe(pid: u32, picture: &str) -> String {
+    format!("The job of mpiexec {pid}:{picture}\n")
+}
+
+pub fn of_one(pid: &str) -> Result<String> {
+    let pid = pid.parse().ok().with_context(|| format!("'{pid}' is not a process id"))?;
+    ensure!(launchers()?.contains(&pid), "process {pid} is not an mpiexec of Tutti");
+    Ok(describe(pid, &ask(pid).with_context(|| format!("cannot ask mpiexec {pid}"))?))
+}
+
+pub fn of_all() -> Result<String> {
+    let describe = |pid| match ask(pid) {
+        Ok(picture) => Some(describe(pid, &picture)),
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Some(describe(pid, " no answer; it may be stopped")),
+        // It is another user's, or has just ended.
+        Err(_) => None,
+    };
+    let text: String = launchers()?.into_iter().filter_map(describe).collect();
+    ensure!(!text.is_empty(), "you have no mpiexec running on this host");
+    Ok(text)
+}
