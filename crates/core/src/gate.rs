@@ -5,7 +5,7 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
 
 use parking_lot::{Mutex, MutexGuard};
 use tutti_sys::thread;
@@ -36,7 +36,7 @@ pub struct Gate {
     mutex: Mutex<History>,
     is_shared: AtomicBool,
     /// The name of the call that the thread inside is making.
-    call: AtomicPtr<&'static str>,
+    call: (AtomicPtr<u8>, AtomicUsize),
 }
 
 #[inline(always)]
@@ -52,7 +52,7 @@ impl Gate {
             holder: AtomicPtr::new(NOBODY),
             mutex: Mutex::new(History { seats: Vec::new(), last_thread: 0, streak: 0 }),
             is_shared: AtomicBool::new(false),
-            call: AtomicPtr::new(ptr::from_ref(&"an MPI call").cast_mut()),
+            call: (AtomicPtr::new(ptr::dangling_mut()), AtomicUsize::new(0)),
         }
     }
 
@@ -131,27 +131,30 @@ impl Gate {
     /// Runs `work`, such as a user's callback, with the gate open. The calling thread must be inside.
     pub fn outside<T>(&self, work: impl FnOnce() -> T) -> T {
         /// Enters again even if `work` unwinds, since the caller's `Held` is still to be dropped.
-        struct Return<'a>(&'a Gate, *mut &'static str);
+        struct Return<'a>(&'a Gate, &'static str);
         impl Drop for Return<'_> {
             fn drop(&mut self) {
                 std::mem::forget(self.0.enter());
-                self.0.call.store(self.1, Relaxed);
+                self.0.name_call(self.1);
             }
         }
-        let _return = Return(self, self.call.load(Relaxed));
+        let _return = Return(self, self.call());
         self.leave();
         work()
     }
 
     /// Names the call of the thread that is inside, for the report of a stall.
     #[inline(always)]
-    pub fn name_call(&self, name: &'static &'static str) {
-        self.call.store(ptr::from_ref(name).cast_mut(), Relaxed);
+    pub fn name_call(&self, name: &'static str) {
+        self.call.0.store(name.as_ptr().cast_mut(), Relaxed);
+        self.call.1.store(name.len(), Relaxed);
     }
 
     pub(crate) fn call(&self) -> &'static str {
-        // SAFETY: only static references are stored.
-        unsafe { *self.call.load(Relaxed) }
+        // SAFETY: they are the parts of one static string, since only the thread that is inside changes them.
+        unsafe {
+            str::from_utf8_unchecked(std::slice::from_raw_parts(self.call.0.load(Relaxed), self.call.1.load(Relaxed)))
+        }
     }
 
     /// Whether more than one thread has ever come to the gate.

@@ -19,15 +19,15 @@ use tutti_transport::tcp::Secret;
 
 use crate::coll::Spares;
 use crate::comm::{CONTEXTS_PER_COMM, Roll};
-use crate::fault::Faults;
-use crate::watch::Watch;
 use crate::courtesy::Courtesy;
 use crate::engine::Engine;
+use crate::fault::Faults;
 use crate::network::Networks;
 use crate::rma::Servers;
 use crate::settings::{SingleCopy, Switch, Transport};
 use crate::task::Tasks;
 use crate::tool::Meters;
+use crate::watch::Watch;
 use crate::{Address, Class, Error, Gate, Result, Settings, fail};
 
 /// The bits of a context that count one process's communicators. The rest tell the processes apart.

@@ -60,21 +60,37 @@ impl Simulation {
     ///
     /// # Panics
     /// If the job gets stuck. Any panic names the seed.
-    pub fn run<T>(mut self, body: impl AsyncFn(Rank) -> T) -> Vec<T> {
+    pub fn run<T>(self, body: impl AsyncFn(Rank) -> T) -> Vec<T> {
+        self.run_with_deaths(0, body)
+    }
+
+    /// The same, but up to `deaths` ranks stop for good, and each other hears of that in its own time. It returns what
+    /// the survivors give.
+    pub fn run_with_deaths<T>(mut self, deaths: u32, body: impl AsyncFn(Rank) -> T) -> Vec<T> {
         let _witness = Witness(self.seed);
         let ranks = self.start();
         let mut bodies: Vec<_> = ranks.iter().map(|rank| Box::pin(body(rank.clone()))).collect();
         let mut results: Vec<_> = ranks.iter().map(|_| None).collect();
-        let (mut order, mut idle): (Vec<_>, _) = ((0..ranks.len()).collect(), 0);
-        while results.iter().any(Option::is_none) {
-            let stuck = || (0..ranks.len()).filter(|&rank| results[rank].is_none()).collect::<Vec<_>>();
+        let (mut living, mut idle): (Vec<_>, _) = ((0..ranks.len()).collect(), 0);
+        let (mut dead, mut heard) = (Vec::new(), vec![0; ranks.len()]);
+        let lifespan = if deaths > 0 { 2 << self.rng.u32(..8) } else { 1 };
+        while living.iter().any(|&rank| results[rank].is_none()) {
+            let stuck = || living.iter().filter(|&&rank| results[rank].is_none()).collect::<Vec<_>>();
             assert!(idle < IDLE_ROUNDS, "ranks {:?} are stuck, on nodes {:?}", stuck(), self.nodes);
             idle += 1;
-            self.rng.shuffle(&mut order);
+            self.rng.shuffle(&mut living);
+            if dead.len() < deaths as usize && self.rng.u32(..lifespan) == 0 {
+                dead.extend(living.pop().map(|rank| rank as u32));
+                idle = 0;
+            }
             // Leaving some ranks out of a round lets the others run ahead.
-            for &rank in &order[..self.rng.usize(ranks.len().div_ceil(2)..=ranks.len())] {
+            for &rank in &living[..self.rng.usize(living.len().div_ceil(2)..=living.len())] {
                 let process = &ranks[rank].process;
                 let _held = process.gate.enter();
+                if let Some(&process_gone) = dead.get(heard[rank]).filter(|_| self.rng.u8(..4) == 0) {
+                    process.mourn(process_gone);
+                    heard[rank] += 1;
+                }
                 if results[rank].is_none()
                     && let Poll::Ready(result) = poll_once(bodies[rank].as_mut())
                 {
@@ -85,6 +101,7 @@ impl Simulation {
                 }
             }
         }
+        dead.into_iter().for_each(|rank| results[rank as usize] = None);
         results.into_iter().flatten().collect()
     }
 

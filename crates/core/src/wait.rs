@@ -178,8 +178,11 @@ impl Process {
                 process.serve_in_background();
             }
         };
-        let started = tutti_sys::thread::without_signals(|| std::thread::Builder::new().name("tutti".into()).spawn(work));
-        started.map(drop).map_err(|cause| Error::new(Class::Other, format_args!("cannot start the progress thread: {cause}")))
+        let started =
+            tutti_sys::thread::without_signals(|| std::thread::Builder::new().name("tutti".into()).spawn(work));
+        started
+            .map(drop)
+            .map_err(|cause| Error::new(Class::Other, format_args!("cannot start the progress thread: {cause}")))
     }
 
     fn serve_in_background(&self) {

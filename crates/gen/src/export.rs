@@ -79,7 +79,7 @@ fn attempt(procedure: &Procedure) -> Option<TokenStream> {
 /// Takes the gate, decodes the arguments, runs the body and raises its error.
 fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
     let Procedure { name: call, access, turn, arguments, parameters, .. } = procedure;
-    let enter = quote!(let _held = crate::state::GATE.enter(); crate::state::GATE.name_call(&#call););
+    let enter = quote!(let _held = crate::state::GATE.enter(); crate::state::GATE.name_call(#call););
     let (enter_first, enter_on_error) = if *access == Access::Pure { (None, Some(enter)) } else { (Some(enter), None) };
     let is_tool = call.starts_with("MPI_T_");
     let prologue = match access {

@@ -85,6 +85,7 @@ impl Job {
         let finish = |value| {
             world.call("run", |_, job| {
                 job.rank.wait_until(|| job.chores.get() == 0);
+                job.gate.name_call("MPI_Finalize");
                 job.rank.finish()?;
                 job.has_ended.store(true, Relaxed);
                 job.rank.leave()
@@ -210,7 +211,10 @@ impl<T> Guarded<T> {
     pub fn call<R>(&self, name: &'static str, work: impl FnOnce(&T, &Rc<Job>) -> tutti_core::Result<R>) -> Result<R> {
         let result = self.with(
             #[inline(always)]
-            |value, job| if job.has_ended() { Err(ended()) } else { work(value, job) },
+            |value, job| {
+                job.gate.name_call(name);
+                if job.has_ended() { Err(ended()) } else { work(value, job) }
+            },
         );
         result.map_err(|cause| Error::new(name, cause))
     }

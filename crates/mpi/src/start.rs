@@ -112,7 +112,7 @@ impl<'env> Start<'_, 'env> {
     ) -> Result<Request<T>> {
         self.comm.take_turn(call, |core, job| {
             self.launch((call, core, job), buffers, None, |plan, buffers| {
-                Ok(core.start(describe(plan, buffers).inspect_err(|error| core.refuse(error))?))
+                Ok(core.start(describe(plan, buffers).inspect_err(|error| core.refuse_start(error))?))
             })
         })
     }

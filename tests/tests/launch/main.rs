@@ -46,4 +46,5 @@ mod joining;
 mod rust;
 mod spawning;
 mod streams;
+mod trouble;
 mod wrappers;

@@ -62,12 +62,7 @@ impl Order {
 impl State {
     pub fn new() -> Self {
         let (blocking, persistent, placement) = Default::default();
-        Self {
-            blocking,
-            nonblocking: Order { is_nonblocking: true, ..Order::default() },
-            persistent,
-            placement,
-        }
+        Self { blocking, nonblocking: Order { is_nonblocking: true, ..Order::default() }, persistent, placement }
     }
 
     pub fn persistent_tag(&self) -> i32 {
@@ -77,7 +72,8 @@ impl State {
     /// The kind and the number of the first call in each order that has begun and not ended.
     pub fn unfinished(&self) -> impl Iterator<Item = (&'static str, u64)> {
         let orders = [("collective", &self.blocking), ("nonblocking collective", &self.nonblocking)].into_iter();
-        orders.filter_map(|(kind, order)| Some((kind, order.booking.oldest())).filter(|(_, at)| *at < order.calls.get()))
+        orders
+            .filter_map(|(kind, order)| Some((kind, order.booking.oldest())).filter(|(_, at)| *at < order.calls.get()))
     }
 
     /// Gives the boards back, when the communicator goes.

@@ -44,7 +44,9 @@ impl Comm {
         self.topology().inspect(|&topology| copy.set_topology(topology.clone()));
         let (context, pending) = (Call::next(self).perform(common_context), copy.clone());
         let work = async move {
-            Status::from(context.await.map(|context| pending.0.context.set(context)).inspect(|()| pending.review_trouble()))
+            Status::from(
+                context.await.map(|context| pending.0.context.set(context)).inspect(|()| pending.review_trouble()),
+            )
         };
         (copy, Request::task(&self.process().clone(), work))
     }

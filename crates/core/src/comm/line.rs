@@ -24,7 +24,11 @@ pub(crate) async fn hear<T: DeserializeOwned>(process: &Rc<Process>, context: u6
 }
 
 /// The same, and gives the process that sent it too.
-pub(crate) async fn hear_from<T: DeserializeOwned>(process: &Rc<Process>, context: u64, pattern: Key) -> Result<(T, u32)> {
+pub(crate) async fn hear_from<T: DeserializeOwned>(
+    process: &Rc<Process>,
+    context: u64,
+    pattern: Key,
+) -> Result<(T, u32)> {
     let mut found = None;
     until(|| {
         found = process.engine.borrow_mut().take_message(context, pattern);

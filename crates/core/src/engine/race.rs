@@ -119,7 +119,9 @@ mod tests {
     #[test]
     fn the_faster_way_carries_nearly_all_and_a_change_is_noticed() {
         let mut record = Record::default();
-        for (costs, best) in [([3.0, 1.0], Way::Frames), ([1.0, 3.0], Way::Direct), ([1.0, 0.5], Way::Frames), ([1.0, 2.0], Way::Direct)] {
+        for (costs, best) in
+            [([3.0, 1.0], Way::Frames), ([1.0, 3.0], Way::Direct), ([1.0, 0.5], Way::Frames), ([1.0, 2.0], Way::Direct)]
+        {
             let by_best = (0..8000).filter(|_| {
                 let way = record.way;
                 record.note(costs[way as usize], 1);

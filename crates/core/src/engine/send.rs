@@ -7,8 +7,8 @@ use super::peer::{Outgoing, charge};
 use super::race::Way;
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
-use crate::{Buffer, Class};
 use crate::tool::EventKind;
+use crate::{Buffer, Class};
 
 /// Frames of one long message to send before looking at what has arrived.
 const STREAM_BURST: usize = 8;

@@ -89,7 +89,9 @@ impl Process {
         let take = |record: &mut Record| Some((record.decision.clone()?, std::mem::take(record).askers));
         let Some((decision, askers)) = self.faults.agreements.with(topic, take) else { return };
         self.faults.agreements.with(topic, |record| record.decision = Some(decision.clone()));
-        askers.into_iter().for_each(|asker| self.send_note(asker, &Note::Agreement(topic, Move::Decide(decision.clone()))));
+        askers
+            .into_iter()
+            .for_each(|asker| self.send_note(asker, &Note::Agreement(topic, Move::Decide(decision.clone()))));
     }
 }
 

@@ -85,7 +85,9 @@ impl Comm {
     #[inline(always)]
     pub fn isend(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<Request> {
         match self.check_send(dest, tag)? {
-            _ if self.process().faults.exist.get() && self.is_revoked() => Ok(Request::done(self.check_not_revoked().into())),
+            _ if self.process().faults.exist.get() && self.is_revoked() => {
+                Ok(Request::done(self.check_not_revoked().into()))
+            }
             None => Ok(Request::SENT),
             Some(dest) if mode == Mode::Buffered => self.send_buffered(buffer, dest, tag).map(|()| Request::SENT),
             Some(dest) => Ok(self.post_send(Channel::PointToPoint, buffer, dest, tag, mode == Mode::Synchronous)),

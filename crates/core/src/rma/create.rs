@@ -162,6 +162,7 @@ impl Window {
             regions: Default::default(),
             hints: RefCell::new(hints::defaults()),
             calls: Cell::new(0),
+            turn: Cell::new(0),
             is_desk_taken: Cell::new(false),
             _memory: memory,
         })

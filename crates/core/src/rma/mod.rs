@@ -113,6 +113,8 @@ pub struct Window {
     regions: Regions,
     hints: RefCell<Info>,
     calls: Cell<u32>,
+    /// Where in its span the latest long accumulation ended.
+    turn: Cell<usize>,
     /// Whether an errand of this rank is under way.
     is_desk_taken: Cell<bool>,
     /// What the targets point into.

@@ -65,15 +65,15 @@ impl Servers {
 impl Process {
     /// Starts on an order that has arrived.
     pub(crate) fn serve_window(&self, Envelope { context, source: origin, tag }: Envelope) {
-            let Some(window) = self.servers.windows.borrow().get(&context).and_then(Weak::upgrade) else { return };
-            // An errand stands for a system call, so it need not wait its turn; and its origin is spinning.
-            if tag == Signal::Errand as i32 {
-                window.answer_call(origin);
-                self.servers.watch(&window, origin);
-            }
-            if !window.target(origin).is_served.replace(true) {
-                drop(Request::task(self, window.serve(origin)));
-            }
+        let Some(window) = self.servers.windows.borrow().get(&context).and_then(Weak::upgrade) else { return };
+        // An errand stands for a system call, so it need not wait its turn; and its origin is spinning.
+        if tag == Signal::Errand as i32 {
+            window.answer_call(origin);
+            self.servers.watch(&window, origin);
+        }
+        if !window.target(origin).is_served.replace(true) {
+            drop(Request::task(self, window.serve(origin)));
+        }
     }
 }
 

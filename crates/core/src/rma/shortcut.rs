@@ -11,6 +11,11 @@ use tutti_datatype::Kernel;
 use super::{Epoch, LockKind, Path, Target, Window};
 use crate::buffer::copy;
 
+/// This much of both operands fits the first cache.
+const CACHED_BYTES: usize = 12 << 10;
+/// The size of every unpadded element divides it.
+const LINE: usize = 64;
+
 /// Contiguous bytes of a target.
 #[derive(Clone, Copy)]
 pub struct Span {
@@ -67,11 +72,27 @@ impl Window {
             if let Some(result) = result {
                 copy(memory, result, span.len);
             }
-            kernel(origin, memory, memory, span.len);
+            let (first, rest) = self.starting_point(span.len);
+            kernel(origin.add(first), memory.add(first), memory.add(first), rest);
+            if first > 0 {
+                kernel(origin, memory, memory, first);
+            }
         }
         self.release(lock, LockKind::Exclusive);
         self.poll_now_and_then();
         true
+    }
+
+    /// Where to start on a span of `len` bytes, going round, and how much lies beyond that. Programs add to the same
+    /// memory again and again, so a long one starts with what the one before left in the first cache.
+    #[inline(always)]
+    fn starting_point(&self, len: usize) -> (usize, usize) {
+        if len <= 2 * CACHED_BYTES {
+            return (0, len);
+        }
+        let end = Some(self.turn.get()).filter(|end| (CACHED_BYTES..len).contains(end)).unwrap_or(len);
+        self.turn.set(end - end % LINE - CACHED_BYTES);
+        (self.turn.get(), len - self.turn.get())
     }
 
     /// `MPI_Win_flush`.

@@ -64,9 +64,10 @@ impl Process {
         let context = comm.context(Channel::PointToPoint);
         let (mut receives, sends) = self.engine.borrow().unmatched(context);
         receives.extend(self.watch.probes.borrow().iter().filter(|probe| probe.0 == context).map(|probe| probe.1));
-        let collectives = comm.collectives().unfinished().map(|(kind, number)| {
-            format!("the other ranks to join {kind} number {} on {}", number + 1, comm.label())
-        });
+        let collectives = comm
+            .collectives()
+            .unfinished()
+            .map(|(kind, number)| format!("the other ranks to join {kind} number {} on {}", number + 1, comm.label()));
         let sends = sends.into_iter().map(|(to, tag)| {
             format!("{} to receive a message with tag {tag} on {}", self.name_of(Address(to)), comm.label())
         });

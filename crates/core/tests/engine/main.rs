@@ -2,6 +2,7 @@
 
 mod cancel;
 mod communicators;
+mod deaths;
 mod flow;
 mod topologies;
 mod traffic;

@@ -20,7 +20,9 @@ pub enum Verdict {
     Sweep(u64),
     Deadlock,
     /// It is certain if no rank has a doubt.
-    Warning { is_certain: bool },
+    Warning {
+        is_certain: bool,
+    },
 }
 
 #[derive(Default)]
@@ -72,7 +74,8 @@ impl Detector {
             self.standstill.get_or_insert(Standstill { since: now, next: Some(now), answers: 0, is_doubted: false });
         if standstill.next.take_if(|next| *next <= now).is_some() {
             // A rank that had a doubt may have sent something since it said so.
-            (standstill.answers, standstill.is_doubted) = (0, self.stalls.values().any(|stall| !stall.doubt.is_empty()));
+            (standstill.answers, standstill.is_doubted) =
+                (0, self.stalls.values().any(|stall| !stall.doubt.is_empty()));
             self.sweeps += 1;
             return Some(Verdict::Sweep(self.sweeps));
         }

@@ -322,7 +322,8 @@ impl Job {
     fn on_deadline(&mut self, now: Instant) {
         match self.phase {
             Phase::Running => {
-                self.stop(Cause::TimedOut(self.timeout.unwrap_or_default(), self.worlds.picture()), Signal::TERM, now);
+                let picture = if self.worlds.has_spoken() { self.worlds.picture() } else { String::new() };
+                self.stop(Cause::TimedOut(self.timeout.unwrap_or_default(), picture), Signal::TERM, now);
             }
             Phase::Failing => self.terminate(Signal::TERM, now),
             Phase::Terminating => {

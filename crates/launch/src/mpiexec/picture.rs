@@ -22,9 +22,9 @@ impl Activity<'_> {
     fn outline(&self) -> String {
         match self {
             Self::Stalled(stall) => format!("in {}", stall.call),
-            Self::Running(Stage::Silent) => "running, and has not called MPI_Init".into(),
+            Self::Running(Stage::Silent) => "running, before MPI_Init".into(),
             Self::Running(Stage::InBarrier) => "in MPI_Init, waiting for the other ranks to call it".into(),
-            Self::Running(Stage::Initialized) => "running, or has only just begun to wait".into(),
+            Self::Running(Stage::Initialized) => "running, or only just begun to wait".into(),
             Self::Running(Stage::Finalized) => "running, after MPI_Finalize".into(),
             Self::Ended(Stage::Finalized) => "ended, after MPI_Finalize".into(),
             Self::Ended(_) => "ended".into(),
@@ -53,7 +53,10 @@ pub fn draw(ranks: &[(Id, Activity)]) -> String {
 
 type Group<'a> = (String, Vec<&'a (Id, Activity<'a>)>);
 
-fn group<'a>(ranks: impl Iterator<Item = &'a (Id, Activity<'a>)>, state: fn(&Activity<'a>) -> String) -> Vec<Group<'a>> {
+fn group<'a>(
+    ranks: impl Iterator<Item = &'a (Id, Activity<'a>)>,
+    state: fn(&Activity<'a>) -> String,
+) -> Vec<Group<'a>> {
     let (mut by_state, mut by_outline) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, usize>::new());
     for rank in ranks {
         by_state.entry((rank.0.world, state(&rank.1))).or_default().push(rank);

@@ -15,11 +15,11 @@ use tutti_boot::wire::{Message, escape};
 use crate::bind::Unit;
 use crate::cause::Cause;
 use crate::deadlock::{Detector, Verdict};
-use crate::options::Tolerance;
-use crate::picture::{self, Activity};
 use crate::hostlist::{self, Entry};
 use crate::hosts::{HERE, Host, Hosts};
 use crate::message::{Id, Launch, Order, Share};
+use crate::options::Tolerance;
+use crate::picture::{self, Activity};
 use crate::pmi::{Facts, Names, Response, Server, Stage};
 use crate::program::Recipe;
 
@@ -78,7 +78,17 @@ pub struct Worlds {
 impl Worlds {
     pub fn new(hosts: Hosts, universe_size: Option<u32>, tolerance: Option<Tolerance>) -> Self {
         let (names, living, actions) = (Names::new(), BTreeMap::new(), Vec::new());
-        Self { hosts, universe_size, names, living, born: 0, tolerance, detector: Detector::default(), closed: false, actions }
+        Self {
+            hosts,
+            universe_size,
+            names,
+            living,
+            born: 0,
+            tolerance,
+            detector: Detector::default(),
+            closed: false,
+            actions,
+        }
     }
 
     /// Whether every rank has ended.
@@ -114,7 +124,18 @@ impl Worlds {
         let server = Server::new(facts, appnums);
         let recipes: Vec<_> = parts.into_iter().map(|part| part.recipe).collect();
         let running = (0..).zip(places).collect();
-        self.living.insert(world, World { server, listeners: BTreeSet::new(), has_finished: false, recipes: recipes.clone(), running, starting: shares.len(), parent });
+        self.living.insert(
+            world,
+            World {
+                server,
+                listeners: BTreeSet::new(),
+                has_finished: false,
+                recipes: recipes.clone(),
+                running,
+                starting: shares.len(),
+                parent,
+            },
+        );
         self.born += 1;
         Ok(Order::Start(Launch { world, size: size as u32, recipes, binding }, shares))
     }
@@ -219,7 +240,9 @@ impl Worlds {
         if self.tolerance == Some(Tolerance::Forgiving) || !matches!(cause, Cause::Exited { .. }) {
             self.actions.push(Action::Say(format!("{cause}; the job goes on")));
         }
-        self.actions.extend((self.tolerance == Some(Tolerance::Remembering)).then(|| Action::Note(Cause::Outlived(cause.status()))));
+        self.actions.extend(
+            (self.tolerance == Some(Tolerance::Remembering)).then(|| Action::Note(Cause::Outlived(cause.status()))),
+        );
     }
 
     /// What every rank is doing, as lines that each start with a newline.
@@ -233,6 +256,11 @@ impl Worlds {
             (0..state.server.size()).map(move |rank| Id { world, rank }).map(move |id| (id, activity(id, state)))
         });
         picture::draw(&ranks.collect::<Vec<_>>())
+    }
+
+    /// Whether any rank has shown itself to be an MPI program.
+    pub fn has_spoken(&self) -> bool {
+        self.living.values().any(|state| (0..state.server.size()).any(|rank| state.server.stage(rank) != Stage::Silent))
     }
 
     /// Looks for a deadlock, and says when that is next due.

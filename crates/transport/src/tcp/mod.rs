@@ -219,11 +219,12 @@ impl Tcp {
 
     /// Whether all that was sent has reached the other hosts, and no connection is being made.
     pub fn is_delivered(&self) -> bool {
-        self.failures.is_empty() && self.sockets.iter().all(|(_, socket)| match socket {
-            Socket::Listener(_) => true,
-            Socket::Handshake(_) => false,
-            Socket::Link(link) => link.is_delivered(),
-        })
+        self.failures.is_empty()
+            && self.sockets.iter().all(|(_, socket)| match socket {
+                Socket::Listener(_) => true,
+                Socket::Handshake(_) => false,
+                Socket::Link(link) => link.is_delivered(),
+            })
     }
 
     pub fn knows_other_jobs(&self) -> bool {
