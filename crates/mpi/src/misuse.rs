@@ -22,7 +22,7 @@ misuses! {
     a_bool: "world.receive_one::<" ["bool" | "u8"] ">(0, 0)?;";
     a_char: "world.receive::<" ["char" | "u32"] ">(0, 0)?;";
     a_reference: "world.send(&[" ["&1" | "1"] "], 0, 0)?;";
-    an_enum: "#[derive(Clone, Copy, Data)] " ["enum" | "struct"] " Kind { A(u8) }";
+    an_enum: "#[derive(Clone, Copy, Data)] " ["enum Kind { A }" | "struct Kind(u8);"] "";
     a_union: "#[derive(Clone, Copy, Data)] " ["union" | "struct"] " Either { a: u8, b: u32 }";
     a_field_that_is_not_data: "#[derive(Clone, Copy, Data)] struct Flag(" ["bool" | "u8"] ");";
     a_parameter_that_is_not_data:
