@@ -1,5 +1,6 @@
 /* The odd ranks are killed at moments that the argument seeds, in the middle of whatever they do. The others check each
- * result that comes without an error, shrink until they are alone, and print what they have agreed on. */
+ * result that comes without an error, shrink until they are alone, and print what they have agreed on. With a second
+ * argument, the odd ranks exit instead. */
 #include <signal.h>
 #include <sys/time.h>
 
@@ -7,7 +8,8 @@
 
 enum { WORDS = 50000 };
 
-static void die(int number) { (void)number, raise(SIGKILL); }
+static void be_killed(int number) { (void)number, raise(SIGKILL); }
+static void leave(int number) { _Exit(number); }
 
 static int worked(int code) {
     int class;
@@ -40,7 +42,7 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPIX_Comm_shrink(MPI_COMM_WORLD, &comm);
     srand(atoi(argv[1]) * size + rank);
-    signal(SIGALRM, die);
+    signal(SIGALRM, argc > 2 ? leave : be_killed);
     if (rank % 2) setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 1 + rand() % 60000}, NULL);
 
     for (left = size; left > (size + 1) / 2; round++) {

@@ -124,6 +124,7 @@ impl Process {
                 .transports
                 .add_tcp(Tcp::new(me, self.place.secret, self.place.size, nobody, timeout).map_err(no_network)?);
         }
+        self.watch.knows_other_jobs.set(true);
         self.start_polling_networks(WARY_SPINS);
         Ok(RefMut::map(engine, |engine| engine.transports.tcp().expect("it has just been started")))
     }

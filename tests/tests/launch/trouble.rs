@@ -107,7 +107,7 @@ fn survivors_agree_whenever_others_are_killed() {
 fn hydra_s_list_of_the_dead_is_read() {
     if has_tool("mpiexec.hydra") {
         let script = "TUTTI_FAULT_TOLERANCE=on mpiexec.hydra -disable-auto-cleanup -iface lo -hosts 127.0.0.1 -n 3 \
-            $survive 1 >log 2>&1; grep rows log";
-        check(script, 0, "1000 rows in 60 steps: ok\n");
+            $deaths 1 exit >log 2>&1; grep rounds log | uniq -c | cut -c7";
+        check(script, 0, "2\n");
     }
 }

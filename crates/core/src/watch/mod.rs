@@ -36,6 +36,8 @@ pub(crate) struct Watch {
     sweep: Cell<(u64, bool)>,
     /// Whether the program has promised that no other thread calls while one is blocked.
     pub has_one_caller: Cell<bool>,
+    /// Whether this process has ever given its address to another job, or taken one.
+    pub knows_other_jobs: Cell<bool>,
     /// The contexts and patterns of the probes that are blocked.
     pub probes: RefCell<Vec<(u64, Key)>>,
     polls: Cell<u8>,

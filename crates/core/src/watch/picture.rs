@@ -35,17 +35,16 @@ impl Process {
 
     /// What could end the wait, other than the job's ranks.
     fn doubt(&self, manner: Manner) -> Option<&'static str> {
-        let transports = &mut self.engine.borrow_mut().transports;
         let has_callers = !self.watch.has_one_caller.get() || self.gate.is_shared();
         let is_awake = |threads| threads > self.sleepers.get() as usize;
         if manner == Manner::Polling {
             Some("it polls, and may do something else")
         } else if has_callers && tutti_sys::thread::count().is_none_or(is_awake) {
             Some("another of its threads may call MPI")
-        } else if !self.ports.borrow().is_empty() || transports.tcp().is_some_and(|tcp| tcp.knows_other_jobs()) {
+        } else if self.watch.knows_other_jobs.get() {
             Some("another job may call it")
         } else {
-            (!transports.is_delivered()).then_some("it has data on the network")
+            (!self.engine.borrow().transports.is_delivered()).then_some("it has data on the network")
         }
     }
 

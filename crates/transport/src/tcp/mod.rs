@@ -227,11 +227,6 @@ impl Tcp {
             })
     }
 
-    pub fn knows_other_jobs(&self) -> bool {
-        let has_left = |process| self.peers.get(&process).is_some_and(|peer| peer.has_left || peer.has_parted);
-        !(self.job_size..).take(self.foreigners.len()).all(has_left)
-    }
-
     /// Drops the connection to a process that the launcher says is dead, and any complaint about it.
     pub fn forget(&mut self, process: u32) {
         let peer = self.peer(process);

@@ -29,11 +29,11 @@ impl Collective for Gather {
             return call.send(&mine, root).await;
         }
         let team = Team::whole(call);
-        if team.rank == root && self.send.is_some() {
-            copy(&mine, &self.recv.block(root))?;
-        }
+        let own = if team.rank == root && self.send.is_some() { copy(&mine, &self.recv.block(root)) } else { Ok(()) };
+        // A bad block of the root's own does not hide what has become of the others.
         match if self.varies { BlocksBy::Linear } else { table::gather(&team, mine.len()) } {
-            BlocksBy::Linear => linear::run(&team, &mine, &self.recv, root).await,
+            BlocksBy::Linear => linear::run(&team, &mine, &self.recv, root).await.and(own),
+            BlocksBy::Binomial if own.is_err() => own,
             BlocksBy::Binomial => Box::pin(binomial::run(&team, &mine, &self.recv, root)).await,
         }
     }
