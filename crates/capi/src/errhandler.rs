@@ -86,7 +86,11 @@ pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
         return raise_on_file(file.or_else(|| state().files.find(origin?)), code, &message);
     }
     let on_comm = |comm: Comm| (comm.handle, handler_of(&comm));
-    let on_window = |win: Win| (win.handle, win.errhandler.borrow().clone());
+    // As in MPICH, a window that has not been given a handler leaves its errors to `MPI_COMM_WORLD`.
+    let on_window = |win: Win| match (win.errhandler.borrow().clone(), state().comms.find(abi::COMM_WORLD)) {
+        (None, Some(world)) => on_comm(world),
+        (handler, _) => (win.handle, handler),
+    };
     let on_session = |session: Session| (session.handle, session.errhandler.borrow().clone());
     let (handle, handler) = (comm.or_else(|| state().comms.find(origin?)).map(on_comm))
         .or_else(|| state().windows.find(origin?).map(on_window))
