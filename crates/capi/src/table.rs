@@ -160,6 +160,13 @@ impl<T> Table<T> {
         self.slots.borrow_mut().find(handle)?.as_mut().map(|(_, value)| look(value))
     }
 
+    /// Fails unless `insert` made each of the handles.
+    #[inline(always)]
+    pub fn check(&self, mut handles: impl Iterator<Item = Handle>, name: &str) -> Result<()> {
+        let slots = &mut *self.slots.borrow_mut();
+        handles.find(|&handle| slots.find(handle).is_none()).map_or(Ok(()), |bad| Err(self.kind.invalid(name, bad)))
+    }
+
     /// Ends a handle that `insert` made.
     pub fn remove(&self, handle: Handle) -> Option<T> {
         let mut slots = self.slots.borrow_mut();
@@ -168,13 +175,13 @@ impl<T> Table<T> {
         Some(value)
     }
 
-    /// Ends a handle if `last_look` gives something, and drops its object, which must not use this table, in place.
+    /// Ends a handle if `empty` gives something, having left the object with nothing to drop. It must not use this table.
     #[inline(always)]
-    pub fn end_if<R>(&self, handle: Handle, last_look: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
+    pub fn end_if<R>(&self, handle: Handle, empty: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
         let mut slots = self.slots.borrow_mut();
         let slot = slots.find(handle)?;
-        let seen = last_look(&mut slot.as_mut()?.1)?;
-        *slot = None;
+        let seen = empty(&mut slot.as_mut()?.1)?;
+        std::mem::forget(slot.take());
         slots.vacant.push(self.successor(handle));
         Some(seen)
     }

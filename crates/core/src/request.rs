@@ -1,6 +1,7 @@
 //! Operations that complete later.
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
@@ -163,7 +164,11 @@ impl Request {
     pub fn conclude(&mut self) -> Option<Status> {
         let State::Transfer(process, id) = &self.0 else { return None };
         let status = process.engine.borrow_mut().transfers().conclude(*id)?;
-        self.0 = State::Sent;
+        let ended = ManuallyDrop::new(std::mem::replace(&mut self.0, State::Sent));
+        if let State::Transfer(process, _) = &*ended {
+            // SAFETY: this is the one use of the value, whose general drop would be a call.
+            drop(unsafe { std::ptr::read(process) });
+        }
         Some(status)
     }
 

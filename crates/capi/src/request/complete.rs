@@ -64,7 +64,9 @@ fn collect_plain(handle: &Cell<Handle>, status: &StatusOut) -> bool {
             handle.get(),
             #[inline(always)]
             |operation| match operation {
-                Operation::Core(request, _) => request.conclude().map(|status| Envelope::from(&status)),
+                Operation::Core(request, comm) => {
+                    request.conclude().map(|status| Envelope::from(&status)).inspect(|_| drop(comm.take()))
+                }
                 _ => None,
             },
         )
@@ -200,9 +202,8 @@ impl Manner {
     #[inline(always)]
     fn all(self, handles: Handles, flag: impl FnOnce(bool), statuses: &StatusesOut) -> Result<()> {
         let statuses = statuses.places(handles.len())?;
-        for handle in handles.iter().map(Cell::get).filter(|&handle| handle != abi::REQUEST_NULL && handle != DONE) {
-            with(handle, |_| ())?;
-        }
+        let made = handles.iter().map(Cell::get).filter(|&handle| handle != abi::REQUEST_NULL && handle != DONE);
+        state().requests.check(made, "request")?;
         // A wait settles each request as it collects it.
         let is_settled = self == Wait || self.settle_all(handles);
         flag(is_settled);

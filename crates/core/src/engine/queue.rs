@@ -71,7 +71,7 @@ impl Index {
         if self.next.is_empty() || entries.len() > self.chains.len() {
             self.next.clear();
             self.chains.clear();
-            self.chains.resize(2 * entries.len().next_power_of_two(), (END, END));
+            self.chains.resize(entries.len().next_power_of_two().max(SHALLOW), (END, END));
         }
         let known = self.next.len();
         self.next.resize(entries.len(), END);
@@ -147,7 +147,8 @@ impl<T> Queue<T> {
             self.entries.clear();
             (self.head, self.has_patterns) = (0, false);
             self.forget_indexes();
-        } else {
+        } else if position == self.head {
+            self.head += 1;
             while self.entries[self.head].1.is_none() {
                 self.head += 1;
             }
@@ -199,11 +200,10 @@ impl<T> Queue<T> {
         matches: impl Fn(Key) -> bool,
         deep: impl FnOnce(&mut Self) -> Option<usize>,
     ) -> Option<usize> {
-        let rest = &self.entries[self.head..];
-        if matches(rest.first()?.0) {
+        if matches(self.entries.get(self.head)?.0) {
             Some(self.head)
-        } else if rest.len() <= SHALLOW {
-            rest.iter().position(|(key, item)| item.is_some() && matches(*key)).map(|at| self.head + at)
+        } else if self.entries.len() - self.head <= SHALLOW {
+            self.position(|key, _| matches(key))
         } else {
             deep(self)
         }

@@ -66,14 +66,35 @@ impl Pair {
         )
     }
 
+    /// Hands over a burst of frames, and returns whether there were any.
     #[inline(always)]
-    fn pop(&mut self) {
-        self.run = self.run.saturating_add(1);
-        if self.run > STREAM {
+    fn drain(&mut self, receive: &mut impl FnMut(u32, &Header, &[u8])) -> bool {
+        let mut left = BURST;
+        while left > 0
+            && self
+                .peek(
+                    #[inline(always)]
+                    |header, payload| receive(self.process, header, payload),
+                )
+                .is_some()
+        {
+            self.pass();
+            left -= 1;
+        }
+        if left < BURST {
+            self.mailbox.bell.ring_for_room();
+        }
+        left < BURST
+    }
+
+    #[inline(always)]
+    fn pass(&mut self) {
+        if self.run < STREAM {
+            self.run += 1;
+        } else {
             self.consumer.dirty();
         }
         self.consumer.pop();
-        self.mailbox.bell.ring_for_room();
     }
 }
 
@@ -263,19 +284,7 @@ impl Shm {
             while active != 0 {
                 let pair = &mut self.pairs[word * 64 + active.trailing_zeros() as usize];
                 active &= active - 1;
-                for _ in 0..BURST {
-                    if pair
-                        .peek(
-                            #[inline(always)]
-                            |header, payload| receive(pair.process, header, payload),
-                        )
-                        .is_none()
-                    {
-                        break;
-                    }
-                    pair.pop();
-                    found = true;
-                }
+                found |= pair.drain(receive);
             }
         }
         found
@@ -288,7 +297,8 @@ impl Shm {
             None => Peeked::Empty,
             Some(None) => Peeked::Declined,
             Some(Some(taken)) => {
-                pair.pop();
+                pair.pass();
+                pair.mailbox.bell.ring_for_room();
                 Peeked::Taken(taken)
             }
         }

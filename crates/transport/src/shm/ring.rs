@@ -37,7 +37,8 @@ pub struct Ring<'a> {
 impl<'a> Ring<'a> {
     #[inline(always)]
     fn slot(&self, position: u32) -> &'a Slot {
-        &self.slots[position as usize & (self.slots.len() - 1)]
+        // SAFETY: both ends have checked that there are slots, and the mask is less than their number.
+        unsafe { self.slots.get_unchecked(position as usize & (self.slots.len() - 1)) }
     }
 }
 
@@ -52,6 +53,7 @@ impl<'a> Producer<'a> {
     /// # Safety
     /// The ring must be unused, and get no other producer.
     pub unsafe fn new(ring: Ring<'a>) -> Self {
+        assert!(ring.slots.len().is_power_of_two());
         Self { ring, position: 0, limit: ring.slots.len() as u32 }
     }
 
@@ -103,6 +105,7 @@ impl<'a> Consumer<'a> {
     /// # Safety
     /// The ring must get no other consumer.
     pub unsafe fn new(ring: Ring<'a>) -> Self {
+        assert!(ring.slots.len().is_power_of_two());
         Self { ring, position: 0 }
     }
 
