@@ -70,15 +70,25 @@ const STANDARD_ABI_TREE: Tree = &[
     ("lib/pkgconfig/mpi_abi.pc", Origin::Link("tutti-abi.pc")),
 ];
 
+const JAVA_TREE: Tree = &[
+    ("bin/mpijavac", Origin::Built("mpijavac")),
+    ("lib/mpi.jar", Origin::Built("mpi.jar")),
+    ("lib/libtutti_java.so", Origin::Built("libtutti_java.so")),
+];
+
 /// Builds what is out of date, and installs it under `prefix`, with the standard ABI's library if `has_standard_abi`.
 pub fn install(prefix: &Path, profile: Profile, has_standard_abi: bool) -> Result<()> {
     let (package, extra) =
         if has_standard_abi { (Some("--package=tutti-abi"), STANDARD_ABI_TREE) } else { (None, &[][..]) };
     let mut build = crate::cargo("build");
-    build.args(["--package=tutti-capi", "--package=tutti-fortran", "--package=tutti-launch"]).args(package);
+    build.args(["capi", "fortran", "java", "launch"].map(|name| format!("--package=tutti-{name}"))).args(package);
     crate::run(build.args((profile == Profile::Release).then_some("--release")))?;
     let fortran = crate::fortran::build(&crate::target().join(profile.folder()))?;
-    for (name, origin) in MAIN_TREE.iter().chain(extra).chain(fortran.into_iter().flatten()) {
+    let java = if crate::java::build(profile)? { JAVA_TREE } else { &[] };
+    if java.is_empty() {
+        eprintln!("xtask: leaving out mpi.jar and mpijavac, which need the javac of JDK 17 or later");
+    }
+    for (name, origin) in MAIN_TREE.iter().chain(extra).chain(fortran.into_iter().flatten()).chain(java) {
         let path = prefix.join(name);
         let placed = place(&path, origin, &crate::target().join(profile.folder()));
         placed.with_context(|| format!("cannot install {}", path.display()))?;

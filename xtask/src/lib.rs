@@ -2,6 +2,7 @@
 
 mod fortran;
 mod install;
+pub mod java;
 pub mod skips;
 
 use std::env;

@@ -15,6 +15,7 @@ mod group;
 mod hostlist;
 mod hosts;
 mod input;
+mod java;
 mod job;
 mod lines;
 mod link;

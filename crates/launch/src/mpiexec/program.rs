@@ -92,7 +92,7 @@ impl Program {
         let assignments = variables.iter().map(|(name, value)| OsString::from_iter([name, OsStr::new("="), value]));
         Ok(Self {
             file: c_string(file),
-            arguments: recipe.command.iter().map(c_string).collect(),
+            arguments: crate::java::with_jar(&recipe.command).iter().map(c_string).collect(),
             environment: assignments.map(c_string).collect(),
             folder: folder.map(c_string),
         })
