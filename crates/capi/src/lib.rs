@@ -37,6 +37,7 @@ mod gpu;
 mod group;
 mod info;
 mod interop;
+mod leftovers;
 mod lifetime;
 mod op;
 mod p2p;

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use tutti_core::Rank;
+use tutti_core::settings::Switch;
 use tutti_export::mpi;
 
 use crate::failure::{Result, fail};
@@ -67,7 +68,8 @@ pub fn join() -> Result<&'static Rank> {
 fn review() -> bool {
     let is_open = Phase::Running.is_now() || !state().lifetime.sessions.borrow().is_empty();
     state().is_open.set(is_open);
-    state().is_quick.set(is_open);
+    state().is_checking.set(rank().settings().check == Switch::On);
+    state().is_quick.set(is_open && !state().is_checking.get());
     let Lifetime { thread_level, sessions, .. } = &state().lifetime;
     rank().set_one_caller(thread_level.get() != Some(abi::THREAD_MULTIPLE) && sessions.borrow().is_empty());
     is_open
@@ -134,6 +136,10 @@ fn finalize() -> Result<()> {
     let clear = |handle| state().comms.get(handle, "comm")?.attributes.clear();
     let cleared = [abi::COMM_SELF, abi::COMM_WORLD].map(clear);
     rank().finish()?;
+    // What a session has made may outlive the world.
+    if state().is_checking.get() && state().lifetime.sessions.borrow().is_empty() {
+        crate::leftovers::review()?;
+    }
     tool::deliver();
     Phase::Finalized.begin();
     review();

@@ -46,6 +46,8 @@ pub struct State {
     pub is_open: Cell<bool>,
     /// Whether it is open, and calls may take the short ways of [`quick`](crate::quick).
     pub is_quick: Cell<bool>,
+    /// `TUTTI_CHECK`.
+    pub is_checking: Cell<bool>,
     pub lifetime: Lifetime,
     pub rank: OnceCell<Rank>,
     pub comms: Table<Comm>,
@@ -100,6 +102,7 @@ pub fn prepare() {
         phase: AtomicU8::new(Phase::Unstarted as u8),
         is_open: Cell::new(false),
         is_quick: Cell::new(false),
+        is_checking: Cell::new(false),
         lifetime: Lifetime::default(),
         rank: OnceCell::new(),
         comms: Table::new(Kind::Comm),

@@ -160,6 +160,11 @@ impl<T> Table<T> {
         self.slots.borrow_mut().find(handle)?.as_mut().map(|(_, value)| look(value))
     }
 
+    /// How many of the objects that `insert` put here are `wanted`.
+    pub fn count(&self, wanted: impl Fn(&T) -> bool) -> usize {
+        self.slots.borrow().made.iter().flatten().filter(|(_, value)| wanted(value)).count()
+    }
+
     /// Fails unless `insert` made each of the handles.
     #[inline(always)]
     pub fn check(&self, mut handles: impl Iterator<Item = Handle>, name: &str) -> Result<()> {

@@ -46,6 +46,29 @@ impl Buffer {
         })
     }
 
+    /// This buffer, which `Self::new` made of `base` and `datatype`, in the slower form that remembers its type.
+    ///
+    /// # Safety
+    /// They must be the same two.
+    pub unsafe fn typed(self, base: *const u8, datatype: &Datatype) -> Self {
+        Self { base: base.cast_mut(), len: self.len, scattered: Some((datatype.clone(), 0)) }
+    }
+
+    /// Its type, if it remembers one and starts with an element.
+    pub(crate) fn datatype(&self) -> Option<&Datatype> {
+        self.scattered.as_ref().filter(|(_, skip)| *skip == 0).map(|(datatype, _)| datatype)
+    }
+
+    /// Whether the two share a byte.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        let mut runs: Vec<_> = self.runs().filter(|[_, len]| *len > 0).collect();
+        runs.sort_unstable();
+        other.runs().filter(|[_, len]| *len > 0).any(|[start, len]| {
+            let before_end = &runs[..runs.partition_point(|[at, _]| *at < start + len)];
+            before_end.last().is_some_and(|[at, len]| at + len > start)
+        })
+    }
+
     /// `len` contiguous bytes at `base`.
     ///
     /// # Safety

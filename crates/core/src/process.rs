@@ -201,6 +201,11 @@ impl Process {
         })
     }
 
+    #[inline(always)]
+    pub fn is_checking(&self) -> bool {
+        self.settings.check == Switch::On
+    }
+
     /// Says why, and ends the job.
     #[cold]
     pub fn die(&self, why: impl Display) -> ! {

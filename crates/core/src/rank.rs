@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tutti_boot::Job;
 
+use crate::comm::Channel;
 use crate::fault::NOTES;
 use crate::process::Process;
 use crate::{Address, Comm, Gate, Group, Request, Result, SendBuffer, Settings, Status};
@@ -114,6 +115,12 @@ impl Rank {
             return Ok(());
         }
         self.block_on(self.world.last_barrier())
+    }
+
+    /// How many messages for this rank's communicators no receive has matched.
+    pub fn unreceived(&self) -> usize {
+        let count = |comm: &Comm| self.process.engine.borrow().unreceived(comm.context(Channel::PointToPoint)).len();
+        self.process.comms.all().iter().map(count).sum()
     }
 
     /// Waits for what this rank still owes its peers: frames that had no room, and sends that were let go of.

@@ -157,6 +157,8 @@ settings! {
     "TUTTI_TRANSPORT" transport: Transport = Transport::Auto;
     /// What `mpiexec` does when the ranks all wait for each other.
     "TUTTI_DEADLOCK" deadlock: Remedy = Remedy::Abort;
+    /// Whether to look for what works only by luck, as `mpiexec --check` does.
+    "TUTTI_CHECK" check: Switch = Switch::Off;
     /// Whether a rank listens for the deaths of others, and fails the operations that need them.
     "TUTTI_FAULT_TOLERANCE" fault_tolerance: Switch = Switch::Off;
     /// Whether a thread of the library's own moves messages while the program computes.

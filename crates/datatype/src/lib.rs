@@ -9,6 +9,7 @@ mod basic;
 mod construct;
 mod copy;
 mod datatype;
+mod digest;
 mod error;
 mod external;
 mod foreign;

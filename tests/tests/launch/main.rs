@@ -38,6 +38,7 @@ macro_rules! scripts {
     };
 }
 
+mod checking;
 mod cluster;
 mod endings;
 mod flags;

@@ -30,7 +30,7 @@ type BytesOut = Out<Aint>;
 
 /// What a rank remembers of files.
 pub struct Files {
-    open: Table<File>,
+    pub open: Table<File>,
     /// The handler of `MPI_FILE_NULL`, which new files start with.
     pub errhandler: Rc<RefCell<Option<Errhandler>>>,
     registered: RefCell<Vec<Representation>>,

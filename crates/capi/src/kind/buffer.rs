@@ -8,6 +8,7 @@ use tutti_datatype::Datatype;
 use super::{non_negative, value};
 use crate::abi;
 use crate::failure::{Failure, Result, refuse};
+use crate::state::state;
 
 /// The address of a buffer whose contents a count and a datatype describe.
 #[derive(Clone, Copy)]
@@ -37,6 +38,14 @@ impl Choice {
         }
         // SAFETY: the caller of a procedure vouches for its buffers until the operation is complete.
         Ok(unsafe { Buffer::new(self.address, count, datatype) }?)
+    }
+
+    /// The same for a message, whose type `TUTTI_CHECK` compares with the other end's.
+    #[inline(always)]
+    pub fn message(self, count: usize, datatype: &Datatype) -> Result<Buffer> {
+        let buffer = self.of(count, datatype)?;
+        // SAFETY: it has just been made of these.
+        Ok(if state().is_checking.get() { unsafe { buffer.typed(self.address, datatype) } } else { buffer })
     }
 
     /// Null is also `MPI_BOTTOM`, for a type whose displacements are addresses. No data lies in the first page.

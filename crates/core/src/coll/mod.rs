@@ -28,6 +28,7 @@ mod scatter;
 mod scratch;
 mod table;
 mod team;
+mod terms;
 mod tree;
 mod values;
 
@@ -51,6 +52,7 @@ pub use scan::Scan;
 pub use scatter::Scatter;
 pub(crate) use scratch::Spares;
 use team::{Team, Window};
+pub use terms::Terms;
 
 use crate::{Buffer, Comm, Error, Request, Result, Status, fail};
 
@@ -69,6 +71,8 @@ pub trait Collective: 'static {
     /// Does this rank's part. An error here ends the operation with an error on every rank that waits for it.
     fn run(&self, call: &Call) -> impl Future<Output = Result<()>>;
 
+    fn terms(&self) -> Terms;
+
     /// Does the whole of a blocking call, if it is small enough for a shorter way.
     #[inline(always)]
     fn shortcut(&self, _comm: &Comm) -> Option<Result<()>> {
@@ -86,16 +90,29 @@ impl<C: Collective> Collective for Option<C> {
         }
     }
 
+    fn terms(&self) -> Terms {
+        self.as_ref().map_or(Terms::of("nothing"), C::terms)
+    }
+
     #[inline(always)]
     fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
         self.as_ref()?.shortcut(comm)
     }
 }
 
+/// The body of a call of the user's.
+#[inline]
+async fn body(operation: &impl Collective, call: &Call) -> Result<()> {
+    if call.comm().process().is_checking() {
+        Box::pin(operation.terms().compare(call)).await?;
+    }
+    operation.run(call).await
+}
+
 impl Comm {
     /// Reserves the next place in this communicator's order of collectives, and returns the work.
     pub fn collective<C: Collective>(&self, operation: C) -> impl Future<Output = Result<()>> + use<C> {
-        Call::next(self).perform(async move |call| operation.run(call).await)
+        Call::next(self).perform(async move |call| body(&operation, call).await)
     }
 
     /// The barrier of `MPI_Finalize`. It matches none of the user's, and works on a communicator that has been revoked.
@@ -112,13 +129,13 @@ impl Comm {
     #[inline(never)]
     fn run_in_full(&self, operation: &impl Collective) -> Result<()> {
         let call = Call::next(self).blocking();
-        self.process().clone().block_on(call.perform(async |call| operation.run(call).await))
+        self.process().clone().block_on(call.perform(async |call| body(operation, call).await))
     }
 
     /// The nonblocking form.
     pub fn start(&self, operation: impl Collective) -> Request {
         let call = Call::next_in(self, &self.collectives().nonblocking);
-        let work = call.perform(async move |call| operation.run(call).await);
+        let work = call.perform(async move |call| body(&operation, call).await);
         Request::task(&self.process().clone(), async move { Status::from(work.await) })
     }
 
@@ -127,7 +144,7 @@ impl Comm {
         let (comm, operation, tag) = (self.clone(), Rc::new(operation), self.collectives().persistent_tag());
         Request::persistent(move || {
             let operation = operation.clone();
-            let work = Call::with_tag(&comm, tag).perform(async move |call| operation.run(call).await);
+            let work = Call::with_tag(&comm, tag).perform(async move |call| body(&*operation, call).await);
             Ok(Request::task(comm.process(), async move { Status::from(work.await) }))
         })
     }

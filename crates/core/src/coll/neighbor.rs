@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Blocks, Call, Collective};
+use super::{Blocks, Call, Collective, Terms};
 use crate::topo::Shape;
 use crate::{Buffer, Result};
 
@@ -21,12 +21,20 @@ pub struct NeighborAlltoall {
 }
 
 impl Collective for NeighborAllgather {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Neighbor_allgather")
+    }
+
     async fn run(&self, call: &Call) -> Result<()> {
         exchange(call, |_| self.send.block(0), &self.recv).await
     }
 }
 
 impl Collective for NeighborAlltoall {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Neighbor_alltoall")
+    }
+
     async fn run(&self, call: &Call) -> Result<()> {
         exchange(call, |index| self.send.block(index), &self.recv).await
     }

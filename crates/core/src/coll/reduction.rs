@@ -26,7 +26,7 @@ pub struct Reduction {
 
 #[derive(Clone)]
 enum How {
-    Kernel(Kernel),
+    Kernel(Kernel, Op),
     User(Rc<User>),
 }
 
@@ -55,7 +55,7 @@ impl Reduction {
     #[inline(always)]
     pub fn predefined(op: Op, datatype: &Datatype) -> Result<Self> {
         match datatype.element().filter(|_| !is_one_sided(op)).and_then(|basic| Some((basic, op.kernel(basic)?))) {
-            Some((basic, kernel)) => Ok(Self { how: How::Kernel(kernel), unit: Datatype::basic(basic).size() }),
+            Some((basic, kernel)) => Ok(Self { how: How::Kernel(kernel, op), unit: Datatype::basic(basic).size() }),
             None => Err(misapplied(op, datatype)),
         }
     }
@@ -72,9 +72,13 @@ impl Reduction {
         Self { how: How::User(Rc::new(user)), unit: datatype.size().max(1) }
     }
 
+    pub(super) fn name(&self) -> &'static str {
+        if let How::Kernel(_, op) = self.how { op.name() } else { "the user's operation" }
+    }
+
     #[inline]
     pub(crate) fn is_predefined(&self) -> bool {
-        matches!(self.how, How::Kernel(_))
+        matches!(self.how, How::Kernel(..))
     }
 
     #[inline]
@@ -113,7 +117,7 @@ impl Reduction {
         // SAFETY: passed on to the caller.
         unsafe {
             match &self.how {
-                How::Kernel(kernel) => kernel(low, high, out, len),
+                How::Kernel(kernel, _) => kernel(low, high, out, len),
                 How::User(user) => user.combine_packed(low, high, out, len / self.unit)?,
             }
         }

@@ -41,6 +41,8 @@ pub enum Kind {
     Abandon,
     /// Fails a send with an error of class `length`.
     Refused,
+    /// Goes ahead of a send that is checked. Words: the digest of its type signature, and its one kind of element.
+    Signature,
 }
 
 pub const NO_CLAIM: u64 = u64::MAX;

@@ -5,6 +5,7 @@
 //! and a frame's handler only queues its answers, so receivers always drain their transports.
 
 mod abandon;
+mod audit;
 mod census;
 mod direct;
 mod fault;

@@ -80,7 +80,7 @@ impl Protocol {
             }
             (Kind::Done | Kind::Cancelled | Kind::Refused, Some(_)) => self.announced(token, from).is_some(),
             (Kind::Credit, Some([bytes, ..])) => bytes.saturating_add(peer.credit as u64) <= isize::MAX as u64,
-            (Kind::Cancel | Kind::Abandon, Some(_)) => true,
+            (Kind::Cancel | Kind::Abandon | Kind::Signature, Some(_)) => true,
             // The other kinds belong to direct copies.
             _ => false,
         }

@@ -7,7 +7,7 @@ use super::direct::{Chore, Offer};
 use super::frame::{Envelope, Frame, Kind, LIKES_FRAMES, Words};
 use super::peer::Arriving;
 use super::queue::Key;
-use super::transfer::{Stage, Transfer, TransferId};
+use super::transfer::{NO_TOKEN, Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
 use crate::tool::EventKind;
 use crate::{Buffer, Class, Status, buffer};
@@ -187,6 +187,7 @@ impl Protocol {
             Kind::Refused => {
                 self.end_send(token, Stage::Failed(Class::from_repr(frame.length as u8).unwrap_or(Class::Revoked)));
             }
+            Kind::Signature => _ = self.transfers.audit.signatures.insert((from, token), (envelope, words())),
             Kind::Credit => self.peers.get(from).credit += words()[0] as usize,
             Kind::Abandon => self.abandoned_by_peer(envelope, token),
         }
@@ -207,7 +208,7 @@ impl Protocol {
             self.transfers.complete(id, Stage::Received);
             return self.peers.repay(from, length);
         }
-        receive.token = frame.token;
+        receive.token = if is_sync { frame.token } else { NO_TOKEN };
         self.eager_begun(id, payload, is_sync);
     }
 
@@ -316,7 +317,7 @@ impl Protocol {
         let Unexpected { envelope, from, token, length, body } = message;
         let receive = &mut self.transfers[id];
         (receive.stage, receive.envelope, receive.peer) = (Stage::Moving, envelope, from);
-        (receive.token, receive.length) = (token.unwrap_or_default(), length);
+        (receive.token, receive.length) = (token.unwrap_or(NO_TOKEN), length);
         match body {
             Body::Eager(data) => {
                 receive.append(&data);

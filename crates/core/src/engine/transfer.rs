@@ -5,11 +5,16 @@ use std::ops::{Index, IndexMut};
 
 use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
+use tutti_datatype::Basic;
 
+use super::audit::Audit;
 use super::frame::Envelope;
 use crate::{Buffer, Class, Error, Status};
 
 pub type TransferId = u32;
+
+/// For a message whose send waits for no answer.
+pub const NO_TOKEN: TransferId = TransferId::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -27,6 +32,10 @@ pub enum Stage {
     Abandoned(Class),
     /// Its peer has died, or its communicator has been revoked.
     Failed(Class),
+    /// A checked send whose buffer has changed.
+    Altered,
+    /// A checked receive of another type signature, with its one kind of element if it has that.
+    Mistyped(Option<Basic>),
 }
 
 pub struct Transfer {
@@ -57,6 +66,7 @@ pub struct Transfer {
     pub is_interrupted: bool,
     /// Nobody will ask how it ended.
     is_detached: bool,
+    is_checked: bool,
 }
 
 impl Transfer {
@@ -68,7 +78,7 @@ impl Transfer {
             stage,
             envelope,
             peer,
-            token: 0,
+            token: NO_TOKEN,
             moved: 0,
             claim: None,
             is_spoilt: false,
@@ -78,6 +88,7 @@ impl Transfer {
             awaits_data: false,
             is_interrupted: false,
             is_detached: false,
+            is_checked: false,
         }
     }
 
@@ -138,6 +149,17 @@ impl Transfer {
             }
             Stage::Abandoned(class) => Err(super::abandon::error(source, class)).into(),
             Stage::Failed(class) => Err(super::fault::error(class)).into(),
+            Stage::Altered => {
+                let message =
+                    format_args!("the buffer of a send with tag {tag} was changed before the send was complete");
+                Err(Error::new(Class::Buffer, message)).into()
+            }
+            Stage::Mistyped(sent) => {
+                let name = |element: Option<Basic>| element.map_or("mixed elements", Basic::name);
+                let (sent, wanted) = (name(sent), name(self.buffer.datatype().and_then(|it| it.element())));
+                let message = format_args!("rank {source} sent {sent} with tag {tag}, but the receive is of {wanted}");
+                Status { error: Some(Error::new(Class::Type, message)), ..Status::of(source, tag, length) }
+            }
             stage => Status { cancelled: stage == Stage::Cancelled, ..Status::EMPTY },
         }
     }
@@ -148,6 +170,7 @@ pub struct Transfers {
     /// A vacant one is complete, and holds no datatype or claim.
     slots: Vec<Transfer>,
     vacant: Vec<TransferId>,
+    pub(super) audit: Audit,
     /// What detached transfers keep alive.
     kept: FxHashMap<TransferId, Box<dyn Any>>,
 }
@@ -198,15 +221,35 @@ impl Transfers {
     pub fn complete(&mut self, id: TransferId, stage: Stage) {
         let transfer = &mut self[id];
         transfer.stage = stage;
-        if transfer.is_detached {
-            self.forget(id);
+        if transfer.is_detached | transfer.is_checked {
+            self.follow_up(id);
         }
     }
 
     #[cold]
-    fn forget(&mut self, id: TransferId) {
-        self.vacate(id);
-        self.kept.remove(&id);
+    fn follow_up(&mut self, id: TransferId) {
+        let transfer = &mut self.slots[id as usize];
+        let is_detached = transfer.is_detached;
+        if transfer.is_checked {
+            self.audit.judge(id, transfer, is_detached);
+        }
+        if is_detached {
+            self.vacate(id);
+            self.kept.remove(&id);
+        }
+    }
+
+    /// Has a new transfer judged once it is complete.
+    pub(super) fn check(&mut self, id: TransferId) {
+        self[id].is_checked = true;
+        if self[id].is_complete() {
+            self.follow_up(id);
+        }
+    }
+
+    /// What [`Self::insert`] will give.
+    pub(super) fn next_id(&self) -> TransferId {
+        self.vacant.last().copied().unwrap_or(self.slots.len() as TransferId)
     }
 
     /// Lets go of a transfer that has a plain status.

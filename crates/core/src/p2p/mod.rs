@@ -10,7 +10,7 @@ pub use probe::Message;
 
 use crate::comm::Channel;
 use crate::engine::{Key, TransferId, fault_error};
-use crate::{Buffer, Class, Comm, Error, Peer, Request, Result, Status};
+use crate::{Buffer, Class, Comm, Error, Peer, Request, Result, Status, fail};
 
 /// How often a blocking receive looks at its sender's ring before it posts itself: a few microseconds.
 const PEEKS: u32 = 100;
@@ -82,6 +82,31 @@ impl Comm {
         Request::transfer(self.process(), id)
     }
 
+    /// Starts a receive of the user's.
+    #[inline(always)]
+    fn post_own_receive(&self, buffer: &Buffer, pattern: Key) -> Result<Request> {
+        if self.process().is_checking() {
+            return self.receive_checked(buffer.clone(), pattern);
+        }
+        Ok(self.post_receive(Channel::PointToPoint, buffer, pattern))
+    }
+
+    #[cold]
+    fn receive_checked(&self, buffer: Buffer, pattern: Key) -> Result<Request> {
+        let context = self.context(Channel::PointToPoint);
+        let Some(id) = self.process().engine.borrow_mut().receive_checked(context, pattern, &buffer) else {
+            fail!(Buffer, "the buffer overlaps that of a receive that is pending");
+        };
+        Ok(Request::transfer(self.process(), id))
+    }
+
+    #[cold]
+    fn send_checked(&self, buffer: &Buffer, dest: u32, tag: i32) -> Request {
+        let (to, envelope) = (self.process_of(dest), self.envelope(Channel::PointToPoint, tag));
+        let pending = self.process().engine.borrow_mut().send_checked(to, envelope, buffer);
+        pending.map_or(Request::SENT, |id| Request::transfer(self.process(), id))
+    }
+
     #[inline(always)]
     pub fn isend(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<Request> {
         match self.check_send(dest, tag)? {
@@ -90,6 +115,7 @@ impl Comm {
             }
             None => Ok(Request::SENT),
             Some(dest) if mode == Mode::Buffered => self.send_buffered(buffer, dest, tag).map(|()| Request::SENT),
+            Some(dest) if self.process().is_checking() => Ok(self.send_checked(buffer, dest, tag)),
             Some(dest) => Ok(self.post_send(Channel::PointToPoint, buffer, dest, tag, mode == Mode::Synchronous)),
         }
     }
@@ -97,7 +123,7 @@ impl Comm {
     #[inline(always)]
     pub fn irecv(&self, buffer: &Buffer, source: Peer, tag: Option<i32>) -> Result<Request> {
         Ok(match self.check_receive(source, tag)? {
-            Some(pattern) => self.post_receive(Channel::PointToPoint, buffer, pattern),
+            Some(pattern) => self.post_own_receive(buffer, pattern)?,
             None => Request::done(Status::NULL),
         })
     }
@@ -159,7 +185,7 @@ impl Comm {
 
     #[inline(never)]
     fn receive_and_wait(&self, buffer: &Buffer, pattern: Key) -> Status {
-        let status = self.wait(self.post_receive(Channel::PointToPoint, buffer, pattern));
+        let status = self.post_own_receive(buffer, pattern).map_or_else(|error| Err(error).into(), |it| self.wait(it));
         if status.cancelled { Err(fault_error(Class::ProcFailed)).into() } else { status }
     }
 

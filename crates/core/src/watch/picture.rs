@@ -68,7 +68,8 @@ impl Process {
             .unfinished()
             .map(|(kind, number)| format!("the other ranks to join {kind} number {} on {}", number + 1, comm.label()));
         let sends = sends.into_iter().map(|(to, tag)| {
-            format!("{} to receive a message with tag {tag} on {}", self.name_of(Address(to)), comm.label())
+            let why = if self.is_checking() { " (TUTTI_CHECK makes every send wait for that)" } else { "" };
+            format!("{} to receive a message with tag {tag} on {}{why}", self.name_of(Address(to)), comm.label())
         });
         let receives = receives.into_iter().map(|key| format!("a {}", self.message_from(comm, key)));
         collectives.chain(sends).chain(receives).collect()

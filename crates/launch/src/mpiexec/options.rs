@@ -109,6 +109,8 @@ const FLAGS: &[Flag] = &[
         apply: |p| p.text()?.parse().map(|unit| p.options.binding = Some(unit)) },
     Flag { names: &["--timeout"], values: "SECONDS", help: "end the job after this long (or MPIEXEC_TIMEOUT)",
         apply: |p| seconds(&p.text()?).map(|limit| p.options.timeout = Some(limit)) },
+    Flag { names: &["--check"], values: "", help: "look for what works only by luck (sets TUTTI_CHECK)",
+        apply: |p| p.set("TUTTI_CHECK") },
     Flag { names: &["--with-ft"], values: "ulfm", help: "let the job go on when a rank dies",
         apply: Parser::with_fault_tolerance },
     Flag { names: &["-disable-auto-cleanup"], values: "", help: "the same, but end with the dead rank's status",
@@ -278,8 +280,13 @@ impl Parser {
     }
 
     fn tolerate(&mut self, tolerance: Tolerance) -> Result<()> {
-        self.options.environment.variables.push(("TUTTI_FAULT_TOLERANCE".into(), "on".into()));
         self.options.tolerance = Some(tolerance);
+        self.set("TUTTI_FAULT_TOLERANCE")
+    }
+
+    /// Turns a setting of the library on.
+    fn set(&mut self, setting: &str) -> Result<()> {
+        self.options.environment.variables.push((setting.into(), "on".into()));
         Ok(())
     }
 

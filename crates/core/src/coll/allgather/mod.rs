@@ -5,7 +5,7 @@ mod recursive_doubling;
 pub(super) mod ring;
 
 use super::levels::Nodes;
-use super::{Blocks, Call, Collective, Team, bcast, board, copy, gather, table};
+use super::{Blocks, Call, Collective, Team, Terms, bcast, board, copy, gather, table};
 use crate::settings::AllgatherBy;
 use crate::{Buffer, Result};
 
@@ -16,6 +16,10 @@ pub struct Allgather {
 }
 
 impl Collective for Allgather {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Allgather")
+    }
+
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
         let (mine, blocks) = (self.send.as_ref(), &self.recv);

@@ -9,7 +9,7 @@ mod recursive_doubling;
 mod ring;
 
 use super::levels::Levels;
-use super::{Call, Collective, Operands, Packed, Reduction, Team, bcast, board, copy, reduce, table};
+use super::{Call, Collective, Operands, Packed, Reduction, Team, Terms, bcast, board, copy, reduce, table};
 use crate::settings::AllreduceBy;
 use crate::{Buffer, Comm, Result};
 
@@ -21,6 +21,10 @@ pub struct Allreduce {
 }
 
 impl Collective for Allreduce {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Allreduce").reducing(&self.reduction, &self.send)
+    }
+
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
         let packed = Packed::new(call, &self.send, &self.recv)?;

@@ -3,7 +3,7 @@
 mod bruck;
 mod pairwise;
 
-use super::{Blocks, Call, Collective, Team, board, copy, table};
+use super::{Blocks, Call, Collective, Team, Terms, board, copy, table};
 use crate::Result;
 use crate::settings::AlltoallBy;
 
@@ -14,6 +14,10 @@ pub struct Alltoall {
 }
 
 impl Collective for Alltoall {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Alltoall")
+    }
+
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
         match &self.send {

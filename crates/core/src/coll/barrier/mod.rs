@@ -4,13 +4,17 @@ mod dissemination;
 mod tree;
 
 use super::levels::Levels;
-use super::{Call, Collective, Team, board, table};
+use super::{Call, Collective, Team, Terms, board, table};
 use crate::settings::BarrierBy;
 use crate::{Buffer, Comm, Result};
 
 pub struct Barrier;
 
 impl Collective for Barrier {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Barrier")
+    }
+
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
         if call.comm().is_inter() { Box::pin(between_groups(call)).await } else { in_group(call).await }

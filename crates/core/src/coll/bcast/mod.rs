@@ -7,7 +7,7 @@ pub(super) use tree::pass_down;
 
 use super::levels::Levels;
 use super::tree::Shape;
-use super::{Call, Collective, Root, Team, board, table};
+use super::{Call, Collective, Root, Team, Terms, board, table};
 use crate::settings::BcastBy;
 use crate::{Buffer, Comm, Result};
 
@@ -17,6 +17,10 @@ pub struct Bcast {
 }
 
 impl Collective for Bcast {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Bcast").root(self.root).bytes(self.buffer.len())
+    }
+
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
         let buffer = &self.buffer;

@@ -29,13 +29,10 @@ impl<'a> Shortcut<'a> {
         let (number, booking) = (comm.collectives().blocking.calls.get(), &comm.collectives().blocking.booking);
         let board = booking.board.get()?.as_ref()?;
         let is_small = len <= LONGEST && board.size() <= FEW && board.size() == comm.size() as usize;
+        let is_usual = !comm.process().faults.exist.get() && !comm.process().is_checking();
         let is_free = booking.oldest.get() == number && number >= super::CALLS_BEFORE_BOARD;
-        (is_small
-            && is_free
-            && !comm.process().faults.exist.get()
-            && forced.0.is_none()
-            && board.can_post(Step::first_of(number)))
-        .then(|| Self { comm, board, number: comm.collectives().blocking.count_call(comm) })
+        (is_small && is_free && is_usual && forced.0.is_none() && board.can_post(Step::first_of(number)))
+            .then(|| Self { comm, board, number: comm.collectives().blocking.count_call(comm) })
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 mod binomial;
 pub(super) mod linear;
 
-use super::{Blocks, Call, Collective, Root, Team, copy, table};
+use super::{Blocks, Call, Collective, Root, Team, Terms, copy, table};
 use crate::settings::BlocksBy;
 use crate::{Buffer, Result};
 
@@ -18,6 +18,10 @@ pub struct Gather {
 }
 
 impl Collective for Gather {
+    fn terms(&self) -> Terms {
+        Terms::of(if self.varies { "MPI_Gatherv" } else { "MPI_Gather" }).root(self.root)
+    }
+
     async fn run(&self, call: &Call) -> Result<()> {
         let root = match self.root {
             Root::Rank(root) => root,

@@ -6,7 +6,7 @@ mod tree;
 
 use super::levels::Levels;
 use super::tree::Shape;
-use super::{Call, Collective, Operands, Packed, Reduction, Root, Team, board, copy, table};
+use super::{Call, Collective, Operands, Packed, Reduction, Root, Team, Terms, board, copy, table};
 use crate::settings::ReduceBy;
 use crate::{Buffer, Result};
 
@@ -20,6 +20,10 @@ pub struct Reduce {
 }
 
 impl Collective for Reduce {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Reduce").root(self.root).reducing(&self.reduction, &self.send)
+    }
+
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
         let root = match self.root {

@@ -3,7 +3,9 @@
 pub(super) mod pairwise;
 pub(super) mod ring;
 
-use super::{Blocks, Call, Collective, Operands, Packed, Reduction, Team, allreduce, copy, reduce, scatter, table};
+use super::{
+    Blocks, Call, Collective, Operands, Packed, Reduction, Team, Terms, allreduce, copy, reduce, scatter, table,
+};
 use crate::settings::ReduceScatterBy;
 use crate::{Buffer, Result};
 
@@ -17,6 +19,10 @@ pub struct ReduceScatter {
 }
 
 impl Collective for ReduceScatter {
+    fn terms(&self) -> Terms {
+        Terms::of("MPI_Reduce_scatter").reducing(&self.reduction, &self.send)
+    }
+
     async fn run(&self, call: &Call) -> Result<()> {
         let packed = Packed::new(call, &self.send, &self.recv)?;
         let operands = packed.operands(&self.reduction);

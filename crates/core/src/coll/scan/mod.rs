@@ -3,7 +3,7 @@
 mod pipeline;
 mod recursive_doubling;
 
-use super::{Call, Collective, Packed, Reduction, Team, table};
+use super::{Call, Collective, Packed, Reduction, Team, Terms, table};
 use crate::settings::ScanBy;
 use crate::{Buffer, Result};
 
@@ -18,6 +18,10 @@ pub struct Scan {
 }
 
 impl Collective for Scan {
+    fn terms(&self) -> Terms {
+        Terms::of(if self.is_inclusive { "MPI_Scan" } else { "MPI_Exscan" }).reducing(&self.reduction, &self.send)
+    }
+
     async fn run(&self, call: &Call) -> Result<()> {
         call.comm().require_intra()?;
         let (team, none) = (Team::whole(call), Buffer::EMPTY);

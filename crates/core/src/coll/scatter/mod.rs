@@ -3,7 +3,7 @@
 mod binomial;
 pub(super) mod linear;
 
-use super::{Blocks, Call, Collective, Root, Team, copy, table};
+use super::{Blocks, Call, Collective, Root, Team, Terms, copy, table};
 use crate::settings::BlocksBy;
 use crate::{Buffer, Result};
 
@@ -18,6 +18,10 @@ pub struct Scatter {
 }
 
 impl Collective for Scatter {
+    fn terms(&self) -> Terms {
+        Terms::of(if self.varies { "MPI_Scatterv" } else { "MPI_Scatter" }).root(self.root)
+    }
+
     async fn run(&self, call: &Call) -> Result<()> {
         let Self { send, recv, varies, .. } = self;
         match (self.root, recv) {

@@ -1,0 +1,44 @@
+//! Under `TUTTI_CHECK`: what the program has left at `MPI_Finalize`.
+
+use std::io::{self, Write};
+
+use crate::failure::{Result, fail};
+use crate::request::Operation;
+use crate::state::{rank, state};
+
+fn list(counts: &[(&str, usize)]) -> String {
+    let counted = counts.iter().filter(|(_, count)| *count > 0);
+    Vec::from_iter(counted.map(|&(noun, count)| format!("{count} {noun}{}", if count > 1 { "s" } else { "" })))
+        .join(", ")
+}
+
+/// The standard lets a program keep handles, so those get a warning. It does not let it leave traffic unfinished.
+#[cold]
+pub fn review() -> Result<()> {
+    let state = state();
+    let is_idle = |operation: &Operation| matches!(operation, Operation::Core(request, _) if !request.is_active());
+    let idle = state.requests.count(is_idle);
+    let kept = list(&[
+        ("communicator", state.comms.count(|comm| comm.handle != state.parent.get())),
+        ("datatype", state.types.count(|_| true) - state.fortran_kinds.borrow().len()),
+        ("group", state.groups.count(|_| true)),
+        ("operation", state.ops.count(|_| true)),
+        ("info object", state.infos.count(|_| true)),
+        ("window", state.windows.count(|_| true)),
+        ("file", state.files.open.count(|_| true)),
+        ("persistent request", idle),
+    ]);
+    if !kept.is_empty() {
+        let line = format!("tutti: rank {}: warning: not freed at MPI_Finalize: {kept}\n", rank().world().rank());
+        // One write keeps the line whole.
+        let _ = io::stderr().write_all(line.as_bytes());
+    }
+    let unfinished = list(&[
+        ("active request", state.requests.count(|_| true) - idle),
+        ("unreceived message", rank().unreceived() + state.messages.count(|_| true)),
+    ]);
+    if !unfinished.is_empty() {
+        fail!(ERR_PENDING, "this rank still has {unfinished}");
+    }
+    Ok(())
+}

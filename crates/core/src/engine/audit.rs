@@ -1,0 +1,87 @@
+//! Under `TUTTI_CHECK`: comparing the two ends' types of a message, and its sender's buffer before and after.
+//!
+//! A checked send is synchronous, and a frame with the digest of its type signature goes ahead of it.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use rustc_hash::FxHashMap;
+use tutti_datatype::Basic;
+
+use super::frame::{Envelope, Frame, Kind, Words};
+use super::transfer::{Stage, Transfer, TransferId};
+use super::{Engine, Key};
+use crate::Buffer;
+
+/// With more receives than this posted, a new one is not compared with them all.
+const MOST_POSTED: usize = 1000;
+const PIECE_BYTES: usize = 16 << 10;
+
+#[derive(Default)]
+pub struct Audit {
+    /// By sending process and send, the envelope and the words of its `Signature`.
+    pub signatures: FxHashMap<(u32, TransferId), (Envelope, Words)>,
+    /// Of the buffer of each checked send.
+    checksums: FxHashMap<TransferId, u64>,
+}
+
+fn checksum(buffer: &Buffer) -> u64 {
+    let (mut hasher, mut piece) = (DefaultHasher::new(), vec![0; buffer.len().min(PIECE_BYTES)]);
+    for offset in (0..buffer.len()).step_by(PIECE_BYTES) {
+        piece.truncate(buffer.len() - offset);
+        // SAFETY: the piece has room for its own length.
+        unsafe { buffer.read(offset, piece.as_mut_ptr(), piece.len()) };
+        hasher.write(&piece);
+    }
+    hasher.finish()
+}
+
+impl Audit {
+    /// Changes the stage of a checked transfer that has just been completed, if it has a fault.
+    #[cold]
+    pub fn judge(&mut self, id: TransferId, transfer: &mut Transfer, is_detached: bool) {
+        let before = self.checksums.remove(&id);
+        match transfer.stage {
+            // Whoever lets go of a send may learn in other ways that its buffer is free.
+            Stage::Sent if !is_detached && before.is_some_and(|before| before != checksum(&transfer.buffer)) => {
+                transfer.stage = Stage::Altered;
+            }
+            Stage::Received => {
+                let found = self.signatures.remove(&(transfer.peer, transfer.token));
+                let Some((_, [theirs, element, _])) = found.filter(|found| found.0 == transfer.envelope) else {
+                    return;
+                };
+                let ours = transfer.buffer.datatype().and_then(|datatype| datatype.digest(transfer.length));
+                if transfer.length <= transfer.buffer.len() && ours.is_some_and(|ours| ours != theirs) {
+                    transfer.stage = Stage::Mistyped(Basic::ALL.get(element as usize).copied());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Engine {
+    #[cold]
+    pub fn send_checked(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> Option<TransferId> {
+        if let Some((datatype, digest)) = buffer.datatype().and_then(|it| Some((it, it.digest(buffer.len())?))) {
+            let frame = Frame::new(Kind::Signature, envelope, 0, self.protocol.transfers.next_id());
+            self.protocol.peers.tell(to, frame, [digest, datatype.element().map_or(u64::MAX, |basic| basic as u64), 0]);
+        }
+        let id = self.send(to, envelope, buffer, true)?;
+        self.protocol.transfers.audit.checksums.insert(id, checksum(buffer));
+        self.protocol.transfers.check(id);
+        Some(id)
+    }
+
+    /// Gives nothing if `buffer` shares a byte with that of a receive that is posted in `context`.
+    #[cold]
+    pub fn receive_checked(&mut self, context: u64, pattern: Key, buffer: &Buffer) -> Option<TransferId> {
+        let posted = &self.protocol.inboxes.get(context).posted;
+        if posted.len() <= MOST_POSTED && posted.iter().any(|&id| self.protocol.transfers[id].buffer.overlaps(buffer)) {
+            return None;
+        }
+        let id = self.receive(context, pattern, buffer);
+        self.protocol.transfers.check(id);
+        Some(id)
+    }
+}
