@@ -30,6 +30,8 @@ final class Windows extends Check {
         win.lock(MPI.LOCK_EXCLUSIVE, peer, 0);
         win.rPut(direct(1), 1, INT, peer, 0, 1, INT).waitFor();
         win.unlock(peer);
+        // The peer could not get its exclusive lock while this rank holds the shared one.
+        WORLD.barrier();
         win.lockAll(0);
         win.rAccumulate(direct(2), 1, INT, peer, 0, 1, INT, MPI.SUM).waitFor();
         win.getAccumulate(direct(4), 1, INT, seen, 1, INT, peer, 0, 1, INT, MPI.REPLACE);
