@@ -13,6 +13,7 @@ program sections
     call reductions()
     call every_prefix()
     call derived_types()
+    call polymorphic(original(2, :4, 1))
     call windows_and_files()
     call mistakes()
     call MPI_Finalize()
@@ -87,6 +88,13 @@ contains
         call MPI_Pack_external('external32', a(1, :, :), 2, mixed, bytes, 24_MPI_ADDRESS_KIND, position)
         call check(all(bytes == got * 2**24), 'a section in external32')
         call MPI_Type_free(mixed)
+    end subroutine
+
+    subroutine polymorphic(anything)
+        class(*) :: anything(:)
+        integer :: got(4)
+        call MPI_Allreduce(anything, got, 4, MPI_INTEGER, MPI_MAX, MPI_COMM_WORLD)
+        call check(all(got == [2, 8, 14, 20]), 'a section of class(*)')
     end subroutine
 
     subroutine windows_and_files()

@@ -60,7 +60,7 @@ extern "C" fn tutti_sync_reg(_buffer: Ref) {}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tutti_sizeof(x: &Descriptor, size: &mut i32, ierror: Ref) {
-    *size = x.element_bytes as i32;
+    *size = x.element_bytes() as i32;
     // SAFETY: the caller's promise.
     unsafe { report(ierror, abi::SUCCESS) }
 }

@@ -36,7 +36,7 @@ unsafe extern "C-unwind" {
 pub struct Descriptor {
     base: Ref,
     offset: isize,
-    pub element_bytes: usize,
+    declared_bytes: usize,
     version: i32,
     rank: u8,
     class: u8,
@@ -63,6 +63,12 @@ impl Descriptor {
         sentinel::f08_choice(self.base)
     }
 
+    /// An array of `class(*)` is declared as one of pointers, and only its span has the size of what it holds.
+    pub fn element_bytes(&self) -> usize {
+        const POINTER: u8 = 10;
+        if self.class == POINTER && self.rank > 0 { self.span as usize } else { self.declared_bytes }
+    }
+
     /// `None` if the array is contiguous.
     #[inline(always)]
     unsafe fn gaps(descriptor: Ref) -> Option<Gaps> {
@@ -71,7 +77,7 @@ impl Descriptor {
             let array = Self::at(descriptor);
             (array, Ref(descriptor.0.byte_add(size_of::<Self>())).slice::<[isize; 3]>(array.rank.into()))
         };
-        let is_plain = |&[stride, ..]: &[isize; 3]| stride == 1 && array.span == array.element_bytes as isize;
+        let is_plain = |&[stride, ..]: &[isize; 3]| stride == 1 && array.span == array.declared_bytes as isize;
         match &*dimensions {
             [] => None,
             [only] if is_plain(only) => None,
@@ -80,8 +86,8 @@ impl Descriptor {
     }
 
     fn find_gaps(&self, dimensions: &[[isize; 3]]) -> Option<Gaps> {
-        let span = self.span.max(self.element_bytes as isize);
-        let mut gaps = Gaps { run: self.element_bytes, axes: Vec::new() };
+        let span = self.span.max(self.element_bytes() as isize);
+        let mut gaps = Gaps { run: self.element_bytes(), axes: Vec::new() };
         for &[stride, lower, upper] in dimensions {
             match (upper - lower + 1, stride * span) {
                 // The array is empty, or of assumed size.
@@ -219,7 +225,7 @@ impl Staged {
         let (array, gaps) = unsafe { (Descriptor::at(buffer), Descriptor::gaps(buffer)) };
         let Some(gaps) = gaps.filter(|gaps| gaps.run > 0) else { return Self { start: array.start(), copy: None } };
         let bytes = vec![0; gaps.axes.iter().fold(gaps.run, |bytes, &[places, _]| bytes * places as usize)];
-        let (base, element_bytes, original) = (array.base, array.element_bytes, is_output.then(Vec::new));
+        let (base, element_bytes, original) = (array.base, array.element_bytes(), is_output.then(Vec::new));
         let mut copy = Box::new(Staging { base, gaps, element_bytes, bytes, original });
         copy.fill();
         Self { start: copy.bytes.as_mut_slice().into(), copy: Some(copy) }

@@ -82,8 +82,8 @@ impl Routine {
             _ => "",
         };
         // A compiler takes it that no address outlives a call in which it has an intent.
-        let is_kept =
-            self.has("request") || self.has("win") || self.has("fh") || matches!(&**name, "location" | "buffer");
+        let is_split = self.c.name.ends_with("_begin") || self.c.name.ends_with("_end");
+        let is_kept = self.has("request") || self.has("win") || is_split || kind == "Address" || name == "location";
         let buffer_intent = if is_kept { "" } else { intent };
         let unchecked = format!("!GCC$ attributes no_arg_check :: {name}\ntype(*){buffer_intent} :: {name}(*)");
         match (base, binding) {
