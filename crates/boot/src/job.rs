@@ -133,6 +133,10 @@ impl Job {
         self.universe_size
     }
 
+    pub fn has_launcher(&self) -> bool {
+        !matches!(self.server, Server::None(_))
+    }
+
     /// Where the ranks are.
     pub fn nodes(&self) -> &NodeMap {
         &self.nodes

@@ -14,7 +14,7 @@ use crate::abi;
 use crate::comm::Comm;
 use crate::failure::{Result, fail};
 use crate::info::{self, Hints, Info};
-use crate::kind::{Address, AddressOut, Aint, Lazy, Out, TextOut, Variadic, non_negative};
+use crate::kind::{Address, AddressOut, Aint, Lazy, Out, TextOut, non_negative};
 use crate::state::state;
 
 /// `MPI_Alloc_mem` starts a block on a cache line.
@@ -138,12 +138,6 @@ fn wtime() -> f64 {
 #[mpi(Wtick)]
 fn wtick() -> f64 {
     seconds(clock_getres(ClockId::Monotonic))
-}
-
-/// The standard leaves its meaning to profilers, which replace it.
-#[mpi(Pcontrol, pure)]
-fn pcontrol(_level: Variadic) -> Result<()> {
-    Ok(())
 }
 
 #[mpi(Alloc_mem)]

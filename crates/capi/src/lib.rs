@@ -46,4 +46,5 @@ mod session;
 mod status;
 mod tool;
 mod topo;
+mod trace;
 mod window;

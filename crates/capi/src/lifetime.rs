@@ -17,7 +17,7 @@ use crate::failure::{Result, fail};
 use crate::kind::{Argc, Argv, Out};
 use crate::session::Session;
 use crate::state::{GATE, Phase, rank, state};
-use crate::{abi, comm, dynamic, environment, tool};
+use crate::{abi, comm, dynamic, environment, tool, trace};
 
 pub const THREAD_LEVELS: [(i32, &str); 4] = [
     (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
@@ -58,6 +58,7 @@ pub fn join() -> Result<&'static Rank> {
     let started = Rank::start(&GATE, tool::settings()?)?;
     let rank = state.rank.get_or_init(|| started);
     state.lifetime.main_thread.set(this_thread());
+    trace::follow(rank);
     environment::describe_job(rank)?;
     tool::listen();
     dynamic::meet_parents()?;
@@ -69,7 +70,7 @@ fn review() -> bool {
     let is_open = Phase::Running.is_now() || !state().lifetime.sessions.borrow().is_empty();
     state().is_open.set(is_open);
     state().is_checking.set(rank().settings().check == Switch::On);
-    state().is_quick.set(is_open && !state().is_checking.get());
+    state().is_quick.set(is_open && !state().is_checking.get() && !trace::is_traced());
     let Lifetime { thread_level, sessions, .. } = &state().lifetime;
     rank().set_one_caller(thread_level.get() != Some(abi::THREAD_MULTIPLE) && sessions.borrow().is_empty());
     is_open

@@ -30,6 +30,7 @@ mod task;
 pub mod threads;
 pub mod tool;
 pub mod topo;
+mod trace;
 mod wait;
 mod watch;
 
@@ -47,4 +48,6 @@ pub use request::Request;
 pub use session::Session;
 pub use settings::Settings;
 pub use status::{Peer, Status};
+pub use trace::Phase;
+pub use tutti_trace::Recorder;
 pub use tutti_transport::tcp::{Card, Identity, Reach};

@@ -27,6 +27,7 @@ use crate::rma::Servers;
 use crate::settings::{SingleCopy, Switch, Transport};
 use crate::task::Tasks;
 use crate::tool::Meters;
+use crate::trace::Tracing;
 use crate::watch::Watch;
 use crate::{Address, Class, Error, Gate, Result, Settings, fail};
 
@@ -50,13 +51,15 @@ struct Notice {
     giver: u64,
     job_key: u64,
     secret: Secret,
-    has_fabric: u64,
+    has_fabric: u32,
+    is_traced: u32,
 }
 
 impl Notice {
-    fn new(giver: Option<&Giver>, has_fabric: bool) -> io::Result<Self> {
+    fn new(giver: Option<&Giver>, has_fabric: bool, is_traced: bool) -> io::Result<Self> {
         let secret = bytemuck::cast([random()?, random()?]);
-        Ok(Self { giver: giver.map_or(0, Giver::name), job_key: random()?, secret, has_fabric: has_fabric.into() })
+        let (has_fabric, is_traced) = (has_fabric.into(), is_traced.into());
+        Ok(Self { giver: giver.map_or(0, Giver::name), job_key: random()?, secret, has_fabric, is_traced })
     }
 
     fn key(process: u32) -> String {
@@ -78,6 +81,7 @@ pub(crate) struct Process {
     pub comms: Roll,
     pub faults: Faults,
     pub watch: Watch,
+    pub tracing: Tracing,
     /// For the tasks that progress starts.
     pub this: Weak<Self>,
     pub spares: Spares,
@@ -113,7 +117,7 @@ pub(crate) fn no_shared_memory(cause: io::Error) -> Error {
 }
 
 /// Fences the job. The first of a node's `members` makes its arena, and hands it to the others.
-fn meet_node(job: &mut Job, members: &[u32], has_fabric: bool) -> Result<(Arena, Notice)> {
+fn meet_node(job: &mut Job, members: &[u32], has_fabric: bool, is_traced: bool) -> Result<(Arena, Notice)> {
     let geometry = Geometry::for_members(members.len());
     if job.rank() != members[0] {
         job.fence()?;
@@ -123,7 +127,7 @@ fn meet_node(job: &mut Job, members: &[u32], has_fabric: bool) -> Result<(Arena,
     }
     let (arena, file) = Arena::create(geometry).map_err(no_shared_memory)?;
     let giver = (members.len() > 1).then(Giver::new).transpose().map_err(no_shared_memory)?;
-    let notice = Notice::new(giver.as_ref(), has_fabric).map_err(no_shared_memory)?;
+    let notice = Notice::new(giver.as_ref(), has_fabric, is_traced).map_err(no_shared_memory)?;
     if job.size() > 1 {
         job.put(&Notice::key(members[0]), bytemuck::bytes_of(&notice))?;
         job.fence()?;
@@ -147,12 +151,14 @@ impl Process {
         }
         let networks = Networks::open(job, shared_job, &settings)?;
         let members = nodes.ranks_on(nodes.node_of(me));
-        let (arena, notice) = meet_node(job, &members, networks.has_fabric())?;
-        let Notice { job_key, secret, has_fabric, .. } = if members[0] == 0 { notice } else { Notice::of(0, job)? };
+        let (arena, notice) = meet_node(job, &members, networks.has_fabric(), !settings.trace.is_empty())?;
+        let Notice { job_key, secret, has_fabric, is_traced, .. } =
+            if members[0] == 0 { notice } else { Notice::of(0, job)? };
         let place = Place { me, size, nodes, job_key, secret };
         // SAFETY: the launcher gives each process of the job its own rank.
         let mut process = unsafe { Self::new(gate, settings, place, Rc::new(arena), None) }?;
         process.job = Some(shared_job.clone());
+        process.tracing.compares_clocks = is_traced != 0;
         networks.hand_to(&process, has_fabric != 0)?;
         Ok(process)
     }
@@ -182,6 +188,7 @@ impl Process {
             comms: Roll::default(),
             faults: Faults::default(),
             watch: Watch::default(),
+            tracing: Tracing::default(),
             this: Weak::new(),
             spares: Spares::default(),
             settings,

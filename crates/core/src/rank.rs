@@ -22,8 +22,10 @@ pub struct Rank {
 impl Rank {
     /// Joins the job that the launcher describes, or makes a job of one. The caller is inside `gate`.
     pub fn start(gate: &'static Gate, settings: Settings) -> Result<Self> {
-        let job = Rc::new(RefCell::new(Job::join()?));
+        let (start, job) = (tutti_trace::now(), Rc::new(RefCell::new(Job::join()?)));
+        crate::trace::prepare(&job.borrow(), &settings)?;
         let rank = Self::new(Process::join(&job, gate, settings)?, Some(job));
+        rank.start_trace(start)?;
         rank.process.start_progress_thread()?;
         Ok(rank)
     }
@@ -114,7 +116,8 @@ impl Rank {
             let _ = self.block_on(self.world.last_agreement());
             return Ok(());
         }
-        self.block_on(self.world.last_barrier())
+        self.block_on(self.world.last_barrier())?;
+        self.compare_clocks(true)
     }
 
     /// How many messages for this rank's communicators no receive has matched.
@@ -134,6 +137,7 @@ impl Rank {
     /// Closes the networks, and tells the launcher, unless it knows, that this process may exit.
     pub fn leave(&self) -> Result<()> {
         self.process.leave_networks()?;
+        self.finish_trace();
         self.job.iter().try_for_each(|job| Ok(job.borrow_mut().finalize()?))
     }
 
@@ -143,6 +147,7 @@ impl Rank {
         if !self.process.has_network.get() && (0..self.process.place.size).any(is_far) {
             crate::fail!(Other, "MPI_Finalize has closed this job's network: open the first session before that");
         }
+        self.recorder().inspect(|recorder| recorder.resume());
         self.job.iter().try_for_each(|job| Ok(job.borrow_mut().resume()?))
     }
 

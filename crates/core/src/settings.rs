@@ -163,6 +163,8 @@ settings! {
     "TUTTI_FAULT_TOLERANCE" fault_tolerance: Switch = Switch::Off;
     /// Whether a thread of the library's own moves messages while the program computes.
     "TUTTI_PROGRESS_THREAD" progress_thread: Switch = Switch::Off;
+    /// A file for a trace of the job's calls and messages, as `mpiexec --trace` writes it.
+    "TUTTI_TRACE" trace: String = String::new();
     /// The longest message, in bytes, that is sent without waiting for its receive.
     "TUTTI_EAGER_LIMIT" eager_limit: usize = 16 << 10;
     /// Messages of up to this many bytes are also sent without waiting, if they go over TCP.

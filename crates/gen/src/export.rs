@@ -80,7 +80,10 @@ fn attempt(procedure: &Procedure) -> Option<TokenStream> {
 fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
     let Procedure { name: call, access, turn, arguments, parameters, .. } = procedure;
     let enter = quote!(let _held = crate::state::GATE.enter(); crate::state::GATE.name_call(#call););
-    let (enter_first, enter_on_error) = if *access == Access::Pure { (None, Some(enter)) } else { (Some(enter), None) };
+    let (enter_first, enter_on_error) = match access {
+        Access::Pure => (None, Some(enter)),
+        _ => (Some(quote!(#enter let _span = crate::trace::Span::begin(#call);)), None),
+    };
     let is_tool = call.starts_with("MPI_T_");
     let prologue = match access {
         Access::Running if is_tool => quote!(crate::state::prepare(); crate::tool::require_initialized()?;),

@@ -101,6 +101,7 @@ impl File {
         self.mode.allow(data.direction)?;
         let staged = view.spec.representation.stage(data)?;
         let len = staged.buffer.len();
+        self.team.comm.trace_bytes(len);
         if len % view.unit != 0 {
             fail!(Io, "the data has {len} bytes, which is not a multiple of the {} of the view's etype", view.unit);
         }

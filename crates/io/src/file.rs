@@ -42,6 +42,7 @@ impl File {
         let mode = arguments.clone().and_then(|(_, mode, _)| mode.checked());
         team.agree_on("amode", mode.map(|mode| mode.bits().into())).await?;
         let (name, mode, info) = arguments?;
+        team.comm.set_label(&format!("file {}", name.display()));
         let info = team.first_info(info).await?;
 
         // One rank creates the file, so that an exclusive open succeeds.

@@ -213,7 +213,10 @@ impl<T> Guarded<T> {
             #[inline(always)]
             |value, job| {
                 job.gate.name_call(name);
-                if job.has_ended() { Err(ended()) } else { work(value, job) }
+                let recorder = job.rank.recorder().filter(|recorder| recorder.enter(name));
+                let result = if job.has_ended() { Err(ended()) } else { work(value, job) };
+                recorder.inspect(|recorder| recorder.leave());
+                result
             },
         );
         result.map_err(|cause| Error::new(name, cause))

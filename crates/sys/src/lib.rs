@@ -15,6 +15,10 @@ pub mod topology;
 
 pub use mapping::{Mapping, memory_file};
 
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 /// Eight bytes from the kernel's random source.
 pub fn random() -> std::io::Result<u64> {
     let mut bytes = [0; 8];

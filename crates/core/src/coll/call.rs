@@ -65,6 +65,11 @@ impl State {
         Self { blocking, nonblocking: Order { is_nonblocking: true, ..Order::default() }, persistent, placement }
     }
 
+    /// That of the next blocking call.
+    pub fn next_number(&self) -> u64 {
+        self.blocking.calls.get()
+    }
+
     pub fn persistent_tag(&self) -> i32 {
         2 * TAGS + self.persistent.replace((self.persistent.get() + 1) % TAGS)
     }

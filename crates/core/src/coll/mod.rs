@@ -73,6 +73,11 @@ pub trait Collective: 'static {
 
     fn terms(&self) -> Terms;
 
+    /// For the trace: the length of the buffer that this rank fills, or of its operand, or else of what it sends.
+    fn bytes(&self) -> usize {
+        0
+    }
+
     /// Does the whole of a blocking call, if it is small enough for a shorter way.
     #[inline(always)]
     fn shortcut(&self, _comm: &Comm) -> Option<Result<()>> {
@@ -94,6 +99,10 @@ impl<C: Collective> Collective for Option<C> {
         self.as_ref().map_or(Terms::of("nothing"), C::terms)
     }
 
+    fn bytes(&self) -> usize {
+        self.as_ref().map_or(0, C::bytes)
+    }
+
     #[inline(always)]
     fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
         self.as_ref()?.shortcut(comm)
@@ -112,6 +121,7 @@ async fn body(operation: &impl Collective, call: &Call) -> Result<()> {
 impl Comm {
     /// Reserves the next place in this communicator's order of collectives, and returns the work.
     pub fn collective<C: Collective>(&self, operation: C) -> impl Future<Output = Result<()>> + use<C> {
+        self.recorder().inspect(|_| self.trace_collective(None));
         Call::next(self).perform(async move |call| body(&operation, call).await)
     }
 
@@ -123,6 +133,7 @@ impl Comm {
     /// The blocking form.
     #[inline(always)]
     pub fn run(&self, operation: impl Collective) -> Result<()> {
+        self.recorder().inspect(|_| self.trace_collective(Some(operation.bytes())));
         operation.shortcut(self).unwrap_or_else(|| self.run_in_full(&operation))
     }
 
@@ -134,6 +145,7 @@ impl Comm {
 
     /// The nonblocking form.
     pub fn start(&self, operation: impl Collective) -> Request {
+        self.trace_start(&operation);
         let call = Call::next_in(self, &self.collectives().nonblocking);
         let work = call.perform(async move |call| body(&operation, call).await);
         Request::task(&self.process().clone(), async move { Status::from(work.await) })
@@ -144,6 +156,7 @@ impl Comm {
         let (comm, operation, tag) = (self.clone(), Rc::new(operation), self.collectives().persistent_tag());
         Request::persistent(move || {
             let operation = operation.clone();
+            comm.trace_start(&*operation);
             let work = Call::with_tag(&comm, tag).perform(async move |call| body(&*operation, call).await);
             Ok(Request::task(comm.process(), async move { Status::from(work.await) }))
         })

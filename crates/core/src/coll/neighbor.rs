@@ -28,6 +28,10 @@ impl Collective for NeighborAllgather {
     async fn run(&self, call: &Call) -> Result<()> {
         exchange(call, |_| self.send.block(0), &self.recv).await
     }
+
+    fn bytes(&self) -> usize {
+        self.recv.total()
+    }
 }
 
 impl Collective for NeighborAlltoall {
@@ -37,6 +41,10 @@ impl Collective for NeighborAlltoall {
 
     async fn run(&self, call: &Call) -> Result<()> {
         exchange(call, |index| self.send.block(index), &self.recv).await
+    }
+
+    fn bytes(&self) -> usize {
+        self.recv.total()
     }
 }
 

@@ -207,6 +207,7 @@ impl Comm {
 
     pub fn set_label(&self, label: &str) {
         self.0.label.replace(label.into());
+        self.recorder().inspect(|recorder| recorder.label(self.id(), label));
     }
 
     pub(crate) fn label(&self) -> String {
@@ -289,6 +290,12 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn context(&self, channel: Channel) -> u64 {
         self.0.context.get() + channel as u64
+    }
+
+    /// What the trace knows it by.
+    #[inline(always)]
+    pub(crate) fn id(&self) -> u64 {
+        self.context(Channel::PointToPoint)
     }
 
     /// The envelope of a message from this rank.

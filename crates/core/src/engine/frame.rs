@@ -1,6 +1,7 @@
 //! What processes say to each other.
 
 use bytemuck::{Pod, Zeroable};
+use tutti_trace::MARK_BITS;
 use tutti_transport::Header;
 
 /// `token` names a transfer of the sender of the message ("send") or of its receiver ("receive").
@@ -45,6 +46,8 @@ pub enum Kind {
     Signature,
 }
 
+const KIND_BITS: u32 = u32::BITS - MARK_BITS;
+
 pub const NO_CLAIM: u64 = u64::MAX;
 /// The sender of an offer would take such a message as frames.
 pub const LIKES_FRAMES: u32 = 1 << 16;
@@ -67,6 +70,7 @@ pub struct Frame {
     pub envelope: Envelope,
     pub length: u32,
     pub token: u32,
+    /// The kind, and above it the mark of a message that is traced.
     kind: u32,
 }
 
@@ -84,7 +88,17 @@ impl Frame {
 
     #[inline(always)]
     pub fn kind(&self) -> Option<Kind> {
-        Kind::from_repr(self.kind)
+        Kind::from_repr(self.kind % (1 << KIND_BITS))
+    }
+
+    #[inline(always)]
+    pub fn marked(self, mark: u32) -> Self {
+        Self { kind: self.kind | mark << KIND_BITS, ..self }
+    }
+
+    #[inline(always)]
+    pub fn mark(&self) -> u32 {
+        self.kind >> KIND_BITS
     }
 
     #[inline(always)]

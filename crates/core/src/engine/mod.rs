@@ -14,6 +14,7 @@ mod fresh;
 #[cfg(test)]
 mod fuzz;
 mod inbox;
+mod marks;
 mod network;
 mod peer;
 mod queue;

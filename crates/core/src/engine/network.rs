@@ -25,7 +25,7 @@ impl Engine {
             send.buffer.contiguous().and_then(|at| unsafe { self.transports.ofi()?.expose(id, at, send.length) });
         send.is_exposed = remote.is_some();
         let (to, [address, key]) = (send.peer, remote.unwrap_or_default());
-        let frame = Frame::new(Kind::Offer, send.envelope, send.is_exposed.into(), id);
+        let frame = Frame::new(Kind::Offer, send.envelope, send.is_exposed.into(), id).marked(send.mark);
         self.protocol.peers.tell(to, frame, [send.length as u64, address, key]);
         self.flush_to(to);
         id

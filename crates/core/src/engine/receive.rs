@@ -23,6 +23,7 @@ pub struct Unexpected {
     /// The send, if it waits for an answer.
     token: Option<TransferId>,
     length: usize,
+    mark: u32,
     body: Body,
 }
 
@@ -89,12 +90,16 @@ impl Engine {
     pub fn receive_held(&mut self, context: u64, pattern: Key, buffer: &Buffer) -> Option<Status> {
         let unexpected = &mut self.protocol.inboxes.get(context).unexpected;
         let position = unexpected.find_message(pattern)?;
-        let &Unexpected { envelope, from, token: None, length, body: Body::Eager(ref data) } = unexpected.get(position)
+        let &Unexpected { envelope, from, token: None, length, mark, body: Body::Eager(ref data) } =
+            unexpected.get(position)
         else {
             return None;
         };
         buffer.takes(length).then(|| buffer.write(0, data))?;
         unexpected.remove(position);
+        if mark != 0 {
+            self.protocol.transfers.record_receive(from, envelope, length, mark);
+        }
         self.protocol.peers.repay(from, length);
         self.answer();
         Some(Status::of(envelope.source, envelope.tag, length))
@@ -119,6 +124,9 @@ impl Engine {
                     #[inline(always)]
                     || {
                         buffer.write(0, payload);
+                        if frame.mark() != 0 {
+                            self.protocol.transfers.record_receive(from, envelope, payload.len(), frame.mark());
+                        }
                         Status::of(envelope.source, envelope.tag, payload.len())
                     },
                 )
@@ -170,7 +178,8 @@ impl Protocol {
                     toll: frame.length as u16,
                     likes_frames: frame.length & LIKES_FRAMES != 0,
                 });
-                self.match_message(Unexpected { envelope, from, token: Some(token), length: length as usize, body });
+                let (length, mark) = (length as usize, frame.mark());
+                self.match_message(Unexpected { envelope, from, token: Some(token), length, mark, body });
             }
             Kind::Accept => {
                 let [receive, length, stays_open] = words();
@@ -202,7 +211,7 @@ impl Protocol {
         };
         let id = posted.remove(position);
         let receive = &mut self.transfers[id];
-        (receive.envelope, receive.peer, receive.length) = (envelope, from, length);
+        (receive.envelope, receive.peer, receive.length, receive.mark) = (envelope, from, length, frame.mark());
         if payload.len() == length && !is_sync && length <= receive.buffer.len() {
             receive.buffer.write(0, payload);
             self.transfers.complete(id, Stage::Received);
@@ -237,8 +246,8 @@ impl Protocol {
             data = SmallVec::with_capacity(length);
             data.extend_from_slice(payload);
         }
-        let message =
-            Unexpected { envelope, from, token: is_sync.then_some(frame.token), length, body: Body::Eager(data) };
+        let token = is_sync.then_some(frame.token);
+        let message = Unexpected { envelope, from, token, length, mark: frame.mark(), body: Body::Eager(data) };
         if payload.len() == length {
             self.keep(message);
         } else {
@@ -314,10 +323,10 @@ impl Protocol {
 
     #[inline(always)]
     fn deliver(&mut self, message: Unexpected, id: TransferId) {
-        let Unexpected { envelope, from, token, length, body } = message;
+        let Unexpected { envelope, from, token, length, mark, body } = message;
         let receive = &mut self.transfers[id];
         (receive.stage, receive.envelope, receive.peer) = (Stage::Moving, envelope, from);
-        (receive.token, receive.length) = (token.unwrap_or(NO_TOKEN), length);
+        (receive.token, receive.length, receive.mark) = (token.unwrap_or(NO_TOKEN), length, mark);
         match body {
             Body::Eager(data) => {
                 receive.append(&data);

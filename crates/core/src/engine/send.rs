@@ -72,23 +72,24 @@ impl Engine {
     /// Starts a send to process `to`. Returns `None` if it is complete already.
     #[inline(always)]
     pub fn send(&mut self, to: u32, envelope: Envelope, buffer: &Buffer, is_sync: bool) -> Option<TransferId> {
+        let mark = self.protocol.transfers.mark_send(envelope, buffer.len());
         let (peer, length) = (self.protocol.peers.get(to), buffer.len());
         peer.sent.count(length);
         let route = peer.route(to, &self.transports);
         let is_long = length > self.eager_limit && !(matches!(route, Route::Tcp(_)) && length <= self.tcp_eager_limit);
         if is_long || charge(length) > peer.credit {
-            return Some(self.offer(to, envelope, buffer));
+            return Some(self.offer(to, envelope, buffer, mark));
         }
         peer.credit -= charge(length);
         let mut moved = None;
         if !is_sync && peer.backlog.is_empty() && !route.is_network() {
-            let frame = Frame::new(Kind::Eager, envelope, length as u32, 0);
+            let frame = Frame::new(Kind::Eager, envelope, length as u32, 0).marked(mark);
             moved = push(&mut self.transports, route, frame, buffer, 0, length);
             if moved == Some(length) {
                 return None;
             }
         }
-        self.queue_eager(to, envelope, buffer, moved, if is_sync { Kind::EagerSync } else { Kind::Eager })
+        self.queue_eager(to, envelope, buffer, moved, if is_sync { Kind::EagerSync } else { Kind::Eager }, mark)
     }
 
     #[inline(never)]
@@ -99,9 +100,11 @@ impl Engine {
         buffer: &Buffer,
         moved: Option<usize>,
         kind: Kind,
+        mark: u32,
     ) -> Option<TransferId> {
         let id = self.protocol.transfers.insert(buffer, Stage::Queued, envelope, to);
         let transfer = &mut self.protocol.transfers[id];
+        transfer.mark = mark;
         if let Some(moved) = moved {
             (transfer.stage, transfer.moved) = (Stage::Moving, moved);
         }
@@ -115,7 +118,7 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn offer(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> TransferId {
+    fn offer(&mut self, to: u32, envelope: Envelope, buffer: &Buffer, mark: u32) -> TransferId {
         self.tally().offered.count(buffer.len());
         self.tally().journal.note(EventKind::Offered, [to.into(), envelope.tag.into(), buffer.len() as i64]);
         let id = self.protocol.transfers.insert(buffer, Stage::Queued, envelope, to);
@@ -124,6 +127,7 @@ impl Engine {
             return id;
         }
         let transfer = &mut self.protocol.transfers[id];
+        transfer.mark = mark;
         let toll = match self.protocol.peers.get(to).route(to, &self.transports) {
             Route::Shm(member) => Some(self.transports.shm.rewrite_cost(member)),
             Route::Ofi(_) if buffer.len() > self.eager_limit => return self.offer_on_fabric(id),
@@ -141,7 +145,7 @@ impl Engine {
         let race = self.protocol.peers.get(to).race.as_mut().filter(|_| address.is_some());
         let likes_frames = race.is_some_and(|race| race.favourite(buffer.len(), toll) == Way::Frames);
         let advice = u32::from(toll) | if likes_frames { LIKES_FRAMES } else { 0 };
-        self.protocol.peers.tell(to, Frame::new(Kind::Offer, envelope, advice, id), words);
+        self.protocol.peers.tell(to, Frame::new(Kind::Offer, envelope, advice, id).marked(mark), words);
         self.flush_to(to);
         id
     }
@@ -180,7 +184,7 @@ impl Engine {
                 Outgoing::Eager(id, kind) => {
                     let send = &mut transfers[id];
                     let this_kind = if send.stage == Stage::Queued { kind } else { Kind::More };
-                    let frame = Frame::new(this_kind, send.envelope, send.length as u32, id);
+                    let frame = Frame::new(this_kind, send.envelope, send.length as u32, id).marked(send.mark);
                     let Some(len) = push_next(transports, route, frame, send, kind == Kind::Eager) else {
                         return moved;
                     };

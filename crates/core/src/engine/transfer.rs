@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::ops::{Index, IndexMut};
+use std::rc::Rc;
 
 use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 use tutti_datatype::Basic;
+use tutti_trace::Recorder;
 
 use super::audit::Audit;
 use super::frame::Envelope;
@@ -50,6 +52,8 @@ pub struct Transfer {
     /// The length of the message; for an accepted send, of the part that the receiver takes.
     pub length: usize,
     pub moved: usize,
+    /// Zero, unless the message is traced.
+    pub mark: u32,
     /// The counter from which both sides claim the chunks of a send.
     pub claim: Option<u8>,
     /// The kernel refused a part of the direct copy of a receive.
@@ -80,6 +84,7 @@ impl Transfer {
             peer,
             token: NO_TOKEN,
             moved: 0,
+            mark: 0,
             claim: None,
             is_spoilt: false,
             stays_open: false,
@@ -173,6 +178,7 @@ pub struct Transfers {
     pub(super) audit: Audit,
     /// What detached transfers keep alive.
     kept: FxHashMap<TransferId, Box<dyn Any>>,
+    pub(super) recorder: Option<Rc<Recorder>>,
 }
 
 impl Transfers {
@@ -193,6 +199,9 @@ impl Transfers {
 
     #[inline(always)]
     fn vacate(&mut self, id: TransferId) {
+        if self[id].mark != 0 {
+            self.record_end(id);
+        }
         if self[id].buffer.contiguous().is_none() {
             self[id].buffer = Buffer::EMPTY;
         }

@@ -170,6 +170,7 @@ impl Window {
     /// The blocking form of [`Self::perform`].
     #[inline(never)]
     pub fn issue(&self, mut action: Action, place: &Place) -> Result<()> {
+        self.comm.trace_bytes(action.operand.len().max(action.result.len()));
         if let Some((rank, memory)) = &self.locate(&mut action, place)? {
             self.process().block_on(self.carry_out(*rank, &action, memory))?;
         }

@@ -74,6 +74,7 @@ struct Exchange<'a> {
 /// Does this rank's part, and returns how many of its bytes were moved.
 pub async fn run(file: &File, access: Access<'_>, plan: &Plan, buffers: &Buffers) -> Result<usize> {
     let comm = &file.team.comm;
+    let _phase = comm.phase("exchange");
     let existing = file.existing_part(&access);
     let pattern = existing.clone().unwrap_or(access.pattern.slice(0, 0));
     let exchange = Exchange { file, comm, access: Access { pattern, ..access }, plan, buffers };

@@ -55,6 +55,7 @@ impl File {
 
     /// Adds the time that `work` takes to the phase of reading, or of writing.
     fn on_disk<T>(&self, direction: Direction, work: impl FnOnce() -> T) -> T {
+        let _phase = self.team.comm.phase(if direction == Direction::Read { "read" } else { "write" });
         let (meters, start, output) = (self.team.comm.meters(), now(), work());
         let phase = if direction == Direction::Read { &meters.file_read_time } else { &meters.file_write_time };
         phase.add(now() - start);
@@ -62,6 +63,7 @@ impl File {
     }
 
     async fn plan_and_move(&self, access: Result<Access<'_>>) -> Result<usize> {
+        let phase = self.team.comm.phase("plan");
         let card = outline(&access, |access| self.card(access));
         let cards = self.team.gather(card).await?;
         let access = access?;
@@ -70,10 +72,12 @@ impl File {
             Some(plan) => self.buffers_for(plan).await,
             None => None,
         };
+        drop(phase);
         let moved = match plan.zip(buffers) {
             Some((plan, buffers)) => exchange::run(self, access, &plan, &buffers).await,
             None => self.on_disk(access.direction, || self.move_alone(access)),
         };
+        let _phase = self.team.comm.phase("agree");
         self.team.agree(moved).await
     }
 

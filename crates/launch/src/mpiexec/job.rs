@@ -25,6 +25,7 @@ use crate::remote::Kind;
 use crate::signals::{self, Signals};
 use crate::site::Site;
 use crate::terminal::Relay;
+use crate::trace::Trace;
 use crate::worlds::{Action, Part, Worlds};
 
 /// How long the others run on after a rank fails. They are often failing too, and one is about to say why.
@@ -76,6 +77,7 @@ struct Job {
 
 /// Runs a job to its end, and gives the launcher's exit status.
 pub fn run(options: &Options) -> Result<u8> {
+    options.trace.iter().try_for_each(Trace::prepare)?;
     let mut job = Job::start(options)?;
     loop {
         let now = Instant::now();
@@ -91,11 +93,12 @@ pub fn run(options: &Options) -> Result<u8> {
         parent.end_if_doomed(CLEAN_UP);
     }
     drop(job.site);
+    let is_trace_lost = options.trace.as_ref().is_some_and(|trace| !trace.merge());
     if job.cause == Some(Cause::Interrupted(Signal::INT)) {
         // A shell breaks out of a loop on Ctrl-C only if the command died of it.
         signals::suffer(Signal::INT);
     }
-    Ok(job.cause.as_ref().map_or(0, Cause::status))
+    Ok(job.cause.as_ref().map_or(is_trace_lost.into(), Cause::status))
 }
 
 impl Job {

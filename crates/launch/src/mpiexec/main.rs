@@ -31,6 +31,7 @@ mod remote;
 mod signals;
 mod site;
 mod terminal;
+mod trace;
 mod worlds;
 
 use std::io::{self, Write};

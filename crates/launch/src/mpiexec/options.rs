@@ -17,6 +17,7 @@ use crate::bind::Unit;
 use crate::hostlist::{self, Entry};
 use crate::hosts::Policy;
 use crate::remote::{AGENT_FLAG, Kind, Remote, VERSION};
+use crate::trace::{self, Trace};
 
 /// What the command line asks for.
 pub enum Request {
@@ -34,6 +35,7 @@ pub struct Options {
     pub tag_output: bool,
     pub timeout: Option<Duration>,
     pub tolerance: Option<Tolerance>,
+    pub trace: Option<Trace>,
     pub universe_size: Option<u32>,
     pub hosts: Vec<Entry>,
     pub policy: Policy,
@@ -115,6 +117,8 @@ const FLAGS: &[Flag] = &[
         apply: Parser::with_fault_tolerance },
     Flag { names: &["-disable-auto-cleanup"], values: "", help: "the same, but end with the dead rank's status",
         apply: |p| p.tolerate(Tolerance::Remembering) },
+    Flag { names: &["--trace"], values: "FILE.json", help: "record calls and messages, for Perfetto and tutti report",
+        apply: |p| p.value().map(|file| p.options.environment.variables.push((trace::SETTING.into(), file))) },
     Flag { names: &["-usize"], values: "N", help: "the value of MPI_UNIVERSE_SIZE",
         apply: |p| p.count().map(|count| p.options.universe_size = Some(count)) },
     Flag { names: &["-hosts"], values: "HOST[:N],...", help: "run the job on these hosts, N ranks at a time",
@@ -207,6 +211,7 @@ pub fn parse(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Request
         options.timeout = Some(seconds(&text.to_string_lossy()).context("MPIEXEC_TIMEOUT")?);
     }
     options.timeout.take_if(|limit| limit.is_zero());
+    options.trace = Trace::asked_for(&mut options)?;
     Ok(Request::Run(Box::new(options)))
 }
 

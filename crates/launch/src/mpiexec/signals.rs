@@ -57,6 +57,15 @@ pub fn reset_for_child() {
     block_only(&[]);
 }
 
+/// Runs long `work` that reads no queue, during which the signals have their default actions.
+pub fn released<T>(work: impl FnOnce() -> T) -> T {
+    let caught = Vec::from_iter(ENDING.into_iter().chain(OTHERS));
+    block_only(&[Signal::USR1, Signal::USR2]);
+    let output = work();
+    block_only(&caught);
+    output
+}
+
 /// Takes the default action of a caught signal: dies of it, or stops until continued.
 pub fn suffer(signal: Signal) {
     let set = set_of(&[signal]);

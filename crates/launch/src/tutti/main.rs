@@ -1,9 +1,11 @@
 //! `tutti`: questions about the installation and its jobs.
 
+mod report;
 mod status;
 
 use std::env;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -13,7 +15,10 @@ use tutti_core::tool::{EVENT_TYPES, VARIABLES};
 
 const USAGE: &str = "\
 Usage: tutti info            print the version, the settings, and the variables and events of MPI_T
-       tutti status [PID]    say what the ranks of your jobs on this host are doing, or those of one mpiexec";
+       tutti status [PID]    say what the ranks of your jobs on this host are doing, or those of one mpiexec
+       tutti report FILE.json [--html OUT]
+                             print the profile of a trace, and write a page with its timeline
+       tutti merge FILE.json make a trace from the logs in FILE.json.logs, if mpiexec has not";
 
 fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
@@ -22,11 +27,16 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    let words: Vec<_> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let paths: Vec<_> = env::args_os().skip(1).map(PathBuf::from).collect();
+    let words: Vec<_> = paths.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let text = match Vec::from_iter(words.iter().map(String::as_str))[..] {
         ["info"] => info()?,
         ["status"] => status::of_all()?,
         ["status", pid] => status::of_one(pid)?,
+        ["report", _] => report::make(&paths[1], None)?,
+        ["report", _, "--html", _] => report::make(&paths[1], Some(&paths[3]))?,
+        ["report", "--html", _, _] => report::make(&paths[3], Some(&paths[2]))?,
+        ["merge", _] => tutti_trace::merge(&paths[1], None).map(report::warn).map(|()| String::new())?,
         ["help" | "--help" | "-h"] => format!("{USAGE}\n"),
         _ => bail!("'{}' is not a command\n{USAGE}", words.join(" ")),
     };

@@ -31,6 +31,10 @@ impl Collective for Allgather {
             Some(nodes) => Box::pin(by_levels(call, nodes, mine, blocks)).await,
         }
     }
+
+    fn bytes(&self) -> usize {
+        self.recv.total()
+    }
 }
 
 /// Rank 0 of each group gathers the other group's blocks, and broadcasts them in its own.

@@ -45,6 +45,10 @@ impl Collective for Allreduce {
         let shortcut = board::Shortcut::new(comm, self.send.len(), &comm.process().settings.allreduce)?;
         Some(shortcut.allreduce(&self.send, out, &self.reduction))
     }
+
+    fn bytes(&self) -> usize {
+        self.send.len()
+    }
 }
 
 async fn between_groups(call: &Call, operands: Operands<'_>) -> Result<()> {

@@ -27,6 +27,10 @@ impl Collective for Alltoall {
             send => alltoall(&Team::whole(call), send.as_ref(), &self.recv).await,
         }
     }
+
+    fn bytes(&self) -> usize {
+        self.recv.total()
+    }
 }
 
 /// `send` is nothing if the blocks to send are in `recv`.

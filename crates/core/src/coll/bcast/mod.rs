@@ -43,6 +43,10 @@ impl Collective for Bcast {
         let Root::Rank(root) = self.root else { return None };
         Some(board::Shortcut::new(comm, self.buffer.len(), &comm.process().settings.bcast)?.bcast(&self.buffer, root))
     }
+
+    fn bytes(&self) -> usize {
+        self.buffer.len()
+    }
 }
 
 #[inline]

@@ -41,4 +41,8 @@ impl Collective for Gather {
             BlocksBy::Binomial => Box::pin(binomial::run(&team, &mine, &self.recv, root)).await,
         }
     }
+
+    fn bytes(&self) -> usize {
+        self.send.as_ref().map_or(0, Buffer::len).max(self.recv.total())
+    }
 }

@@ -41,6 +41,10 @@ impl Collective for Reduce {
         packed.deliver();
         Ok(())
     }
+
+    fn bytes(&self) -> usize {
+        self.send.len().max(self.recv.len())
+    }
 }
 
 /// Reduces the inputs of the local group of an intercommunicator into scratch space on its rank 0.

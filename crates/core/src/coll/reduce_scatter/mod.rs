@@ -34,6 +34,10 @@ impl Collective for ReduceScatter {
         packed.deliver();
         Ok(())
     }
+
+    fn bytes(&self) -> usize {
+        self.send.len()
+    }
 }
 
 impl ReduceScatter {

@@ -35,4 +35,8 @@ impl Collective for Scan {
         packed.deliver();
         Ok(())
     }
+
+    fn bytes(&self) -> usize {
+        self.send.len()
+    }
 }

@@ -40,4 +40,8 @@ impl Collective for Scatter {
             }
         }
     }
+
+    fn bytes(&self) -> usize {
+        self.recv.as_ref().map_or(0, Buffer::len).max(self.send.total())
+    }
 }

@@ -1,0 +1,67 @@
+//! The span of each call in the trace, and `MPI_Pcontrol`.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tutti_core::{Rank, Recorder};
+use tutti_export::mpi;
+
+use crate::failure::Result;
+use crate::kind::Variadic;
+use crate::state::state;
+
+/// It is apart from the state, which the first call does not have yet.
+static IS_TRACED: AtomicBool = AtomicBool::new(false);
+
+/// Gives the calls from now on their spans, if `rank` has a log.
+pub fn follow(rank: &Rank) {
+    IS_TRACED.store(rank.recorder().is_some(), Ordering::Relaxed);
+}
+
+#[inline(always)]
+pub fn is_traced() -> bool {
+    IS_TRACED.load(Ordering::Relaxed)
+}
+
+fn recorder() -> Option<&'static Recorder> {
+    state().rank.get()?.recorder()
+}
+
+/// Lasts for one call, inside the gate.
+pub struct Span {
+    is_recorded: bool,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn begin(call: &'static str) -> Self {
+        #[cold]
+        #[inline(never)]
+        fn enter(call: &'static str) -> bool {
+            recorder().is_some_and(|recorder| recorder.enter(call))
+        }
+        Self { is_recorded: is_traced() && enter(call) }
+    }
+}
+
+impl Drop for Span {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn leave() {
+            recorder().inspect(|recorder| recorder.leave());
+        }
+        if self.is_recorded {
+            leave();
+        }
+    }
+}
+
+/// As the standard suggests, level 0 pauses and level 1 records. Level 2 is to flush, which a log never needs.
+#[mpi(Pcontrol, anytime)]
+fn pcontrol(level: Variadic) -> Result<()> {
+    if let (0 | 1, Some(recorder)) = (level, recorder()) {
+        recorder.switch(level == 1);
+    }
+    Ok(())
+}

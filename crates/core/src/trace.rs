@@ -1,0 +1,172 @@
+//! Tracing: the start and end of a rank's log, the comparing of clocks, and what calls add to their spans.
+
+use std::cell::OnceCell;
+use std::env;
+use std::io::{self, Write};
+use std::path::{self, Path, PathBuf};
+use std::rc::Rc;
+
+use tutti_boot::Job;
+use tutti_trace::{Header, Recorder, Tick, now};
+
+use crate::coll::Collective;
+use crate::{Buffer, Class, Comm, Error, Mode, Peer, Rank, Result, Settings};
+
+/// How often a node asks rank 0 for the time. The quickest answer counts.
+const QUESTIONS: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Tracing {
+    pub recorder: OnceCell<Rc<Recorder>>,
+    /// Whether rank 0 is traced. The nodes then compare clocks, even those that are not.
+    pub compares_clocks: bool,
+    /// When rank 0 read the date.
+    date: OnceCell<Tick>,
+    /// The trace, if this process is the whole job and has no launcher to merge it.
+    own_trace: OnceCell<PathBuf>,
+}
+
+fn cannot_trace(cause: impl std::fmt::Display) -> Error {
+    Error::new(Class::Other, format_args!("cannot write the trace: {cause}"))
+}
+
+/// Clears the last job's trace away. The others start their logs only when they have met this rank.
+pub(crate) fn prepare(job: &Job, settings: &Settings) -> Result<()> {
+    if settings.trace.is_empty() || job.rank() != 0 || job.is_spawned() {
+        return Ok(());
+    }
+    tutti_trace::prepare(settings.trace.as_ref()).map_err(cannot_trace)
+}
+
+impl Rank {
+    #[inline(always)]
+    pub fn recorder(&self) -> Option<&Recorder> {
+        self.world().recorder()
+    }
+
+    /// Starts the log, if the user wants one, with the call that began at `start` and has joined the job.
+    pub(crate) fn start_trace(&self, start: u64) -> Result<()> {
+        let process = &self.process;
+        if !process.settings.trace.is_empty() {
+            // The program may change its folder.
+            let trace = path::absolute(&process.settings.trace).map_err(cannot_trace)?;
+            let program = env::current_exe().unwrap_or_default();
+            let header = Header {
+                job: process.place.job_key,
+                rank: process.place.me,
+                size: process.place.size,
+                node: process.node_of(self.address()),
+                start,
+                host: env::var("PMI_HOSTNAME").unwrap_or_else(|_| tutti_sys::host_name()),
+                program: program.file_name().unwrap_or_default().to_string_lossy().into(),
+            };
+            let call = Some(process.gate.call()).filter(|call| !call.is_empty()).unwrap_or("MPI_Init");
+            let recorder = Rc::new(Recorder::create(&trace, &header, call).map_err(cannot_trace)?);
+            process.engine.borrow_mut().record_to(process.tracing.recorder.get_or_init(|| recorder).clone());
+            [self.alone(), self.world()].into_iter().for_each(|comm| comm.set_label(&comm.label()));
+            if process.job.as_ref().is_some_and(|job| !job.borrow().has_launcher()) {
+                process.tracing.own_trace.get_or_init(|| trace);
+            }
+        }
+        self.compare_clocks(false)?;
+        self.recorder().inspect(|recorder| recorder.leave());
+        Ok(())
+    }
+
+    /// The first rank of each other node asks rank 0 for the time, and takes the answer to be from halfway through.
+    pub(crate) fn compare_clocks(&self, is_second: bool) -> Result<()> {
+        let place = &self.process.place;
+        let first_of = |node| place.nodes.ranks_on(node)[0];
+        if !self.process.tracing.compares_clocks || first_of(place.nodes.node_of(place.me)) != place.me {
+            return Ok(());
+        }
+        // No message of the user's is on this side.
+        let comm = self.world().local_side();
+        let tell = |rank, time: u64| {
+            // SAFETY: the send is complete before the time goes.
+            comm.send(&unsafe { Buffer::bytes((&raw const time).cast(), 8) }, Peer::Rank(rank), 0, Mode::Standard)
+        };
+        let hear = |rank| {
+            let mut time = 0_u64;
+            // SAFETY: as above.
+            let buffer = unsafe { Buffer::bytes((&raw mut time).cast(), 8) };
+            comm.recv(&buffer, Peer::Rank(rank), Some(0))?.into_result().map(|_| time)
+        };
+        let tick = if place.me == 0 {
+            // The date may be set during the job, so it is read only once.
+            let Tick { local, common } = *self.process.tracing.date.get_or_init(Tick::now);
+            for asker in (0..place.nodes.node_count()).map(first_of).filter(|&rank| rank != 0) {
+                (0..QUESTIONS).try_for_each(|_| hear(asker).and_then(|_| tell(asker, common + (now() - local))))?;
+            }
+            Tick { local, common }
+        } else {
+            let ask = |_| {
+                let (asked, common) = (now(), tell(0, 0).and_then(|()| hear(0))?);
+                let delay = now() - asked;
+                Ok((delay, Tick { local: asked + delay / 2, common }))
+            };
+            let answers = (0..QUESTIONS).map(ask).collect::<Result<Vec<_>>>()?;
+            answers.into_iter().min_by_key(|&(delay, _)| delay).expect("there are questions").1
+        };
+        self.recorder().inspect(|recorder| recorder.align(tick, is_second));
+        Ok(())
+    }
+
+    /// Ends the log. A job with no launcher merges it too.
+    pub(crate) fn finish_trace(&self) {
+        if self.recorder().is_some_and(Recorder::finish) {
+            self.process.tracing.own_trace.get().inspect(|trace| merge(trace));
+        }
+    }
+}
+
+/// The program has done its work, so a failure here is only told of.
+fn merge(trace: &Path) {
+    for flaw in tutti_trace::merge(trace, None).unwrap_or_else(|error| vec![cannot_trace(error).message().into()]) {
+        // If standard error is gone there is nobody to tell.
+        let _ = writeln!(io::stderr(), "tutti: {flaw}");
+    }
+}
+
+/// A phase of the work on a communicator, which lasts until this is dropped.
+#[must_use]
+pub struct Phase<'a>(Option<(&'a Recorder, u64)>);
+
+impl Drop for Phase<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|&(recorder, context)| recorder.leave_phase(context));
+    }
+}
+
+impl Comm {
+    #[inline(always)]
+    pub(crate) fn recorder(&self) -> Option<&Recorder> {
+        self.process().tracing.recorder.get().map(|recorder| &**recorder)
+    }
+
+    /// Shows a phase in the trace. Those of one communicator must nest.
+    pub fn phase(&self, name: &'static str) -> Phase<'_> {
+        let entered = self.recorder().filter(|recorder| recorder.enter_phase(self.id(), name));
+        Phase(entered.map(|recorder| (recorder, self.id())))
+    }
+
+    /// Says that the current call moves this much data, other than as the user's messages.
+    #[inline(always)]
+    pub fn trace_bytes(&self, bytes: usize) {
+        self.recorder().inspect(|recorder| recorder.bytes(self.id(), bytes));
+    }
+
+    /// Says that the current call starts `operation`.
+    #[inline(always)]
+    pub(crate) fn trace_start(&self, operation: &impl Collective) {
+        self.recorder().inspect(|recorder| recorder.bytes(self.id(), operation.bytes()));
+    }
+
+    /// Says that the current call is the next blocking collective, with this much data unless it has said so itself.
+    #[cold]
+    pub(crate) fn trace_collective(&self, bytes: Option<usize>) {
+        let members = self.size() + if self.is_inter() { self.peers().size() } else { 0 };
+        self.recorder().inspect(|recorder| recorder.collective(self.id(), self.collectives().next_number(), members));
+        bytes.inspect(|&bytes| self.trace_bytes(bytes));
+    }
+}

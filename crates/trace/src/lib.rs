@@ -1,0 +1,94 @@
+//! Traces of MPI jobs.
+//!
+//! Each rank's [`Recorder`] writes a log into a folder beside the trace, and [`merge`] turns the logs into Trace Event
+//! JSON. [`read`] walks either form:
+//!
+//! ```no_run
+//! use tutti_trace::Item;
+//!
+//! tutti_trace::read("job.json".as_ref(), |item| {
+//!     if let Item::State(state) = item {
+//!         println!("rank {} spent {} ns in {}", state.track.process, state.end - state.start, state.name);
+//!     }
+//! })?;
+//! # Ok::<(), tutti_trace::Error>(())
+//! ```
+
+mod format;
+mod item;
+mod json;
+mod log;
+mod recorder;
+mod tape;
+mod walk;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+pub use format::{Header, Message, Tick};
+pub use item::{Arrow, Collective, Item, Point, State, Track};
+pub use recorder::{MARK_BITS, Recorder, now};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What is wrong with a file or a folder.
+#[derive(Debug, thiserror::Error)]
+#[error("'{}': {cause}", path.display())]
+pub struct Error {
+    path: PathBuf,
+    cause: String,
+}
+
+impl Error {
+    fn new(path: &Path, cause: impl ToString) -> Self {
+        Self { path: path.into(), cause: cause.to_string() }
+    }
+
+    fn at(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::new(path, cause)
+    }
+}
+
+/// The folder that holds the logs of `trace`.
+fn folder_of(trace: &Path) -> PathBuf {
+    trace.with_added_extension("logs")
+}
+
+fn logs_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = paths.map_err(Error::at(folder))?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == format::EXTENSION));
+    Ok(paths)
+}
+
+/// Empties `trace` and removes its logs, so that nothing of an earlier job is taken for the next one's.
+pub fn prepare(trace: &Path) -> Result<()> {
+    let folder = folder_of(trace);
+    File::create(trace).map_err(Error::at(trace))?;
+    fs::create_dir_all(&folder).map_err(Error::at(&folder))?;
+    logs_in(&folder)?.iter().try_for_each(|log| fs::remove_file(log).map_err(Error::at(log)))
+}
+
+/// Writes `trace` from its logs. Calls that never returned last until `ended`, if that is known.
+/// Returns a sentence for each part that is missing or damaged.
+pub fn merge(trace: &Path, ended: Option<SystemTime>) -> Result<Vec<String>> {
+    let logs = log::open_all(&folder_of(trace))?;
+    let mut writer = json::Writer::create(trace).map_err(Error::at(trace))?;
+    let flaws = walk::walk(&logs, ended, &mut |item| writer.write(&item));
+    writer.finish().map_err(Error::at(trace))?;
+    Ok(flaws)
+}
+
+/// Shows `visit` each item of a trace, in the order of the times at which they end. `path` is the JSON or its folder
+/// of logs, which are also read in place of JSON that has not been written yet.
+/// Returns a sentence for each part that is missing or damaged.
+pub fn read(path: &Path, mut visit: impl FnMut(Item)) -> Result<Vec<String>> {
+    let is_unmerged = fs::metadata(path).ok().is_none_or(|file| file.len() == 0) && folder_of(path).is_dir();
+    match (path.is_dir(), is_unmerged) {
+        (false, false) => json::read(path, &mut visit),
+        (true, _) => Ok(walk::walk(&log::open_all(path)?, None, &mut visit)),
+        (false, true) => read(&folder_of(path), visit),
+    }
+}
