@@ -1,4 +1,6 @@
-//! `cargo xtask`: install Tutti, try a program on it, or run every test.
+//! `cargo xtask`: install Tutti, try a program on it, run every test, or time it.
+
+mod bench;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -13,6 +15,7 @@ const USAGE: &str = "\
 Usage: cargo xtask install --prefix DIR [--dev [--abi]] build, and install a tree that can be moved
        cargo xtask run [-n N] [--dev] FILE [ARGUMENTS]   compile a C, C++ or Fortran file and run it on N ranks
        cargo xtask test [--no-skip]                      run every test
+       cargo xtask bench                                 time a ping-pong from each language
 
 --dev      build quickly and with debug assertions, not for speed, and leave out the standard ABI
 --abi      with --dev, build the library of the standard ABI too
@@ -45,6 +48,7 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
         }
         "run" => bail!("run needs a source file"),
         "test" => test(may_skip),
+        "bench" => bench::bench(),
         "help" | "--help" | "-h" => {
             println!("{USAGE}");
             Ok(())

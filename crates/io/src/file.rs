@@ -39,6 +39,7 @@ impl File {
             fail!(Comm, "comm is an intercommunicator, which cannot open a file");
         }
         let team = Team::new(comm.dup(&Info::new()).await?);
+        team.comm.stop_checking_messages();
         let mode = arguments.clone().and_then(|(_, mode, _)| mode.checked());
         team.agree_on("amode", mode.map(|mode| mode.bits().into())).await?;
         let (name, mode, info) = arguments?;

@@ -63,6 +63,7 @@ struct Inner {
     /// The ranks that messages go to: the remote group, or else `group`.
     peers: Group,
     is_inter: bool,
+    checks_messages: Cell<bool>,
     rank: u32,
     collectives: coll::State,
     faults: fault::State,
@@ -113,6 +114,7 @@ impl Comm {
     ) -> Self {
         let comm = Self(Rc::new_cyclic(|this| Inner {
             place: process.comms.enter(this),
+            checks_messages: Cell::new(process.is_checking()),
             process,
             faults: fault::State::default(),
             label: RefCell::default(),
@@ -203,6 +205,17 @@ impl Comm {
         hints.set(MEMORY_KINDS_KEY, self.memory_kinds());
         self.0.hints.borrow().get(ASSERTED_MEMORY_KINDS).inspect(|kinds| hints.set(ASSERTED_MEMORY_KINDS, kinds));
         hints
+    }
+
+    /// Whether `TUTTI_CHECK` applies to its sends and receives.
+    #[inline(always)]
+    pub(crate) fn checks_messages(&self) -> bool {
+        self.0.checks_messages.get()
+    }
+
+    /// For a communicator on which only the library sends, and by its own rules.
+    pub fn stop_checking_messages(&self) {
+        self.0.checks_messages.set(false);
     }
 
     pub fn set_label(&self, label: &str) {

@@ -85,7 +85,7 @@ impl Comm {
     /// Starts a receive of the user's.
     #[inline(always)]
     fn post_own_receive(&self, buffer: &Buffer, pattern: Key) -> Result<Request> {
-        if self.process().is_checking() {
+        if self.checks_messages() {
             return self.receive_checked(buffer.clone(), pattern);
         }
         Ok(self.post_receive(Channel::PointToPoint, buffer, pattern))
@@ -115,7 +115,7 @@ impl Comm {
             }
             None => Ok(Request::SENT),
             Some(dest) if mode == Mode::Buffered => self.send_buffered(buffer, dest, tag).map(|()| Request::SENT),
-            Some(dest) if self.process().is_checking() => Ok(self.send_checked(buffer, dest, tag)),
+            Some(dest) if self.checks_messages() => Ok(self.send_checked(buffer, dest, tag)),
             Some(dest) => Ok(self.post_send(Channel::PointToPoint, buffer, dest, tag, mode == Mode::Synchronous)),
         }
     }
@@ -240,9 +240,10 @@ impl Comm {
         incoming: (&Buffer, Peer, Option<i32>),
         copy: Option<Vec<u8>>,
     ) -> Result<Request> {
-        self.check_receive(incoming.1, incoming.2)?;
-        let send = self.isend(outgoing.0, outgoing.1, outgoing.2, Mode::Standard)?;
+        // Nothing may fail once the send has begun, since it may be reading the copy.
+        self.check_send(outgoing.1, outgoing.2)?;
         let receive = self.irecv(incoming.0, incoming.1, incoming.2)?;
+        let send = self.isend(outgoing.0, outgoing.1, outgoing.2, Mode::Standard)?;
         if send.is_sent() {
             return Ok(receive);
         }
