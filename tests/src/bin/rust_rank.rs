@@ -40,7 +40,7 @@ fn collectives(world: &Comm) -> Result<()> {
         world.gather_into(&data, &mut all, 0)?;
         world.scatter_into(&all, &mut data, 0)?;
         world.scan_in_place(&mut data, Sum)?;
-        assert!(data == vec![(0..=me).sum(); len]);
+        assert!(data == vec![(0..=me).sum::<i32>(); len]);
         world.all_reduce_in_place(&mut data, op::ordered(|_, high| high))?;
         world.reduce_in_place(&mut data, Sum, size - 1)?;
         let data = world.start().broadcast_in_place(data, size - 1)?.wait()?;

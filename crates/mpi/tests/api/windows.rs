@@ -40,7 +40,7 @@ fn no_update_is_lost() {
             })?;
             window.lock(Lock::Exclusive, 0, |epoch| epoch.put(&[epoch.swap(0, 0, 3)? + 1], 0, 3))?;
         }
-        assert_eq!(world.all_reduce(tickets, Sum)?, (0..400).sum());
+        assert_eq!(world.all_reduce(tickets, Sum)?, (0..400).sum::<u64>());
         assert_eq!(window.with_local(|items| items.to_vec())?, vec![400; if world.rank() == 0 { 4 } else { 0 }]);
         Ok(())
     });
