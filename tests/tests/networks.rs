@@ -53,7 +53,10 @@ fn a_cut_network_ends_a_busy_job_and_an_idle_one() {
         until test -e up; do sleep 0.1; done; sleep 1; ip link set lo down; wait $!"#;
     for (interface, arguments) in [("127.0.0.1", &[][..]), ("::1", &["idle"])] {
         let settings = [("TUTTI_TRANSPORT", "tcp"), ("TUTTI_IFACE", interface), ("TUTTI_NETWORK_TIMEOUT", "4")];
-        let outcome = run(isolated().envs(settings).args([script, "sh"]).arg(&*ENDLESS).args(arguments));
+        // The idle job is also deadlocked, which would be noticed first.
+        let mut job = isolated();
+        let outcome =
+            run(job.envs(settings).env("TUTTI_DEADLOCK", "off").args([script, "sh"]).arg(&*ENDLESS).args(arguments));
         let is_named = ["lost rank", interface].iter().all(|part| outcome.stderr.contains(part));
         assert!(outcome.status == 1 && is_named, "{outcome}");
     }

@@ -28,9 +28,10 @@ fn size(rng: &mut Rng) -> usize {
 fn inject(engine: &mut Engine, rng: &mut Rng) -> Option<u32> {
     let (from, length) = (rng.u32(1..3), size(rng) as u64);
     let header =
-        [0, 0, rng.u64(..3), rng.u64(..3), length, rng.u64(..8), rng.u64(..16)].map(|usual| value(rng, usual) as u32);
+        [0, 0, rng.u64(..3), rng.u64(..3), length, rng.u64(..8), rng.u64(..18)].map(|usual| value(rng, usual) as u32);
     let words = [size(rng) as u64, size(rng) as u64, 0].map(|usual| value(rng, usual));
     let payload = if rng.bool() { bytemuck::bytes_of(&words).to_vec() } else { vec![1; size(rng)] };
+    let kind = header[6] & (u32::MAX >> tutti_trace::MARK_BITS);
     let receiver: &mut dyn Receiver = &mut engine.protocol;
     if rng.bool()
         && !payload.is_empty()
@@ -39,9 +40,9 @@ fn inject(engine: &mut Engine, rng: &mut Rng) -> Option<u32> {
         // SAFETY: this is the promise under test, and a cell is long enough even if it is broken.
         unsafe { at.copy_from(payload.as_ptr(), payload.len()) };
         receiver.landed(from, &header, payload.len());
-        return Some(header[6]);
+        return Some(kind);
     }
-    receiver.receive(from, &header, &payload).then_some(header[6])
+    receiver.receive(from, &header, &payload).then_some(kind)
 }
 
 #[test]
@@ -84,5 +85,5 @@ fn no_frame_makes_the_engine_panic_or_write_outside_a_receive() {
         assert!(memory.chunks(CELL).zip(writable).all(is_untouched), "seed {seed}");
     }
     // All but the four kinds that belong to direct copies.
-    assert_eq!(kinds_taken.len(), 11, "{kinds_taken:?}");
+    assert_eq!(kinds_taken.len(), 13, "{kinds_taken:?}");
 }

@@ -205,7 +205,7 @@ fn a_refusal_hangs_nobody_and_spoils_no_later_call() {
             let comm = rearranged(world, &mut rng, seed % 3 == 0).await;
             for mut case in cases(&mut rng, &comm, world, false) {
                 if world.rank() == rng.u32(..world.size()) {
-                    comm.refuse(&Error::new(Class::Count, "count is -1"));
+                    comm.refuse_start(&Error::new(Class::Count, "count is -1"));
                     continue;
                 }
                 // A rank that needs nothing from the one that refused may well succeed.
