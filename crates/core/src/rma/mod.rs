@@ -37,7 +37,7 @@ use dynamic::Regions;
 use orders::Outbox;
 
 /// One in this many calls that need no progress makes some, since a loop of them may be waiting for another rank.
-const CALLS_PER_POLL: u32 = 32;
+const CALLS_PER_POLL: u32 = 128;
 
 /// The memory that an operation works on.
 pub struct Place<'a> {
