@@ -25,11 +25,9 @@ pub enum Op {
 
 value!(Op: Handle = |raw, name| state().ops.get(raw, name));
 
-/// A table of the predefined operations.
-pub fn table() -> Table<Op> {
+const PREDEFINED: [(Handle, tutti_datatype::Op); 14] = {
     use tutti_datatype::Op::*;
-    let table = Table::new(Kind::Op);
-    for (handle, op) in [
+    [
         (abi::MAX, Max),
         (abi::MIN, Min),
         (abi::SUM, Sum),
@@ -44,10 +42,32 @@ pub fn table() -> Table<Op> {
         (abi::MAXLOC, MaxLoc),
         (abi::REPLACE, Replace),
         (abi::NO_OP, NoOp),
-    ] {
+    ]
+};
+
+/// A table of the predefined operations.
+pub fn table() -> Table<Op> {
+    let table = Table::new(Kind::Op);
+    for (handle, op) in PREDEFINED {
         table.predefine(handle, Op::Predefined(op));
     }
     table
+}
+
+/// The predefined operation that `handle` names, in one load.
+#[inline(always)]
+pub fn predefined(handle: Handle) -> Option<tutti_datatype::Op> {
+    static BY_INDEX: [(Handle, tutti_datatype::Op); 256] = {
+        // A place that is not filled keeps a handle which belongs elsewhere, and so matches nothing.
+        let (mut ops, mut next) = ([PREDEFINED[0]; 256], 0);
+        while next < PREDEFINED.len() {
+            ops[abi::predefined_index(PREDEFINED[next].0)] = PREDEFINED[next];
+            next += 1;
+        }
+        ops
+    };
+    let (held, op) = BY_INDEX[abi::predefined_index(handle)];
+    (held == handle).then_some(op)
 }
 
 impl Op {

@@ -7,11 +7,11 @@ use std::ffi::c_void;
 
 use tutti_core::rma::Span;
 use tutti_core::{Buffer, Peer};
-use tutti_datatype::{Basic, Kernel};
+use tutti_datatype::Basic;
 
 use crate::abi::{self, Handle};
 use crate::kind::{Decode, Out, StatusOut};
-use crate::op::Op;
+use crate::op::predefined;
 use crate::request::Request;
 use crate::state::{GATE, State, quick_state};
 
@@ -92,12 +92,6 @@ impl State {
     ) -> Option<(Basic, Span)> {
         let (basic, len) = PLAIN_TYPES.measure(target.0, target.1).filter(|_| origin == target)?;
         Some((basic, Span { rank: natural(rank)?, displacement: displacement as isize, len }))
-    }
-
-    #[inline(always)]
-    fn kernel(&self, op: Handle, basic: Basic) -> Option<Kernel> {
-        let Op::Predefined(op) = self.ops.find(op)? else { return None };
-        op.kernel(basic)
     }
 }
 
@@ -220,7 +214,7 @@ impl State {
         win: Handle,
     ) -> Option<()> {
         let (basic, span) = self.span((origin_count, origin_datatype), rank, disp, (count, datatype))?;
-        let (kernel, origin) = (self.kernel(op, basic).filter(|_| op != abi::NO_OP)?, address(origin)?);
+        let (kernel, origin) = (predefined(op)?.kernel(basic).filter(|_| op != abi::NO_OP)?, address(origin)?);
         // SAFETY: passed on to the caller.
         unsafe { self.windows.find(win)?.core.try_accumulate(span, origin, None, kernel) }.then_some(())
     }
@@ -237,7 +231,7 @@ impl State {
         win: Handle,
     ) -> Option<()> {
         let (basic, span) = self.span((1, datatype), rank, disp, (1, datatype))?;
-        let (kernel, origin, result) = (self.kernel(op, basic)?, address(origin)?, Some(address(result)?));
+        let (kernel, origin, result) = (predefined(op)?.kernel(basic)?, address(origin)?, Some(address(result)?));
         // SAFETY: passed on to the caller.
         unsafe { self.windows.find(win)?.core.try_accumulate(span, origin, result, kernel) }.then_some(())
     }

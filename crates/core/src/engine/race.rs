@@ -17,7 +17,7 @@ const BATCH: u32 = 64;
 const REST: f32 = 100.0;
 const LONGEST_REST: f32 = 800.0;
 /// A direct copy also leaves half the data in the wrong cache, which its own time does not show.
-const DIRECT_PENALTY: f32 = 0.1;
+const DIRECT_PENALTY: f32 = 0.3;
 /// Sizes beyond these count as one.
 const MIN_SIZE_BITS: u32 = 14;
 const MAX_SIZE_BITS: u32 = 23;
@@ -66,7 +66,7 @@ impl Record {
         // A cost may be zero, and the program may trap a division by that.
         let rested = self.streak as f32 / (messages / TRIAL).max(1) as f32;
         self.age = self.age.saturating_add(1);
-        let longest = LONGEST_REST.min(self.age as f32 * 0.7);
+        let longest = LONGEST_REST.min(self.age as f32 * 2.0);
         let is_due = current > other || rested > longest || rested * current > REST * other;
         if self.streak >= TRIAL && is_due {
             (self.way, self.streak) = (self.way.other(), 0);
