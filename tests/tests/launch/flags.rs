@@ -15,6 +15,7 @@ scripts! {
     working_folder: "mkdir d; echo inside >d/f; cp /bin/cat here; cp /bin/cat d/there
         mpiexec -wdir d ./here f : -wdir d ./there f : -wd d there f" => 0, "inside\ninside\ninside\n";
     search_path: "mkdir d; cp /bin/echo d/say; mpiexec -path d say a; mpiexec -env PATH $PWD/d say b" => 0, "a\nb\n";
+    ranks_in_each_process: "mpiexec -l printenv TUTTI_NFG : --nfg 01 printenv TUTTI_NFG | sort" => 0, "[0] 1\n[1] 1\n";
     this_host: "mpiexec -host localhost:2 echo a; mpiexec -H localhost -ppn 2 echo b" => 0, "a\na\nb\nb\n";
     flags_of_open_mpi: "mpiexec --oversubscribe --allow-run-as-root --use-hwthread-cpus --mca btl self echo a"
         => 0, "a\n";
@@ -34,7 +35,7 @@ scripts! {
     timeout_of_zero_is_none: "MPIEXEC_TIMEOUT=0.01 mpiexec --timeout 0 sleep 0.1" => 0, "";
 
     bad_command_lines: r#"for line in '' '-n 2' 'true :' '--frob true' -n '-n 0 true' '-n two true' '-env =1 true' \
-            '-l=1 true' '-bind-to board true' '--timeout -1 true' '-host a/b true'; do
+            '-l=1 true' '-bind-to board true' '--timeout -1 true' '-host a/b true' '-nfg 0 true'; do
             mpiexec $line 2>&1 | sed 's/^mpiexec: //; s/ (see mpiexec --help)$//'; [ $? = 2 ] || exit
         done"# => 0, "\
         no program to run\n\
@@ -48,7 +49,8 @@ scripts! {
         -l takes no value\n\
         -bind-to UNIT: 'board' is not none, hwthread, core, socket or numa\n\
         --timeout SECONDS: '-1' is not a number of seconds\n\
-        -host HOST[:N],...: \"a/b\" is not a host's name\n";
+        -host HOST[:N],...: \"a/b\" is not a host's name\n\
+        -nfg F: '0' is not a number from 1 to 2147483647\n";
     missing_program_starts_nothing: "mpiexec echo started : -n 8 ./absent"
         => 127, "mpiexec: cannot run './absent': No such file or directory (os error 2)\n";
     program_without_permission: "touch f; mpiexec -n 8 ./f"

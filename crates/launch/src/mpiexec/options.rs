@@ -112,13 +112,15 @@ const FLAGS: &[Flag] = &[
     Flag { names: &["--timeout"], values: "SECONDS", help: "end the job after this long (or MPIEXEC_TIMEOUT)",
         apply: |p| seconds(&p.text()?).map(|limit| p.options.timeout = Some(limit)) },
     Flag { names: &["--check"], values: "", help: "look for what works only by luck (sets TUTTI_CHECK)",
-        apply: |p| p.set("TUTTI_CHECK") },
+        apply: |p| p.set("TUTTI_CHECK", "on") },
+    Flag { names: &["-nfg"], values: "F", help: "run F ranks in each process, as coroutines (sets TUTTI_NFG)",
+        apply: |p| p.count().and_then(|count| p.set("TUTTI_NFG", count.to_string())) },
     Flag { names: &["--with-ft"], values: "ulfm", help: "let the job go on when a rank dies",
         apply: Parser::with_fault_tolerance },
     Flag { names: &["-disable-auto-cleanup"], values: "", help: "the same, but end with the dead rank's status",
         apply: |p| p.tolerate(Tolerance::Remembering) },
     Flag { names: &["--trace"], values: "FILE.json", help: "record calls and messages, for Perfetto and tutti report",
-        apply: |p| p.value().map(|file| p.options.environment.variables.push((trace::SETTING.into(), file))) },
+        apply: |p| p.value().and_then(|file| p.set(trace::SETTING, file)) },
     Flag { names: &["-usize"], values: "N", help: "the value of MPI_UNIVERSE_SIZE",
         apply: |p| p.count().map(|count| p.options.universe_size = Some(count)) },
     Flag { names: &["-hosts"], values: "HOST[:N],...", help: "run the job on these hosts, N ranks at a time",
@@ -138,7 +140,7 @@ const FLAGS: &[Flag] = &[
     Flag { names: &["--host-timeout"], values: "SECONDS", help: "give up on a host that is silent this long (30)",
         apply: Parser::patience },
     Flag { names: &["-iface"], values: "NAME", help: "the network interface between hosts (sets TUTTI_IFACE)",
-        apply: |p| p.value().map(|name| p.options.environment.variables.push(("TUTTI_IFACE".into(), name))) },
+        apply: |p| p.value().and_then(|name| p.set("TUTTI_IFACE", name)) },
     Flag { names: &["--oversubscribe", "--allow-run-as-root", "--use-hwthread-cpus", "-envall", "-genvall"],
         values: "", help: "accepted: this is always so", apply: |_| Ok(()) },
     Flag { names: &["--mca"], values: "NAME VALUE", help: "accepted and ignored: a setting of Open MPI",
@@ -286,12 +288,12 @@ impl Parser {
 
     fn tolerate(&mut self, tolerance: Tolerance) -> Result<()> {
         self.options.tolerance = Some(tolerance);
-        self.set("TUTTI_FAULT_TOLERANCE")
+        self.set("TUTTI_FAULT_TOLERANCE", "on")
     }
 
-    /// Turns a setting of the library on.
-    fn set(&mut self, setting: &str) -> Result<()> {
-        self.options.environment.variables.push((setting.into(), "on".into()));
+    /// Gives a setting of the library to every process.
+    fn set(&mut self, setting: &str, value: impl Into<OsString>) -> Result<()> {
+        self.options.environment.variables.push((setting.into(), value.into()));
         Ok(())
     }
 
