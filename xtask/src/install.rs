@@ -30,20 +30,28 @@ impl Profile {
 pub(crate) enum Origin {
     /// A file that Cargo builds.
     Built(&'static str),
+    /// A file of the repository.
+    Source(&'static str),
     /// A symbolic link to a neighbour.
     Link(&'static str),
     Header(Abi),
+    /// The man page of a program that Cargo builds.
+    Manual(&'static str),
     /// A `pkg-config` file, for a folder of headers and a library.
     PkgConfig(&'static str, &'static str),
 }
 
 pub(crate) type Tree = &'static [(&'static str, Origin)];
 
+const PACKAGES: &[&str] = &["capi", "fortran", "java", "launch", "redirect", "wrappers"];
+
 /// The programs, and the library of the default ABI.
 const MAIN_TREE: Tree = &[
     ("bin/mpiexec", Origin::Built("mpiexec")),
     ("bin/mpirun", Origin::Link("mpiexec")),
     ("bin/tutti", Origin::Built("tutti-cli")),
+    // Meson tries this name too, and would prefer another library's wrapper for its higher version.
+    ("bin/mpiCC", Origin::Link("mpicxx")),
     // Copies, since a wrapper goes by the name of its file, whatever link a user calls it through.
     ("bin/mpicc", Origin::Built("mpicc")),
     ("bin/mpicxx", Origin::Built("mpicc")),
@@ -56,6 +64,11 @@ const MAIN_TREE: Tree = &[
     ("lib/pkgconfig/mpi.pc", Origin::Link("tutti.pc")),
     ("lib/pkgconfig/mpi-c.pc", Origin::Link("tutti.pc")),
     ("lib/pkgconfig/mpi-cxx.pc", Origin::Link("tutti.pc")),
+    ("lib/libtutti_redirect.so", Origin::Built("libtutti_redirect.so")),
+    ("share/doc/tutti/LICENSE-APACHE", Origin::Source("LICENSE-APACHE")),
+    ("share/doc/tutti/LICENSE-MIT", Origin::Source("LICENSE-MIT")),
+    ("share/man/man1/mpiexec.1", Origin::Manual("mpiexec")),
+    ("share/man/man1/mpirun.1", Origin::Link("mpiexec.1")),
 ];
 
 const STANDARD_ABI_TREE: Tree = &[
@@ -81,7 +94,7 @@ pub fn install(prefix: &Path, profile: Profile, has_standard_abi: bool) -> Resul
     let (package, extra) =
         if has_standard_abi { (Some("--package=tutti-abi"), STANDARD_ABI_TREE) } else { (None, &[][..]) };
     let mut build = crate::cargo("build");
-    build.args(["capi", "fortran", "java", "launch"].map(|name| format!("--package=tutti-{name}"))).args(package);
+    build.args(PACKAGES.iter().map(|name| format!("--package=tutti-{name}"))).args(package);
     crate::run(build.args((profile == Profile::Release).then_some("--release")))?;
     let fortran = crate::fortran::build(&crate::target().join(profile.folder()))?;
     let java = if crate::java::build(profile)? { JAVA_TREE } else { &[] };
@@ -102,8 +115,10 @@ fn place(path: &Path, origin: &Origin, built: &Path) -> io::Result<()> {
     let draft = path.with_added_extension(format!("{}.new", std::process::id()));
     let made = match *origin {
         Origin::Built(name) => fs::copy(built.join(name), &draft).map(drop),
+        Origin::Source(name) => fs::copy(crate::root().join(name), &draft).map(drop),
         Origin::Link(neighbour) => symlink(neighbour, &draft),
         Origin::Header(abi) => fs::write(&draft, tutti_gen::header(abi)),
+        Origin::Manual(name) => crate::manual::page(&built.join(name)).and_then(|page| fs::write(&draft, page)),
         Origin::PkgConfig(include, library) => fs::write(&draft, pkg_config(include, library)),
     };
     made.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))

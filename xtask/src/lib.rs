@@ -3,6 +3,7 @@
 mod fortran;
 mod install;
 pub mod java;
+mod manual;
 pub mod skips;
 
 use std::env;

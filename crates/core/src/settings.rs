@@ -1,6 +1,8 @@
 //! The `TUTTI_*` settings. Each is declared once, here.
 
+use std::io::{self, Write};
 use std::str::FromStr;
+use std::sync::Once;
 use std::{env, fmt};
 
 use tutti_boot::watch::Remedy;
@@ -217,6 +219,8 @@ settings! {
 impl Settings {
     /// The defaults, changed by the variables that are set and not empty.
     pub fn from_env() -> Result<Self> {
+        static WARNED: Once = Once::new();
+        WARNED.call_once(warn_of_mistyped_names);
         let mut settings = Self::default();
         // Scripts written for MPICH set the same things under its names.
         if let Some(seconds) = env::var("MPIR_CVAR_CH4_COMM_CONNECT_TIMEOUT").ok().and_then(|text| text.parse().ok()) {
@@ -232,4 +236,34 @@ impl Settings {
         }
         Ok(settings)
     }
+}
+
+/// A name that is like no setting's is left in peace: sites and users have their own, such as `TUTTI_HOME`.
+fn warn_of_mistyped_names() {
+    const OF_PROGRAMS: [&str; 4] = ["TUTTI_CC", "TUTTI_CXX", "TUTTI_FC", "TUTTI_NFG"];
+    if ["PMI_RANK", "PMIX_RANK"].into_iter().filter_map(env::var_os).any(|rank| rank != "0") {
+        return;
+    }
+    let known = TABLE.iter().map(|setting| setting.name).chain(OF_PROGRAMS).map(|name| &name["TUTTI_".len()..]);
+    for (name, _) in env::vars_os() {
+        if let Some(typed) = name.to_str().and_then(|name| name.strip_prefix("TUTTI_"))
+            && let Some(meant) = likeliest(typed, known.clone()).filter(|&meant| meant != typed)
+        {
+            let warning = format!("tutti: TUTTI_{typed} is not a setting; did you mean TUTTI_{meant}?\n");
+            // A closed standard error must not stop the job.
+            let _ = io::stderr().write_all(warning.as_bytes());
+        }
+    }
+}
+
+/// The name that `typed` is a slip away from, or the start of.
+pub fn likeliest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let plain = |name: &str| name.trim_start_matches('-').to_lowercase();
+    let typed = plain(typed);
+    let rated = names.filter_map(|name| {
+        let edits = strsim::damerau_levenshtein(&typed, &plain(name));
+        let is_start = typed.len() > 2 && plain(name).starts_with(&typed);
+        (is_start || 3 * edits <= typed.len() + 1).then_some((edits, name))
+    });
+    rated.min_by_key(|&(edits, _)| edits).map(|(_, name)| name)
 }

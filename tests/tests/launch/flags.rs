@@ -20,6 +20,19 @@ scripts! {
     flags_of_open_mpi: "mpiexec --oversubscribe --allow-run-as-root --use-hwthread-cpus --mca btl self echo a"
         => 0, "a\n";
     help_and_version: "mpiexec --help | grep -c -e -bind-to; mpiexec --version | cut -d' ' -f1" => 0, "1\nTutti\n";
+    the_man_page_has_every_word_of_the_help ["man"]: r#"words() { tr -s ' \n' '\n' | sort -u; }
+        MANWIDTH=999 man --warnings -M "$prefix/share/man" mpirun | words >page
+        mpiexec --help | grep -v ':$' | words | comm -23 - page; grep -c -e '^-bind-to$' page"# => 0, "1\n";
+    mistyped_flags: r#"for flag in --hostfiel -bindto=core --time -z; do mpiexec $flag true; done 2>&1 |
+        sed 's/^mpiexec: unknown flag //; s/ (see mpiexec --help)$//'"# => 2, "\
+        '--hostfiel'; did you mean --hostfile?\n\
+        '-bindto'; did you mean -bind-to?\n\
+        '--time'; did you mean --timeout?\n\
+        '-z'\n";
+    a_mistyped_setting_is_named_once: r#"mpicc "$project/name.c"; export TUTTI_HOME=. TUTTI_CC=cc TUTTI_REDUCE=auto
+        TUTTI_TRANSPROT=tcp mpiexec -n 3 ./a.out; TUTTI_eager=1 ./a.out"# => 0, "Tutti 3\nTutti 1\n\
+        tutti: TUTTI_TRANSPROT is not a setting; did you mean TUTTI_TRANSPORT?\n\
+        tutti: TUTTI_eager is not a setting; did you mean TUTTI_EAGER_LIMIT?\n";
 
     binding_when_asked: r#"cpus() { mpiexec "$@" grep Cpus_allowed: /proc/self/status; }
         [ "$(cpus --bind-to none)" = "$(grep Cpus_allowed: /proc/self/status)" ] || echo none binds

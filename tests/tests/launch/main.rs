@@ -24,6 +24,7 @@ fn check(tools: &[&str], script: &str, status: i32, expected: &str) {
 /// The same, given the command that starts bash.
 fn check_with(mut bash: Command, script: &str, status: i32, expected: &str) {
     bash.env("member", env!("CARGO_BIN_EXE_member")).env("prefix", tutti_tests::prefix()).env("LC_ALL", "C");
+    bash.env("project", xtask::root().join("tests/project"));
     let outcome = run(bash.arg("-c").arg([PRELUDE, script].concat()));
     assert_eq!((outcome.status, &*(outcome.stdout + &outcome.stderr)), (status, expected));
 }
@@ -38,10 +39,12 @@ macro_rules! scripts {
     };
 }
 
+mod builders;
 mod checking;
 mod cluster;
 mod endings;
 mod flags;
+mod foreign;
 mod hosts;
 mod joining;
 mod rust;

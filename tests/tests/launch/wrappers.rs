@@ -12,6 +12,7 @@ scripts! {
         P/include\nP/lib\nmpi\n";
     choice_of_compiler: r#"{ mpic++ -show; MPICH_CC=a mpicc -show; MPICH_CXX=a TUTTI_CXX='b c' mpicxx -show
         TUTTI_CC=a mpicc -cc=d -show; } | sed 's/ -I.*//'"# => 0, "c++\na\nb c\nd\n";
+    every_name_for_cxx_is_ours: "for name in mpicxx mpic++ mpiCC; do $name -showme:version; done | grep -c Tutti" => 0, "3\n";
     fortran ["gfortran"]: r#"{ mpif90 -show; TUTTI_FC=f mpif77 -show -c; mpifort -showme:libs; } | sed "s|$prefix|P|g""# => 0, "\
         gfortran -fallow-argument-mismatch -IP/include -LP/lib -Wl,-rpath,P/lib -lmpifort -lmpi\n\
         f -IP/include -c\n\

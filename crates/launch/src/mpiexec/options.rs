@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use tutti_boot::wire::ADOPT_FLAG;
+use tutti_core::settings::likeliest;
 
 use crate::bind::Unit;
 use crate::hostlist::{self, Entry};
@@ -223,7 +224,11 @@ impl Parser {
         let spelling = spelling.to_string_lossy();
         let matches = |name: &&str| name.trim_start_matches('-') == spelling.trim_start_matches('-');
         let flag = FLAGS.iter().find(|flag| flag.names.iter().any(matches));
-        let flag = flag.with_context(|| format!("unknown flag '{spelling}'"))?;
+        let flag = flag.with_context(|| {
+            let meant = likeliest(&spelling, FLAGS.iter().flat_map(|flag| flag.names).copied());
+            let hint = meant.map(|name| format!("; did you mean {name}?")).unwrap_or_default();
+            format!("unknown flag '{spelling}'{hint}")
+        })?;
         ensure!(attached.is_none() || !flag.values.is_empty(), "{spelling} takes no value");
         self.words.extend(attached);
         (flag.apply)(self).with_context(|| format!("{spelling} {}", flag.values))
@@ -336,16 +341,15 @@ fn split_at_equals(word: &OsStr) -> (OsString, Option<OsString>) {
     (parts.next().unwrap_or_default(), parts.next())
 }
 
+/// The man page is made from this text, by its layout.
 fn help() -> String {
-    const COLUMN: usize = 34;
-    let mut text = String::from(
-        "Usage: mpiexec [FLAGS] PROGRAM [ARGUMENTS] [: [FLAGS] PROGRAM [ARGUMENTS]]...\n\n\
-         Starts an MPI job. Every flag takes one dash or two.\n\n",
-    );
+    const COLUMN: usize = 33;
+    let mut rows = String::new();
     for flag in FLAGS {
         let usage = format!("{} {}", flag.names.join(", "), flag.values);
+        let usage = usage.trim_end();
         let gap = if usage.len() > COLUMN { format!("\n  {:COLUMN$}", "") } else { String::new() };
-        writeln!(text, "  {usage:COLUMN$}{gap} {}", flag.help).expect("a string takes any text");
+        writeln!(rows, "  {usage:COLUMN$}{gap}  {}", flag.help).expect("a string takes any text");
     }
-    text
+    format!(include_str!("help.txt"), flags = rows)
 }

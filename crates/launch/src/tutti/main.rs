@@ -1,5 +1,6 @@
-//! `tutti`: questions about the installation and its jobs.
+//! `tutti`: questions about the installation and its jobs, and a way to put other programs on it.
 
+mod program;
 mod report;
 mod status;
 
@@ -15,6 +16,8 @@ use tutti_core::tool::{EVENT_TYPES, VARIABLES};
 
 const USAGE: &str = "\
 Usage: tutti info            print the version, the settings, and the variables and events of MPI_T
+       tutti info PROGRAM    say whether a program that was built against another MPI library can run on Tutti
+       tutti run -- COMMAND  run a command with Tutti in place of any library of the same ABI
        tutti status [PID]    say what the ranks of your jobs on this host are doing, or those of one mpiexec
        tutti report FILE.json [--html OUT]
                              print the profile of a trace, and write a page with its timeline
@@ -31,6 +34,11 @@ fn run() -> Result<()> {
     let words: Vec<_> = paths.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let text = match Vec::from_iter(words.iter().map(String::as_str))[..] {
         ["info"] => info()?,
+        ["info" | "run", "--help" | "-h"] => format!("{USAGE}\n"),
+        ["info", _] => program::judge(&paths[1])?,
+        ["run"] | ["run", "--"] => bail!("run needs a command\n{USAGE}"),
+        ["run", "--", ..] => match program::run(&paths[2], &paths[3..])? {},
+        ["run", first, ..] if !first.starts_with('-') => match program::run(&paths[1], &paths[2..])? {},
         ["status"] => status::of_all()?,
         ["status", pid] => status::of_one(pid)?,
         ["report", _] => report::make(&paths[1], None)?,
