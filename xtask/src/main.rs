@@ -1,6 +1,6 @@
-//! `cargo xtask`: install Tutti, try a program on it, run every test, or time it.
+//! `cargo xtask`: install Tutti, try a program on it, test it, time it, or pack it.
 
-mod bench;
+mod languages;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -9,13 +9,16 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
-use xtask::{Profile, cargo, install, run, skips, target};
+use xtask::{Profile, cargo, install, root, run, skips, target};
 
 const USAGE: &str = "\
-Usage: cargo xtask install --prefix DIR [--dev [--abi]] build, and install a tree that can be moved
+Usage: cargo xtask install --prefix DIR [--dev [--abi]]  build, and install a tree that can be moved
        cargo xtask run [-n N] [--dev] FILE [ARGUMENTS]   compile a C, C++ or Fortran file and run it on N ranks
        cargo xtask test [--no-skip]                      run every test
-       cargo xtask bench                                 time a ping-pong from each language
+       cargo xtask dist [--out DIR]                      make a tarball and a wheel
+       cargo xtask bench [GROUP...]                      time Tutti beside other libraries (see its --help)
+       cargo xtask bench languages                       time a ping-pong from each language
+       cargo xtask conformance SUITE [TEST...]           run MPICH's or mpi4py's tests (see its --help)
 
 --dev      build quickly and with debug assertions, not for speed, and leave out the standard ABI
 --abi      with --dev, build the library of the standard ABI too
@@ -29,6 +32,14 @@ fn main() -> ExitCode {
 
 fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
     let task = parser.value().unwrap_or_default().string()?;
+    if matches!(task.as_str(), "bench" | "conformance" | "dist") {
+        let arguments = Vec::from_iter(parser.raw_args()?);
+        return if task == "bench" && arguments == ["languages"] {
+            languages::bench()
+        } else {
+            tool(&task, &arguments)
+        };
+    }
     let (mut prefix, mut profile, mut ranks, mut may_skip) = (None, Profile::Release, OsString::from("1"), true);
     let mut wants_abi = false;
     while let Some(argument) = parser.next()? {
@@ -48,13 +59,19 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
         }
         "run" => bail!("run needs a source file"),
         "test" => test(may_skip),
-        "bench" => bench::bench(),
         "help" | "--help" | "-h" => {
             println!("{USAGE}");
             Ok(())
         }
         _ => bail!("'{task}' is not a task\n\n{USAGE}"),
     }
+}
+
+/// Becomes the module of that name in `tools/`.
+fn tool(name: &str, arguments: &[OsString]) -> Result<()> {
+    let mut python = Command::new("python3");
+    python.env("PYTHONPATH", root()).args(["-B", "-m", &format!("tools.{name}")]).args(arguments);
+    Err(python.exec()).with_context(|| format!("{name} needs python3, which cannot be run"))
 }
 
 fn run_program(source: &Path, arguments: lexopt::RawArgs, ranks: OsString, profile: Profile) -> Result<()> {

@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: an 8-byte ping-pong from each language, and from C while it is traced.
+//! `cargo xtask bench languages`: an 8-byte ping-pong from each language, and from C while it is traced.
 
 use std::ffi::OsString;
 use std::path::Path;

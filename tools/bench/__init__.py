@@ -1,0 +1,1 @@
+"""`cargo xtask bench`: Tutti beside other MPI libraries."""

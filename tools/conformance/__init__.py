@@ -1,0 +1,1 @@
+"""`cargo xtask conformance`: the test suites of other projects, on Tutti."""

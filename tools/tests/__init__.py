@@ -1,0 +1,1 @@
+"""Tests of the tools. `tests/tests/tools.rs` runs them."""
