@@ -1,0 +1,39 @@
+"""Packs an installation as a tarball that works wherever it is unpacked, and as a wheel."""
+
+import argparse
+import platform
+import tarfile
+import tempfile
+from pathlib import Path
+
+from . import wheel, workspace
+
+
+def tarball(prefix: Path, version: str, folder: Path) -> Path:
+    def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
+        return entry
+
+    path = folder / f"tutti-{version}-linux-{platform.machine()}.tar.gz"
+    with tarfile.open(path, "w:gz", compresslevel=6) as archive:
+        archive.add(prefix, f"tutti-{version}", filter=without_owner)
+    return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("cargo xtask dist", description=__doc__)
+    parser.add_argument("--out", metavar="DIR", type=Path, help="where to write them (default: target/dist)")
+    folder = parser.parse_args().out or workspace.target() / "dist"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        workspace.refuse(f"cannot make {folder}: {error.strerror}")
+    # A new folder has no file of an earlier version.
+    with tempfile.TemporaryDirectory() as scratch:
+        prefix = workspace.install(Path(scratch, "tutti"))
+        for pack in (tarball, wheel.pack):
+            print(pack(prefix, workspace.version(), folder))
+
+
+if __name__ == "__main__":
+    main()
