@@ -35,7 +35,7 @@ fn autoconf() {
 #[test]
 fn pkg_config() {
     let build = r#"flags() { PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs $1; }
-        cc name.c $(flags mpi-c) -o c; c++ name.cpp $(flags mpi-cxx) -o cxx
+        cc -Wall -Wextra -Werror name.c $(flags mpi-c) -o c; c++ name.cpp $(flags mpi-cxx) -o cxx
         gfortran name.f90 $(flags mpi-fort) -o fortran"#;
     builds(&["pkg-config"], build);
 }
