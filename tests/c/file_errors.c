@@ -1,5 +1,6 @@
 // run: -n 1
 // run: -n 3
+// coarse: it counts the descriptors of its process
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>

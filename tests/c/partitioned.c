@@ -3,6 +3,7 @@
 // run: -n 3 TUTTI_EAGER_LIMIT=0 TUTTI_SINGLE_COPY=off
 // run: -n 2 TUTTI_TRANSPORT=tcp
 // run: -n 2 TUTTI_UNEXPECTED_LIMIT=0
+// coarse: it waits while its threads run
 #include <pthread.h>
 
 #include "check.h"

@@ -1,5 +1,6 @@
 // run: -n 2
 // run: -n 5
+// coarse: ports join processes
 /* Ports and names inside one job. tests/tests/jobs.rs has separately launched ones. */
 #include <string.h>
 

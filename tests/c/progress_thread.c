@@ -1,4 +1,5 @@
 // run: -n 2 TUTTI_PROGRESS_THREAD=1 TUTTI_SINGLE_COPY=off TUTTI_WINDOW_PATH=frames
+// coarse: fine-grain ranks have no such thread
 /* With the progress thread, a long message and a locked put both arrive in a rank that makes no call. */
 #include <sched.h>
 

@@ -1,5 +1,6 @@
 // run: -n 1
 // run: -n 3
+// coarse: only processes spawn
 /* Spawning: arguments, hints, several programs, merged and joined groups, failures, and many jobs in a row. */
 #include <string.h>
 #include <unistd.h>

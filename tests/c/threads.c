@@ -1,5 +1,6 @@
 // run: -n 1
 // run: -n 2
+// coarse: it needs MPI_THREAD_MULTIPLE
 /* Threads that exchange messages at once, and threads that end each other's waits. */
 #define _POSIX_C_SOURCE 200809L
 #include "check.h"

@@ -1,4 +1,5 @@
 // run: -n 1
+// coarse: it needs MPI_THREAD_MULTIPLE, and changes settings
 #include <string.h>
 
 #include "check.h"

@@ -1,6 +1,7 @@
 //! Runs every `tests/c/*.c` once for each `// run: -n N [NAME=VALUE ...]` line at its top, on both libraries.
 //! The runs on the standard ABI's have names that start with `standard-abi/`.
 //! The first run with several ranks is repeated over TCP, and the largest on uneven pretend hosts.
+//! The largest is also repeated with fine-grain ranks, unless a `// coarse: REASON` line says why it cannot be.
 //! A test with a `// memory: N GiB` line is skipped where that much is not free.
 
 use std::fs;
@@ -46,26 +47,37 @@ fn trials(abi: Abi, source: &Path) -> Vec<Trial> {
     let trial = |line: &str| {
         let (source, program, line) = (source.to_owned(), program.clone(), line.trim().to_owned());
         Trial::test(format!("{name} {line}"), move || {
-            let mut mpiexec = command("mpiexec");
+            let (mut mpiexec, program) = (command("mpiexec"), program.get_or_init(|| compile_for(abi, &source)));
             for word in line.split_whitespace() {
                 match word.split_once('=') {
                     Some((name, value)) if !name.starts_with('-') => mpiexec.env(name, value),
+                    _ if word == ":" => mpiexec.arg(program).arg(word),
                     _ => mpiexec.arg(word),
                 };
             }
-            run(mpiexec.arg(program.get_or_init(|| compile_for(abi, &source)))).succeeded();
+            run(mpiexec.arg(program)).succeeded();
             Ok(())
         })
     };
-    let repeats = if abi == Abi::Mpich { network_runs(&runs) } else { Vec::new() };
+    let may_be_fine = !text.lines().any(|line| line.starts_with("// coarse: "));
+    let repeats = if abi == Abi::Mpich { repeats(&runs, may_be_fine) } else { Vec::new() };
     runs.iter().copied().chain(repeats.iter().map(String::as_str)).map(trial).collect()
 }
 
 /// Runs that choose their own transport or hosts are left alone.
-fn network_runs(runs: &[&str]) -> Vec<String> {
+fn repeats(runs: &[&str], may_be_fine: bool) -> Vec<String> {
     let ranks = |line: &str| line.split_whitespace().nth(1).and_then(|count| count.parse().ok()).unwrap_or(0);
     let free = || runs.iter().filter(|line| !line.contains("TUTTI_TRANSPORT") && !line.contains("-hosts"));
-    let over_tcp = free().find(|line| ranks(line) > 1).map(|line| format!("{line} TUTTI_TRANSPORT=tcp"));
-    let largest = free().max_by_key(|line| ranks(line)).filter(|line| ranks(line) > 3);
-    over_tcp.into_iter().chain(largest.map(|line| format!("{line} -launcher fork -hosts a:3,b:1,c:2"))).collect()
+    let mut repeats =
+        Vec::from_iter(free().find(|line| ranks(line) > 1).map(|line| format!("{line} TUTTI_TRANSPORT=tcp")));
+    let Some(largest) = free().max_by_key(|line| ranks(line)) else { return repeats };
+    let (count, rest) = (ranks(largest), Vec::from_iter(largest.split_whitespace().skip(2)).join(" "));
+    repeats.extend((count > 3).then(|| format!("{largest} -launcher fork -hosts a:3,b:1,c:2")));
+    repeats.extend(may_be_fine.then(|| format!("{rest} -n 1 -nfg {count}")));
+    if may_be_fine && count > 2 {
+        // Two processes on one host and a third on another give a collective three levels.
+        let processes = [count / 2, 1, count - count / 2 - 1].map(|count| format!("-n 1 -env TUTTI_NFG {count}"));
+        repeats.push(format!("{rest} -launcher fork -hosts a:2,b:1 {}", processes.join(" : ")));
+    }
+    repeats
 }

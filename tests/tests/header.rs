@@ -52,6 +52,10 @@ const FOR_FORTRAN: &[&str] = &[
     "MPIR_fortran_true",
 ];
 
+/// What `fgmpi.h` declares.
+const FOR_FGMPI: &[&str] =
+    &["FGmpiexec", "MPIX_Get_collocated_size", "MPIX_Get_collocated_startrank", "MPIX_Usleep", "MPIX_Yield"];
+
 /// A new folder that holds our header.
 fn folder(abi: Abi) -> TempDir {
     let folder = TempDir::new().unwrap();
@@ -155,10 +159,12 @@ fn each_library_exports_what_its_header_declares() {
         let header = header(abi);
         let variables = constants(abi).into_iter().filter(|each| matches!(each.value, Value::Variable));
         let names = prototypes(&header).map(|(name, _)| name).chain(variables.map(|each| each.name));
-        let expected: BTreeSet<_> = names.chain(undeclared.iter().copied()).map(String::from).collect();
+        let expected: BTreeSet<_> =
+            names.chain(undeclared.iter().chain(FOR_FGMPI).copied()).map(String::from).collect();
         assert!(expected.contains("PMPI_Send_c"));
         let mut exported = exports(abi);
         exported.retain(|name| abi != Abi::Mpich || !name.starts_with("tutti_fortran_"));
+        exported.retain(|name| !name.starts_with("tutti_fine_"));
         assert_eq!(&exported ^ &expected, BTreeSet::new());
     }
 }

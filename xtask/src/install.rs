@@ -43,7 +43,7 @@ pub(crate) enum Origin {
 
 pub(crate) type Tree = &'static [(&'static str, Origin)];
 
-const PACKAGES: &[&str] = &["capi", "fortran", "java", "launch", "redirect", "wrappers"];
+const PACKAGES: &[&str] = &["capi", "fine", "fortran", "java", "launch", "redirect", "wrappers"];
 
 /// The programs, and the library of the default ABI.
 const MAIN_TREE: Tree = &[
@@ -57,6 +57,8 @@ const MAIN_TREE: Tree = &[
     ("bin/mpicxx", Origin::Built("mpicc")),
     ("bin/mpic++", Origin::Link("mpicxx")),
     ("include/mpi.h", Origin::Header(Abi::Mpich)),
+    ("include/fgmpi.h", Origin::Source("crates/capi/include/fgmpi.h")),
+    ("lib/libtutti_fine.so", Origin::Built("libtutti_fine.so")),
     ("lib/libmpi.so.12", Origin::Built("libmpi.so")),
     ("lib/libmpi.so", Origin::Link("libmpi.so.12")),
     ("lib/libmpich.so.12", Origin::Link("libmpi.so.12")),
@@ -75,6 +77,7 @@ const STANDARD_ABI_TREE: Tree = &[
     ("bin/mpicc_abi", Origin::Built("mpicc")),
     ("bin/mpicxx_abi", Origin::Built("mpicc")),
     ("include/mpi_abi/mpi.h", Origin::Header(Abi::Standard)),
+    ("include/mpi_abi/fgmpi.h", Origin::Source("crates/capi/include/fgmpi.h")),
     ("lib/libmpi_abi.so.1", Origin::Built("libmpi_abi.so")),
     ("lib/libmpi_abi.so", Origin::Link("libmpi_abi.so.1")),
     // Programs built with MPICH 5.0.0 and 5.0.1 ask for this name.

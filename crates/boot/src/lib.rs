@@ -11,6 +11,7 @@ mod error;
 mod hydra;
 mod job;
 mod nodes;
+pub mod picture;
 mod pmix;
 pub mod spawn;
 pub mod status;

@@ -86,6 +86,11 @@ impl NodeMap {
         self.node_count
     }
 
+    /// The lowest rank on `node`.
+    pub fn first_on(&self, node: u32) -> u32 {
+        self.runs.iter().take_while(|run| run.node != node).last().map_or(0, |before| before.end)
+    }
+
     /// The ranks on `node`, ascending.
     pub fn ranks_on(&self, node: u32) -> Vec<u32> {
         let starts = iter::once(0).chain(self.runs.iter().map(|run| run.end));
@@ -116,7 +121,7 @@ mod tests {
                 assert_eq!(map.node_count(), nodes.iter().max().unwrap() + 1, "{text}");
                 for node in 0..map.node_count() {
                     let expected: Vec<_> = ranks.clone().filter(|&rank| nodes[rank as usize] == node).collect();
-                    assert_eq!(map.ranks_on(node), expected, "{text}");
+                    assert_eq!((map.first_on(node), map.ranks_on(node)), (expected[0], expected), "{text}");
                 }
             }
         }

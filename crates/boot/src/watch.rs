@@ -1,5 +1,8 @@
 //! What a rank and our own `mpiexec` tell each other about waiting and dying, beside PMI-1. None of it has a reply.
 
+use std::ops::Range;
+
+use crate::picture::{Party, RUNS};
 use crate::wire::{Message, escape};
 
 /// How much of a text is sent. Escaped, the two long ones of a [`Stall`] still fit a line.
@@ -31,10 +34,14 @@ pub struct Stall {
 }
 
 impl Stall {
-    /// The call, and all that is known of it.
-    pub fn describe(&self) -> String {
-        let parts = [("", &self.call), (", waiting for ", &self.wants), ("; holds ", &self.holds), ("; ", &self.doubt)];
+    /// All that is known of the call, to follow its name.
+    pub fn detail(&self) -> String {
+        let parts = [(", waiting for ", &self.wants), ("; holds ", &self.holds), ("; ", &self.doubt)];
         parts.iter().filter(|(_, text)| !text.is_empty()).map(|(lead, text)| format!("{lead}{text}")).collect()
+    }
+
+    pub fn party(&self, world: u32, rank: u32) -> Party {
+        Party::new(world, rank..rank + 1, format!("in {}", self.call), self.detail())
     }
 }
 
@@ -46,6 +53,10 @@ pub enum Signal {
     Moving,
     /// Asks to be told of deaths.
     Listening,
+    /// Says that the process runs these fine-grain ranks.
+    Carrying(Range<u32>),
+    /// Some of those ranks. Such signals lead up to the stall of their process.
+    Party(Party),
 }
 
 /// To a rank that has sent a [`Signal`].
@@ -58,7 +69,9 @@ pub enum Notice {
 
 impl Signal {
     pub fn to_message(&self) -> Message {
-        let text = |text: &str| escape(&text.as_bytes()[..text.floor_char_boundary(TEXT_BYTES)]);
+        let cut = |text: &str, bytes| escape(&text.as_bytes()[..text.floor_char_boundary(bytes)]);
+        let text = |text| cut(text, TEXT_BYTES);
+        let run = |ranks: &Range<u32>| format!("{}-{}", ranks.start, ranks.end);
         match self {
             Self::Stalled(stall) => Message::new("stalled")
                 .with("sweep", stall.sweep)
@@ -69,10 +82,20 @@ impl Signal {
                 .with("holds", text(&stall.holds)),
             Self::Moving => Message::new("moving"),
             Self::Listening => Message::new("listening"),
+            Self::Carrying(ranks) => Message::new("carrying").with("ranks", run(ranks)),
+            Self::Party(party) => Message::new("party")
+                .with("ranks", Vec::from_iter(party.runs.iter().take(RUNS).map(run)).join(","))
+                .with("count", party.count)
+                .with("outline", text(&party.outline))
+                .with("detail", cut(&party.detail, 2 * TEXT_BYTES)),
         }
     }
 
     pub fn from_message(message: &Message) -> Option<Self> {
+        let run = |text: &str| {
+            let (start, end) = text.split_once('-')?;
+            Some(start.parse::<u32>().ok()?..end.parse().ok()?).filter(|run| !run.is_empty())
+        };
         match message.command()? {
             "stalled" => Some(Self::Stalled(Stall {
                 sweep: message.parsed("sweep")?,
@@ -84,6 +107,14 @@ impl Signal {
             })),
             "moving" => Some(Self::Moving),
             "listening" => Some(Self::Listening),
+            "carrying" => run(message.field("ranks")?).map(Self::Carrying),
+            "party" => Some(Self::Party(Party {
+                world: 0,
+                runs: message.field("ranks")?.split(',').map(run).collect::<Option<_>>()?,
+                count: message.parsed::<u32>("count")? as usize,
+                outline: message.unescaped("outline")?,
+                detail: message.unescaped("detail")?,
+            })),
             _ => None,
         }
     }

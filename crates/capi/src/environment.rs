@@ -89,6 +89,9 @@ pub fn abort(why: &str, code: i32) -> ! {
     // SAFETY: this is the C library's own stream. What the program printed last is often the clue.
     unsafe { libc::fflush(stdout) };
     let rank = state().rank.get();
+    if let Some(carrier) = crate::fine::carrier() {
+        carrier.fail(carrier.current().unwrap_or(0), why, code);
+    }
     let who = rank.map_or(String::new(), |rank| format!("rank {}: ", rank.world().rank()));
     // One write keeps the line whole, and if it fails there is nobody left to tell.
     let _ = io::stderr().write_all(format!("tutti: {who}{why}\n").as_bytes());

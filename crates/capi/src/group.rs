@@ -40,6 +40,7 @@ pub fn insert(members: Members, session: Option<&Rc<Session>>) -> Result<Handle>
     if members.size() == 0 {
         Ok(abi::GROUP_EMPTY)
     } else {
+        let members = state().rank.get().map_or(members.clone(), |rank| rank.share(members));
         state().groups.insert(Group { members, session: session.cloned() })
     }
 }

@@ -28,6 +28,7 @@ mod error_code;
 #[cfg(not(standard_abi))]
 mod fault;
 mod file;
+mod fine;
 #[cfg(not(standard_abi))]
 mod fortran;
 #[cfg(not(standard_abi))]

@@ -17,7 +17,7 @@ use crate::failure::{Result, fail};
 use crate::kind::{Argc, Argv, Out};
 use crate::session::Session;
 use crate::state::{GATE, Phase, rank, state};
-use crate::{abi, comm, dynamic, environment, tool, trace};
+use crate::{abi, comm, dynamic, environment, fine, tool, trace};
 
 pub const THREAD_LEVELS: [(i32, &str); 4] = [
     (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
@@ -43,9 +43,10 @@ fn this_thread() -> libc::pthread_t {
     unsafe { libc::pthread_self() }
 }
 
-/// Every level is supported, so a caller gets the least one that is as much as it asks for.
+/// A caller gets the least level that is as much as it asks for. A fine-grain rank can wait only in its own thread.
 pub fn granted_level(required: i32) -> i32 {
-    THREAD_LEVELS.into_iter().map(|(level, _)| level).find(|&level| level >= required).unwrap_or(abi::THREAD_MULTIPLE)
+    let most = if fine::carrier().is_some() { abi::THREAD_FUNNELED } else { abi::THREAD_MULTIPLE };
+    THREAD_LEVELS.into_iter().map(|(level, _)| level).find(|&level| level >= required.min(most)).unwrap_or(most)
 }
 
 /// Makes this process a member of its job, unless it is one.
@@ -55,7 +56,10 @@ pub fn join() -> Result<&'static Rank> {
         rank.resume()?;
         return Ok(rank);
     }
-    let started = Rank::start(&GATE, tool::settings()?)?;
+    let started = match fine::carrier() {
+        Some(carrier) => Rank::start_in(carrier).inspect(|_| fine::tutti_fine_guard())?,
+        None => Rank::start(&GATE, tool::settings()?)?,
+    };
     let rank = state.rank.get_or_init(|| started);
     state.lifetime.main_thread.set(this_thread());
     trace::follow(rank);
@@ -79,7 +83,7 @@ fn review() -> bool {
 pub fn open(session: Session) {
     state().lifetime.sessions.borrow_mut().push(session);
     review();
-    if LEAVES_AT_EXIT.swap(process::id(), Ordering::Relaxed) == 0 {
+    if fine::carrier().is_none() && LEAVES_AT_EXIT.swap(process::id(), Ordering::Relaxed) == 0 {
         // SAFETY: the library is never unloaded, so the function stays where it is.
         unsafe { libc::atexit(leave_at_exit) };
     }
@@ -162,7 +166,7 @@ fn finalized(flag: Out<bool>) -> Result<()> {
 
 #[mpi(Query_thread)]
 fn query_thread(provided: Out<i32>) -> Result<()> {
-    provided.give(state().lifetime.thread_level.get().unwrap_or(abi::THREAD_MULTIPLE))
+    provided.give(state().lifetime.thread_level.get().unwrap_or(granted_level(abi::THREAD_MULTIPLE)))
 }
 
 #[mpi(Is_thread_main)]

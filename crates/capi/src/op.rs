@@ -47,11 +47,7 @@ const PREDEFINED: [(Handle, tutti_datatype::Op); 14] = {
 
 /// A table of the predefined operations.
 pub fn table() -> Table<Op> {
-    let table = Table::new(Kind::Op);
-    for (handle, op) in PREDEFINED {
-        table.predefine(handle, Op::Predefined(op));
-    }
-    table
+    Table::with_maker(Kind::Op, |handle| predefined(handle).map(Op::Predefined))
 }
 
 /// The predefined operation that `handle` names, in one load.

@@ -90,14 +90,30 @@ pub fn quick_state() -> Option<&'static State> {
 
 /// Makes the state if this is the first call. The calling thread must be inside the gate.
 pub fn prepare() {
-    if !CURRENT.load(Ordering::Relaxed).is_null() {
-        return;
+    if CURRENT.load(Ordering::Relaxed).is_null() {
+        catch_panics();
+        begin();
     }
+}
+
+/// Makes a fine-grain rank's state the current one. The calling thread must be inside the gate.
+#[inline]
+pub fn turn_to(state: &Cell<Option<&'static State>>) {
+    match state.get() {
+        Some(state) => CURRENT.store(ptr::from_ref(state).cast_mut(), Ordering::Release),
+        None => state.set(Some(begin())),
+    }
+}
+
+pub fn catch_panics() {
     // The library has its own copy of Rust's runtime, so this does not touch a Rust program's hook.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("tutti: internal error, please report it: {panic}\n{}", std::backtrace::Backtrace::capture());
         std::process::abort();
     }));
+}
+
+fn begin() -> &'static State {
     let state: &State = Box::leak(Box::new(State {
         phase: AtomicU8::new(Phase::Unstarted as u8),
         is_open: Cell::new(false),
@@ -124,6 +140,7 @@ pub fn prepare() {
         tools: Tools::default(),
     }));
     CURRENT.store(ptr::from_ref(state).cast_mut(), Ordering::Release);
+    state
 }
 
 /// The core's side of the calling rank, in a procedure that needs the world model or a session.

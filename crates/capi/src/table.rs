@@ -82,6 +82,8 @@ pub fn is_predefined(handle: Handle) -> bool {
 pub struct Table<T> {
     kind: Kind,
     slots: RefCell<Slots<T>>,
+    /// Makes a predefined object at its first use. All of them would be most of a fine-grain rank's memory.
+    maker: fn(Handle) -> Option<T>,
 }
 
 struct Slots<T> {
@@ -113,7 +115,15 @@ impl<T> Slots<T> {
 
 impl<T> Table<T> {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, slots: RefCell::new(Slots { predefined: Vec::new(), made: Vec::new(), vacant: Vec::new() }) }
+        Self::with_maker(kind, |_| None)
+    }
+
+    pub fn with_maker(kind: Kind, maker: fn(Handle) -> Option<T>) -> Self {
+        Self {
+            kind,
+            slots: RefCell::new(Slots { predefined: Vec::new(), made: Vec::new(), vacant: Vec::new() }),
+            maker,
+        }
     }
 
     pub fn predefine(&self, handle: Handle, value: T) {
@@ -211,7 +221,16 @@ impl<T: Clone> Table<T> {
         } else {
             slots.made.get((handle & INDEX) as usize)
         };
-        slot?.as_ref().filter(|(held, _)| *held == handle).map(|(_, value)| value.clone())
+        match slot {
+            Some(Some((held, value))) if *held == handle => Some(value.clone()),
+            _ => self.make(handle),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make(&self, handle: Handle) -> Option<T> {
+        (self.maker)(handle).inspect(|value| self.predefine(handle, value.clone()))
     }
 
     /// The object behind the argument `name`.

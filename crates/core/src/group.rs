@@ -1,11 +1,13 @@
 //! Ordered sets of ranks, stored as strided runs so that regular ones cost the same at any size.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::hash::BuildHasher;
+use std::rc::{Rc, Weak};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::coll::Placement;
 use crate::{Result, fail};
 
 /// Names a rank whatever the communicator. The ranks of this job have their world ranks as addresses.
@@ -24,7 +26,7 @@ pub enum Likeness {
 /// With more runs than this, a table finds an address faster than a scan.
 const SCAN_RUNS: usize = 8;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Run {
     rank: u32,
     len: u32,
@@ -56,6 +58,33 @@ struct Members {
     head: Run,
     size: u32,
     ranks: OnceCell<FxHashMap<Address, u32>>,
+    placement: OnceCell<Placement>,
+    is_registered: Cell<bool>,
+}
+
+/// Lets equal groups be one.
+#[derive(Default)]
+pub(crate) struct Registry {
+    by_hash: RefCell<FxHashMap<u64, Weak<Members>>>,
+}
+
+impl Registry {
+    pub fn share(&self, group: Group) -> Group {
+        if group.size() <= 1 || group.0.is_registered.get() {
+            return group;
+        }
+        let (by_hash, hash) = (&mut *self.by_hash.borrow_mut(), FxBuildHasher.hash_one(&group.0.runs));
+        if let Some(known) = by_hash.get(&hash).and_then(Weak::upgrade).filter(|known| known.runs == group.0.runs) {
+            return Group(known);
+        }
+        if by_hash.len() == by_hash.capacity() {
+            by_hash.retain(|_, known| known.strong_count() > 0);
+            by_hash.reserve(by_hash.len());
+        }
+        group.0.is_registered.set(true);
+        by_hash.insert(hash, Rc::downgrade(&group.0));
+        group
+    }
 }
 
 impl FromIterator<Address> for Group {
@@ -82,7 +111,17 @@ impl Group {
 
     pub(crate) fn consecutive(first: Address, size: u32) -> Self {
         let head = Run { rank: 0, len: size, first: first.0, stride: 1 };
-        Self(Rc::new(Members { runs: SmallVec::from_buf([head]), head, size, ranks: OnceCell::new() }))
+        Self(Rc::new(Members { runs: SmallVec::from_buf([head]), head, size, ..Members::default() }))
+    }
+
+    #[inline]
+    pub(crate) fn placement(&self) -> &OnceCell<Placement> {
+        &self.0.placement
+    }
+
+    /// Whether both are one object, which takes no time to tell.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
     }
 
     #[inline(always)]
@@ -119,7 +158,7 @@ impl Group {
 
     /// Never [`Likeness::Congruent`].
     pub fn compare(&self, other: &Self) -> Likeness {
-        if self.0.runs == other.0.runs {
+        if self.is(other) || self.0.runs == other.0.runs {
             Likeness::Identical
         } else if self.size() == other.size() && self.addresses().all(|address| other.contains(address)) {
             Likeness::Similar

@@ -115,6 +115,9 @@ impl Settings {
 impl Process {
     /// TCP, which starts now if the job has done without.
     fn tcp(&self) -> Result<RefMut<'_, Tcp>> {
+        if self.carrier.is_some() {
+            crate::fail!(Other, "fine-grain ranks cannot spawn or meet other jobs: leave out -nfg");
+        }
         let mut engine = self.engine.borrow_mut();
         if engine.transports.tcp().is_none() {
             let (me, timeout) =

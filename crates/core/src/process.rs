@@ -1,4 +1,4 @@
-//! What the ranks of one process share: the engine, the launcher and the sleep.
+//! What the communicators of one rank share: the engine, the launcher and the sleep.
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
@@ -12,10 +12,9 @@ use tutti_boot::watch::Signal;
 use tutti_boot::{Job, NodeMap};
 use tutti_sys::handover::{self, Giver};
 use tutti_sys::random;
-use tutti_transport::Transports;
 use tutti_transport::shm::{Arena, Boards, Geometry, Shm};
-use tutti_transport::sim::Port;
 use tutti_transport::tcp::Secret;
+use tutti_transport::{Port, Transports};
 
 use crate::coll::Spares;
 use crate::comm::{CONTEXTS_PER_COMM, Roll};
@@ -29,16 +28,17 @@ use crate::task::Tasks;
 use crate::tool::Meters;
 use crate::trace::Tracing;
 use crate::watch::Watch;
-use crate::{Address, Class, Error, Gate, Result, Settings, fail};
+use crate::{Address, Carrier, Class, Error, Gate, Group, Result, Settings, fail};
 
 /// The bits of a context that count one process's communicators. The rest tell the processes apart.
 const SERIAL_BITS: u32 = 40;
+pub(crate) const MOST_RANKS: usize = 1 << (u64::BITS - SERIAL_BITS);
 
 /// Where a process stands in its job.
 pub(crate) struct Place {
     pub me: u32,
     pub size: u32,
-    pub nodes: NodeMap,
+    pub nodes: Rc<NodeMap>,
     /// Random, and the same in all the job's processes, so that no two jobs mint the same context.
     pub job_key: u64,
     pub secret: Secret,
@@ -84,7 +84,9 @@ pub(crate) struct Process {
     pub tracing: Tracing,
     /// For the tasks that progress starts.
     pub this: Weak<Self>,
-    pub spares: Spares,
+    /// If this is a fine-grain rank, what runs it.
+    pub carrier: Option<&'static Carrier>,
+    pub spares: Rc<Spares>,
     pub settings: Settings,
     pub place: Place,
     pub arena: Rc<Arena>,
@@ -142,7 +144,7 @@ impl Process {
     /// Meets the rest of the job.
     pub fn join(shared_job: &Rc<RefCell<Job>>, gate: &'static Gate, settings: Settings) -> Result<Self> {
         let job = &mut *shared_job.borrow_mut();
-        let (me, size, nodes) = (job.rank(), job.size(), job.nodes().clone());
+        let (me, size, nodes) = (job.rank(), job.size(), Rc::new(job.nodes().clone()));
         if nodes.node_count() > 1 && settings.transport == Transport::Shm {
             fail!(Other, "this job spans {} hosts, but TUTTI_TRANSPORT is shm", nodes.node_count());
         }
@@ -170,18 +172,42 @@ impl Process {
         settings: Settings,
         place: Place,
         arena: Rc<Arena>,
-        port: Option<Port>,
+        port: Option<Box<dyn Port>>,
     ) -> Result<Self> {
         let members = place.nodes.ranks_on(place.nodes.node_of(place.me));
         // SAFETY: passed on to the caller.
         let shm = unsafe { Shm::attach(arena.clone(), &members, place.me, settings.single_copy != SingleCopy::Off) };
         let shm = shm.map_err(no_shared_memory)?;
-        Ok(Self {
+        // SAFETY: the caller makes this the only process with that number.
+        let boards = unsafe { Boards::new(arena.clone(), shm.me()) };
+        let engine = Engine::new(Transports::new(shm, port), place.me, place.size, &settings);
+        Ok(Self::from_parts(gate, settings, place, arena, boards, engine))
+    }
+
+    /// A rank that has only `port`, and runs inside this process.
+    pub fn fine_rank(&self, carrier: &'static Carrier, place: Place, port: Box<dyn Port>) -> Self {
+        let (arena, settings) = (self.arena.clone(), carrier.settings().clone());
+        let transports = Transports::new(Shm::absent(arena.clone(), self.member), Some(port));
+        let engine = Engine::new(transports, place.me, place.size, &settings);
+        let mut process = Self::from_parts(self.gate, settings, place, arena.clone(), Boards::none(arena), engine);
+        (process.carrier, process.spares) = (Some(carrier), carrier.commons.spares.clone());
+        (process.job, process.tracing.compares_clocks) = (self.job.clone(), self.tracing.compares_clocks);
+        process
+    }
+
+    fn from_parts(
+        gate: &'static Gate,
+        settings: Settings,
+        place: Place,
+        arena: Rc<Arena>,
+        boards: Boards,
+        engine: Engine,
+    ) -> Self {
+        Self {
             gate,
-            member: shm.me(),
-            // SAFETY: the caller makes this the only process with that number.
-            boards: RefCell::new(unsafe { Boards::new(arena.clone(), shm.me()) }),
-            engine: RefCell::new(Engine::new(Transports::new(shm, port), place.me, place.size, &settings)),
+            member: engine.transports.shm.me(),
+            boards: RefCell::new(boards),
+            engine: RefCell::new(engine),
             tasks: Tasks::default(),
             servers: Servers::default(),
             meters: Meters::default(),
@@ -190,7 +216,8 @@ impl Process {
             watch: Watch::default(),
             tracing: Tracing::default(),
             this: Weak::new(),
-            spares: Spares::default(),
+            carrier: None,
+            spares: Rc::default(),
             settings,
             place,
             arena,
@@ -205,7 +232,7 @@ impl Process {
             spins: Cell::new(crate::wait::SPINS),
             ports: RefCell::default(),
             minted: Cell::new(0),
-        })
+        }
     }
 
     #[inline(always)]
@@ -216,9 +243,21 @@ impl Process {
     /// Says why, and ends the job.
     #[cold]
     pub fn die(&self, why: impl Display) -> ! {
+        self.fail(self.place.me, why, 1)
+    }
+
+    pub fn fail(&self, rank: u32, why: impl Display, status: i32) -> ! {
         // One write keeps the line whole.
-        let _ = io::stderr().write_all(format!("tutti: rank {}: {why}\n", self.place.me).as_bytes());
-        self.job.as_ref().expect("a simulated process has no cause to die").borrow_mut().abort(1)
+        let _ = io::stderr().write_all(format!("tutti: rank {rank}: {why}\n").as_bytes());
+        self.job.as_ref().expect("a simulated process has no cause to die").borrow_mut().abort(status)
+    }
+
+    /// This group, or an equal one that other ranks of this process have.
+    pub fn share(&self, group: Group) -> Group {
+        match self.carrier {
+            Some(carrier) => carrier.commons.groups.share(group),
+            None => group,
+        }
     }
 
     /// The process that holds a rank.

@@ -8,7 +8,7 @@ use tutti_boot::Job;
 use crate::comm::Channel;
 use crate::fault::NOTES;
 use crate::process::Process;
-use crate::{Address, Comm, Gate, Group, Request, Result, SendBuffer, Settings, Status};
+use crate::{Address, Carrier, Comm, Gate, Group, Request, Result, SendBuffer, Settings, Status};
 
 #[derive(Clone)]
 pub struct Rank {
@@ -22,12 +22,29 @@ pub struct Rank {
 impl Rank {
     /// Joins the job that the launcher describes, or makes a job of one. The caller is inside `gate`.
     pub fn start(gate: &'static Gate, settings: Settings) -> Result<Self> {
-        let (start, job) = (tutti_trace::now(), Rc::new(RefCell::new(Job::join()?)));
-        crate::trace::prepare(&job.borrow(), &settings)?;
-        let rank = Self::new(Process::join(&job, gate, settings)?, Some(job));
+        if settings.fine_ranks > 0 {
+            crate::fail!(
+                Other,
+                "this program cannot run as fine-grain ranks, which takes Tutti's mpiexec and a C, C++ or Fortran program \
+                 that is linked with libmpi: build it with mpicc or mpifort, or leave out -nfg and TUTTI_NFG"
+            );
+        }
+        let (start, rank) = (tutti_trace::now(), Self::join(gate, settings)?);
         rank.start_trace(start)?;
         rank.process.start_progress_thread()?;
         Ok(rank)
+    }
+
+    /// The same for the fine-grain rank whose turn it is.
+    pub fn start_in(carrier: &'static Carrier) -> Result<Self> {
+        let (start, rank) = (tutti_trace::now(), carrier.admit()?);
+        rank.start_trace(start).map(|()| rank)
+    }
+
+    pub(crate) fn join(gate: &'static Gate, settings: Settings) -> Result<Self> {
+        let job = Rc::new(RefCell::new(Job::join()?));
+        crate::trace::prepare(&job.borrow(), &settings)?;
+        Ok(Self::new(Process::join(&job, gate, settings)?, Some(job)))
     }
 
     pub(crate) fn new(mut process: Process, job: Option<Rc<RefCell<Job>>>) -> Self {
@@ -36,7 +53,8 @@ impl Rank {
             process
         });
         process.engine.borrow_mut().report_arrivals(NOTES);
-        let (me, everyone) = (Address(process.place.me), Group::consecutive(Address(0), process.place.size));
+        let (me, shared) = (Address(process.place.me), process.carrier.map(|carrier| carrier.commons.everyone.clone()));
+        let everyone = shared.unwrap_or_else(|| Group::consecutive(Address(0), process.place.size));
         let world = Comm::first(process.clone(), process.world_context(), everyone, me);
         let alone = world.derive(process.mint_context(), Group::consecutive(me, 1), None);
         world.set_label("MPI_COMM_WORLD");
@@ -67,7 +85,14 @@ impl Rank {
     }
 
     pub fn universe_size(&self) -> Option<u32> {
-        self.job.as_ref()?.borrow().universe_size()
+        // The launcher counts processes.
+        let least = if self.process.carrier.is_some() { self.world.size() } else { 0 };
+        Some(self.job.as_ref()?.borrow().universe_size()?.max(least))
+    }
+
+    /// This group, or an equal one that other ranks of this process have.
+    pub fn share(&self, group: Group) -> Group {
+        self.process.share(group)
     }
 
     /// The buffer for buffered sends on communicators that have none of their own.
@@ -134,21 +159,26 @@ impl Rank {
         });
     }
 
+    /// The job, unless a carrier answers for this rank.
+    fn own_job(&self) -> Option<&RefCell<Job>> {
+        self.job.as_deref().filter(|_| self.process.carrier.is_none())
+    }
+
     /// Closes the networks, and tells the launcher, unless it knows, that this process may exit.
     pub fn leave(&self) -> Result<()> {
         self.process.leave_networks()?;
         self.finish_trace();
-        self.job.iter().try_for_each(|job| Ok(job.borrow_mut().finalize()?))
+        self.own_job().into_iter().try_for_each(|job| Ok(job.borrow_mut().finalize()?))
     }
 
     /// Undoes [`Self::leave`], unless that has cut this rank off from its job.
     pub fn resume(&self) -> Result<()> {
         let is_far = |process| self.process.engine.borrow().transports.route(process).is_network();
-        if !self.process.has_network.get() && (0..self.process.place.size).any(is_far) {
+        if self.own_job().is_some() && !self.process.has_network.get() && (0..self.process.place.size).any(is_far) {
             crate::fail!(Other, "MPI_Finalize has closed this job's network: open the first session before that");
         }
         self.recorder().inspect(|recorder| recorder.resume());
-        self.job.iter().try_for_each(|job| Ok(job.borrow_mut().resume()?))
+        self.own_job().into_iter().try_for_each(|job| Ok(job.borrow_mut().resume()?))
     }
 
     /// Ends the whole job.

@@ -167,6 +167,10 @@ settings! {
     "TUTTI_PROGRESS_THREAD" progress_thread: Switch = Switch::Off;
     /// A file for a trace of the job's calls and messages, as `mpiexec --trace` writes it.
     "TUTTI_TRACE" trace: String = String::new();
+    /// How many fine-grain ranks each process runs, as `mpiexec -nfg` sets it. With 0, a process is one rank.
+    "TUTTI_NFG" fine_ranks: usize = 0;
+    /// The bytes of a fine-grain rank's stack. With 0, it is 8 MiB, falling to 256 KiB as the ranks get many.
+    "TUTTI_STACK_SIZE" stack_size: usize = 0;
     /// The longest message, in bytes, that is sent without waiting for its receive.
     "TUTTI_EAGER_LIMIT" eager_limit: usize = 16 << 10;
     /// Messages of up to this many bytes are also sent without waiting, if they go over TCP.
@@ -240,7 +244,7 @@ impl Settings {
 
 /// A name that is like no setting's is left in peace: sites and users have their own, such as `TUTTI_HOME`.
 fn warn_of_mistyped_names() {
-    const OF_PROGRAMS: [&str; 4] = ["TUTTI_CC", "TUTTI_CXX", "TUTTI_FC", "TUTTI_NFG"];
+    const OF_PROGRAMS: [&str; 3] = ["TUTTI_CC", "TUTTI_CXX", "TUTTI_FC"];
     if ["PMI_RANK", "PMIX_RANK"].into_iter().filter_map(env::var_os).any(|rank| rank != "0") {
         return;
     }

@@ -119,7 +119,7 @@ impl Simulation {
         let (gate, job_key) = (&*Box::leak(Box::new(Gate::new())), rng.u64(..));
         let rank = |me| {
             let (place, arena) = (
-                Place { me, size, nodes: nodes.clone(), job_key, secret: [0; 16] },
+                Place { me, size, nodes: Rc::new(nodes.clone()), job_key, secret: [0; 16] },
                 arenas[nodes.node_of(me) as usize].clone(),
             );
             // SAFETY: each process is made once.

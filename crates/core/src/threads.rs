@@ -34,7 +34,8 @@ impl Ticket {
     pub fn start(self, gate: &'static Gate) -> Result<Rank> {
         let Self { me, size, job_key, arena } = self;
         let arena = Arena::open(arena, Geometry::for_members(size as usize)).map_err(no_shared_memory)?;
-        let place = Place { me, size, nodes: NodeMap::from_nodes((0..size).map(|_| 0)), job_key, secret: [0; 16] };
+        let place =
+            Place { me, size, nodes: NodeMap::from_nodes((0..size).map(|_| 0)).into(), job_key, secret: [0; 16] };
         // Direct copies would change who may trace the whole process.
         let settings = Settings { single_copy: SingleCopy::Off, ..Settings::default() };
         // SAFETY: there is one ticket for each place, and this one is used up.

@@ -10,6 +10,7 @@ use tutti_boot::Job;
 use tutti_trace::{Header, Recorder, Tick, now};
 
 use crate::coll::Collective;
+use crate::process::Process;
 use crate::{Buffer, Class, Comm, Error, Mode, Peer, Rank, Result, Settings};
 
 /// How often a node asks rank 0 for the time. The quickest answer counts.
@@ -64,7 +65,7 @@ impl Rank {
             let recorder = Rc::new(Recorder::create(&trace, &header, call).map_err(cannot_trace)?);
             process.engine.borrow_mut().record_to(process.tracing.recorder.get_or_init(|| recorder).clone());
             [self.alone(), self.world()].into_iter().for_each(|comm| comm.set_label(&comm.label()));
-            if process.job.as_ref().is_some_and(|job| !job.borrow().has_launcher()) {
+            if process.carrier.is_none() && process.merges_trace() {
                 process.tracing.own_trace.get_or_init(|| trace);
             }
         }
@@ -76,7 +77,7 @@ impl Rank {
     /// The first rank of each other node asks rank 0 for the time, and takes the answer to be from halfway through.
     pub(crate) fn compare_clocks(&self, is_second: bool) -> Result<()> {
         let place = &self.process.place;
-        let first_of = |node| place.nodes.ranks_on(node)[0];
+        let first_of = |node| place.nodes.first_on(node);
         if !self.process.tracing.compares_clocks || first_of(place.nodes.node_of(place.me)) != place.me {
             return Ok(());
         }
@@ -116,6 +117,18 @@ impl Rank {
     pub(crate) fn finish_trace(&self) {
         if self.recorder().is_some_and(Recorder::finish) {
             self.process.tracing.own_trace.get().inspect(|trace| merge(trace));
+        }
+    }
+}
+
+impl Process {
+    fn merges_trace(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| !job.borrow().has_launcher())
+    }
+
+    pub(crate) fn merge_trace_of_fine_ranks(&self) {
+        if self.merges_trace() && !self.settings.trace.is_empty() {
+            merge(self.settings.trace.as_ref());
         }
     }
 }

@@ -86,7 +86,10 @@ impl Process {
     /// Makes progress for a call that does not block, and gives way if there was none to make.
     #[inline]
     pub fn poll(&self) {
-        if self.progress() {
+        let moved = self.progress();
+        if let Some(carrier) = self.carrier {
+            return carrier.give_way();
+        } else if moved {
             return;
         }
         // Other jobs may want this core too, though no count of this job's ranks shows it.
@@ -202,6 +205,14 @@ impl Process {
     /// The caller looks for work between any two of these steps.
     #[inline(never)]
     fn give_way(&self, patience: &mut Patience) {
+        if let Some(carrier) = self.carrier {
+            // One more look first, since a task may have made another's next step possible.
+            if matches!(std::mem::replace(patience, Patience::Spinning(1)), Patience::Spinning(1)) {
+                *patience = Patience::Spinning(0);
+                carrier.block();
+            }
+            return;
+        }
         let bell = self.arena.bell(self.member);
         match *patience {
             Patience::Spinning(_) | Patience::Yielding(_) => {

@@ -5,15 +5,20 @@ pub mod cpu;
 pub mod cross;
 pub mod doorbell;
 pub mod futex;
+mod globals;
 pub mod handover;
+pub mod image;
 pub mod lines;
 mod mapping;
 pub mod memory;
+mod stacks;
 pub mod tcp;
 pub mod thread;
 pub mod topology;
 
+pub use globals::Globals;
 pub use mapping::{Mapping, memory_file};
+pub use stacks::Stacks;
 
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()

@@ -7,6 +7,7 @@ use std::{fs, io};
 
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::retry_on_intr;
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous};
 
 /// Reading the limits takes longer than getting this much.
 const MODEST_BYTES: usize = 1 << 20;
@@ -49,4 +50,16 @@ pub fn reserve(file: impl AsFd, offset: usize, len: usize) -> io::Result<()> {
         let (at, len) = ((offset + done) as u64, MODEST_BYTES.min(len - done) as u64);
         Ok(retry_on_intr(|| fallocate(&file, FallocateFlags::empty(), at, len))?)
     })
+}
+
+/// Zeroed pages that last as long as the process, of which only those that are touched take memory.
+pub(crate) fn sparse(len: usize) -> io::Result<*mut u8> {
+    let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+    // SAFETY: the kernel picks an unused place, and the advice is about that alone.
+    unsafe {
+        let base = mmap_anonymous(std::ptr::null_mut(), len, access, flags)?;
+        // A kernel with no huge pages refuses this.
+        let _ = madvise(base, len, Advice::LinuxNoHugepage);
+        Ok(base.cast())
+    }
 }

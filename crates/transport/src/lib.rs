@@ -12,7 +12,6 @@ use std::io;
 
 use ofi::Ofi;
 use shm::Shm;
-use sim::Port;
 use tcp::Tcp;
 
 /// The fixed part of a frame.
@@ -32,7 +31,7 @@ pub struct Room {
 
 impl Room {
     #[inline(always)]
-    fn plain(at: *mut u8, len: usize) -> Self {
+    pub fn plain(at: *mut u8, len: usize) -> Self {
         Self { at, len, bypass: false }
     }
 
@@ -62,13 +61,22 @@ pub trait Receiver {
     fn read_ended(&mut self, token: u32, is_read: bool);
 }
 
+/// Carries frames without leaving the thread: for the simulator, and for fine-grain ranks.
+pub trait Port {
+    /// As [`Transports::send`].
+    fn send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize>;
+
+    /// As [`Transports::poll`].
+    fn poll(&mut self, receive: &mut dyn FnMut(u32, &Header, &[u8])) -> bool;
+}
+
 /// The way to one process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
     /// To this member of the node.
     Shm(u32),
-    /// To this process of a simulated network.
-    Sim(u32),
+    /// To this process, by the [`Port`].
+    Port(u32),
     Tcp(u32),
     Ofi(u32),
 }
@@ -76,14 +84,14 @@ pub enum Route {
 impl Route {
     #[inline(always)]
     pub fn is_network(self) -> bool {
-        !matches!(self, Self::Shm(_) | Self::Sim(_))
+        !matches!(self, Self::Shm(_) | Self::Port(_))
     }
 }
 
 /// All the transports of one process.
 pub struct Transports {
     pub shm: Shm,
-    sim: Option<Port>,
+    port: Option<Box<dyn Port>>,
     tcp: Option<Box<Tcp>>,
     ofi: Option<Box<Ofi>>,
     /// Whether even the other members of the node are reached over the network.
@@ -91,8 +99,8 @@ pub struct Transports {
 }
 
 impl Transports {
-    pub fn new(shm: Shm, sim: Option<Port>) -> Self {
-        Self { shm, sim, tcp: None, ofi: None, is_apart: false }
+    pub fn new(shm: Shm, port: Option<Box<dyn Port>>) -> Self {
+        Self { shm, port, tcp: None, ofi: None, is_apart: false }
     }
 
     pub fn add_tcp(&mut self, tcp: Tcp) {
@@ -114,7 +122,7 @@ impl Transports {
     pub fn route(&self, process: u32) -> Route {
         match self.shm.member_of(process).filter(|&member| !self.is_apart || member == self.shm.me()) {
             Some(member) => Route::Shm(member),
-            None if self.sim.is_some() => Route::Sim(process),
+            None if self.port.is_some() => Route::Port(process),
             None if self.ofi.as_ref().is_some_and(|ofi| ofi.reaches(process)) => Route::Ofi(process),
             None => Route::Tcp(process),
         }
@@ -137,7 +145,7 @@ impl Transports {
         let fill = &mut |room| fill.take().expect("a frame is filled once")(room);
         match to {
             Route::Shm(_) => unreachable!("a member of the node is not afar"),
-            Route::Sim(process) => self.sim.as_mut()?.send(process, header, len, fill),
+            Route::Port(process) => self.port.as_mut()?.send(process, header, len, fill),
             Route::Tcp(process) => self.tcp()?.send(process, header, len, fill),
             Route::Ofi(process) => self.ofi()?.send(process, header, len, fill),
         }
@@ -147,7 +155,7 @@ impl Transports {
     #[inline(always)]
     pub fn holds(&self, to: Route) -> bool {
         match to {
-            Route::Shm(_) | Route::Sim(_) => false,
+            Route::Shm(_) | Route::Port(_) => false,
             Route::Tcp(process) => self.tcp.as_ref().is_some_and(|tcp| tcp.holds(process)),
             Route::Ofi(process) => self.ofi.as_ref().is_some_and(|ofi| ofi.holds(process)),
         }
@@ -181,7 +189,7 @@ impl Transports {
     #[inline(always)]
     pub fn poll(&mut self, mut receive: impl FnMut(u32, &Header, &[u8])) -> bool {
         let near = self.shm.poll(&mut receive);
-        self.sim.as_mut().is_some_and(|port| port.poll(&mut receive)) || near
+        self.port.as_mut().is_some_and(|port| port.poll(&mut receive)) || near
     }
 
     /// Shows the next frame on one route to `receive`, if that is cheap. It stays there if `receive` gives `None`.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use crate::{Header, MIN_GRANT, Room};
+use crate::{Header, MIN_GRANT, Port, Room};
 
 type Queue = VecDeque<(Header, Vec<u8>)>;
 
@@ -29,20 +29,19 @@ impl Network {
         Self(Rc::new(RefCell::new(State { queues: BTreeMap::new(), depth, max_payload, rng: Rng::with_seed(seed) })))
     }
 
-    pub fn port(&self, process: u32) -> Port {
-        Port { network: self.clone(), process }
+    pub fn port(&self, process: u32) -> Box<dyn Port> {
+        Box::new(End { network: self.clone(), process })
     }
 }
 
 /// One process's end of a [`Network`].
-pub struct Port {
+struct End {
     network: Network,
     process: u32,
 }
 
-impl Port {
-    #[cold]
-    pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: impl FnOnce(Room)) -> Option<usize> {
+impl Port for End {
+    fn send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize> {
         let state = &mut *self.network.0.borrow_mut();
         let queue = state.queues.entry((to, self.process)).or_default();
         if queue.len() == state.depth {
@@ -56,8 +55,7 @@ impl Port {
     }
 
     /// Delivers a random number of each sender's frames, so that senders overtake each other.
-    #[cold]
-    pub(crate) fn poll(&mut self, receive: &mut dyn FnMut(u32, &Header, &[u8])) -> bool {
+    fn poll(&mut self, receive: &mut dyn FnMut(u32, &Header, &[u8])) -> bool {
         let state = &mut *self.network.0.borrow_mut();
         let mut in_flight = false;
         for (&(_, from), queue) in state.queues.range_mut((self.process, 0)..=(self.process, u32::MAX)) {

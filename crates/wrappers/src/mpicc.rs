@@ -99,10 +99,13 @@ fn run() -> Result<()> {
             arguments.push(argument);
         }
     }
+    let is_usual = compiler.is_none();
     let compiler = compiler.as_deref().unwrap_or(language.compiler);
-    let words =
+    let mut words =
         shell_words::split(compiler).with_context(|| format!("cannot read the compiler's name '{compiler}'"))?;
     ensure!(!words.is_empty(), "the compiler's name is empty");
+    // Without it, a function with a large array could step over the guard of a fine-grain rank's stack.
+    words.extend(is_usual.then(|| "-fstack-clash-protection".into()));
 
     let compile_flags = vec![path_flag("-I", &include)];
     let link_flags = link_flags(&lib, wrapper.libraries);

@@ -43,6 +43,7 @@ mod builders;
 mod checking;
 mod cluster;
 mod endings;
+mod fine;
 mod flags;
 mod foreign;
 mod hosts;

@@ -3,18 +3,18 @@
 scripts! {
     queries: r#"for query in -show '-show -c a.c' -compile-info -link_info -showme:compile --showme:link \
             -showme:incdirs -showme:libdirs -showme:libs; do mpicc $query; done | sed "s|$prefix|P|g""# => 0, "\
-        cc -IP/include -LP/lib -Wl,-rpath,P/lib -lmpi\n\
-        cc -IP/include -c a.c\n\
-        cc -IP/include\n\
-        cc -IP/include -LP/lib -Wl,-rpath,P/lib -lmpi\n\
+        cc -fstack-clash-protection -IP/include -LP/lib -Wl,-rpath,P/lib -lmpi\n\
+        cc -fstack-clash-protection -IP/include -c a.c\n\
+        cc -fstack-clash-protection -IP/include\n\
+        cc -fstack-clash-protection -IP/include -LP/lib -Wl,-rpath,P/lib -lmpi\n\
         -IP/include\n\
         -LP/lib -Wl,-rpath,P/lib -lmpi\n\
         P/include\nP/lib\nmpi\n";
     choice_of_compiler: r#"{ mpic++ -show; MPICH_CC=a mpicc -show; MPICH_CXX=a TUTTI_CXX='b c' mpicxx -show
-        TUTTI_CC=a mpicc -cc=d -show; } | sed 's/ -I.*//'"# => 0, "c++\na\nb c\nd\n";
+        TUTTI_CC=a mpicc -cc=d -show; } | sed 's/ -I.*//'"# => 0, "c++ -fstack-clash-protection\na\nb c\nd\n";
     every_name_for_cxx_is_ours: "for name in mpicxx mpic++ mpiCC; do $name -showme:version; done | grep -c Tutti" => 0, "3\n";
     fortran ["gfortran"]: r#"{ mpif90 -show; TUTTI_FC=f mpif77 -show -c; mpifort -showme:libs; } | sed "s|$prefix|P|g""# => 0, "\
-        gfortran -fallow-argument-mismatch -IP/include -LP/lib -Wl,-rpath,P/lib -lmpifort -lmpi\n\
+        gfortran -fallow-argument-mismatch -fstack-clash-protection -IP/include -LP/lib -Wl,-rpath,P/lib -lmpifort -lmpi\n\
         f -IP/include -c\n\
         mpifort mpi\n";
     fortran_pkg_config ["gfortran", "pkg-config"]: r#"printf 'use mpi_f08\ncall MPI_Init\ncall MPI_Finalize\nend\n' >a.f90

@@ -75,11 +75,11 @@ fn basic_handle(basic: Basic) -> Option<Handle> {
 
 /// A table of the predefined types.
 pub fn table() -> Table<Type> {
-    let table = Table::new(Kind::Datatype);
-    for (&basic, handle) in Basic::ALL.iter().filter_map(|basic| Some((basic, basic_handle(*basic)?))) {
-        table.predefine(handle, object(handle, basic.into(), true));
-    }
-    table
+    Table::with_maker(Kind::Datatype, |handle| {
+        let mut names = abi::DATATYPES.iter().filter(|row| row.1 == handle).map(|row| row.0);
+        let basic = names.find_map(|name| Basic::ALL.iter().find(|basic| basic.name() == name))?;
+        Some(object(handle, (*basic).into(), true))
+    })
 }
 
 /// A new handle for a derived type.

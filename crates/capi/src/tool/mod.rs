@@ -53,7 +53,8 @@ fn new_id() -> Id {
 
 /// The settings that the environment and tools have chosen.
 pub fn settings() -> Result<Settings> {
-    Ok(tools().settings.borrow().clone().map_or_else(Settings::from_env, Ok)?)
+    let fixed = crate::fine::carrier().map(|carrier| carrier.settings().clone());
+    Ok(fixed.or_else(|| tools().settings.borrow().clone()).map_or_else(Settings::from_env, Ok)?)
 }
 
 pub fn require_initialized() -> Result<()> {

@@ -28,7 +28,6 @@ pub(crate) struct State {
     /// The standard puts these in one order with the others. MPICH does not, and programs have come to lean on that.
     pub(super) nonblocking: Order,
     persistent: Cell<i32>,
-    placement: OnceCell<Placement>,
 }
 
 /// Calls that all members make in the same order.
@@ -61,8 +60,8 @@ impl Order {
 
 impl State {
     pub fn new() -> Self {
-        let (blocking, persistent, placement) = Default::default();
-        Self { blocking, nonblocking: Order { is_nonblocking: true, ..Order::default() }, persistent, placement }
+        let (blocking, persistent) = Default::default();
+        Self { blocking, nonblocking: Order { is_nonblocking: true, ..Order::default() }, persistent }
     }
 
     /// That of the next blocking call.
@@ -221,7 +220,7 @@ impl Call {
 
     #[inline]
     pub(super) fn placement(&self) -> &Placement {
-        self.comm.collectives().placement.get_or_init(|| Placement::of(&self.comm))
+        self.comm.group().placement().get_or_init(|| Placement::of(&self.comm))
     }
 
     /// The same call within the local group.

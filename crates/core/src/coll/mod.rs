@@ -43,6 +43,7 @@ pub use blocks::Blocks;
 pub use call::Call;
 pub(crate) use call::State;
 pub use gather::Gather;
+pub(crate) use levels::Placement;
 pub use neighbor::{NeighborAllgather, NeighborAlltoall};
 use operands::{Operands, Packed};
 pub use reduce::Reduce;

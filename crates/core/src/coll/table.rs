@@ -65,7 +65,9 @@ pub fn allreduce_on_board(team: &Team, reduction: &Reduction) -> bool {
 
 #[inline]
 pub fn barrier(team: &Team) -> BarrierBy {
-    team.call.settings().barrier.or(BarrierBy::Dissemination)
+    // Ranks that take turns gain nothing from fewer rounds, and pay for each message.
+    let takes_turns = team.is_one_node && team.call.comm().process().carrier.is_some();
+    team.call.settings().barrier.or(if takes_turns { BarrierBy::Kary } else { BarrierBy::Dissemination })
 }
 
 #[inline]

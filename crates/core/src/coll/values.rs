@@ -1,8 +1,10 @@
 //! Collectives on plain values, with which the library's own calls come to agree.
 
+use std::rc::Rc;
+
 use bytemuck::Pod;
 
-use super::{Allgather, Alltoall, Blocks, Call, Collective, Team, allgather, bcast};
+use super::{Allgather, Alltoall, Blocks, Call, Collective, Team, allgather, bcast, gather};
 use crate::{Buffer, Comm, Result};
 
 /// The values in `buffer`.
@@ -35,6 +37,40 @@ impl Call {
         let (send, recv) = (self.scratch_of(&[value])?, self.scratch(size_of::<T>() * size as usize)?);
         Allgather { send: Some(send), recv: Blocks::equal(recv.clone(), size) }.run(self.local()).await?;
         Ok(values(&recv))
+    }
+
+    /// What `digest` makes of the `value` of each rank of an intracommunicator. The fine-grain ranks of a process get
+    /// one result between them, so that none but the first does work that grows with the communicator.
+    pub(crate) async fn digest_values<T: Pod, R: 'static>(
+        &self,
+        value: T,
+        digest: impl FnOnce(Vec<T>) -> R,
+    ) -> Result<Rc<R>> {
+        let Some((carrier, processes)) = self.comm().process().carrier.zip(self.placement().nodes()) else {
+            return Ok(Rc::new(digest(self.allgather_value(value).await?)));
+        };
+        let (levels, mine, ticket) =
+            (processes.levels(self, 0), self.scratch_of(&[value])?, self.scratch_of(&[0_usize])?);
+        if let Some(leaders) = &levels.leaders {
+            let whole = self.scratch(size_of::<T>() * self.comm().size() as usize)?;
+            let by_process = Blocks::cut(&whole, processes.members.iter().map(|ranks| size_of::<T>() * ranks.len()));
+            let ours = by_process.block(levels.own_node);
+            ours.copy_from(&mine);
+            gather::binomial::run(&levels.node, &mine, &Blocks::equal(ours, levels.node.size), 0).await?;
+            allgather::allgather(leaders, None, &by_process).await?;
+            let mut all = vec![value; self.comm().size() as usize];
+            processes
+                .members
+                .iter()
+                .flatten()
+                .zip(values(&whole))
+                .for_each(|(&rank, value)| all[rank as usize] = value);
+            ticket.write(0, &carrier.commons.leave(digest(all), levels.node.size).to_ne_bytes());
+        } else {
+            gather::binomial::run(&levels.node, &mine, &Blocks::equal(Buffer::EMPTY, 1), 0).await?;
+        }
+        bcast::bcast(&levels.node, &ticket, 0).await?;
+        Ok(carrier.commons.take(values(&ticket)[0]))
     }
 
     /// Gives each rank of an intracommunicator its list, and returns those for this rank, joined in order of rank.

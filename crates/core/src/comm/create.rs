@@ -4,6 +4,7 @@
 //! any number of calls may run at once.
 
 use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
 
 use super::{Channel, Comm};
 use crate::coll::Call;
@@ -21,12 +22,24 @@ struct Bid {
 
 const NO_COLOR: u32 = u32::MAX;
 
-/// The members of `group` whose bids have `color`, in their new order, and the context that the first one minted.
-fn winners(group: &Group, bids: &[Bid], color: u32) -> Option<(Group, u64)> {
-    let mut ranks: Vec<_> = (0..group.size()).filter(|&rank| bids[rank as usize].color == color).collect();
+/// The members of `group` with these `ranks`, in their new order, and the context that the first one minted.
+fn line_up(group: &Group, bids: &[Bid], ranks: &mut [u32]) -> Option<(Group, u64)> {
     ranks.sort_by_key(|&rank| bids[rank as usize].key);
     let context = bids[*ranks.first()? as usize].context;
-    Some((ranks.into_iter().map(|rank| group.address(rank)).collect(), context))
+    Some((ranks.iter().map(|&rank| group.address(rank)).collect(), context))
+}
+
+/// Those whose bids have `color`.
+fn winners(group: &Group, bids: &[Bid], color: u32) -> Option<(Group, u64)> {
+    line_up(group, bids, &mut Vec::from_iter((0..group.size()).filter(|&rank| bids[rank as usize].color == color)))
+}
+
+/// The same for every color.
+fn all_winners(group: &Group, bids: &[Bid]) -> FxHashMap<u32, (Group, u64)> {
+    let (mut ranks, color) = (Vec::from_iter(0..group.size()), |rank: &u32| bids[*rank as usize].color);
+    ranks.sort_by_key(color);
+    let alike = ranks.chunk_by_mut(|a, b| color(a) == color(b));
+    alike.filter_map(|ranks| Some((color(&ranks[0]), line_up(group, bids, ranks)?))).collect()
 }
 
 /// A fresh context that both groups of `call` know.
@@ -78,6 +91,12 @@ impl Comm {
 
     pub(crate) async fn split_in(&self, call: &Call, color: Option<u32>, key: i32) -> Result<Option<Self>> {
         let bid = Bid { color: color.unwrap_or(NO_COLOR), key, context: self.process().mint_context() };
+        if self.process().carrier.is_some() && !self.is_inter() {
+            let shared = |(color, (group, context))| (color, (self.process().share(group), context));
+            let count = |bids: Vec<_>| FxHashMap::from_iter(all_winners(self.group(), &bids).into_iter().map(shared));
+            let results = Box::pin(call.digest_values(bid, count)).await?;
+            return Ok(color.map(|color| self.derive(results[&color].1, results[&color].0.clone(), None)));
+        }
         let ours = call.allgather_value(bid).await?;
         let theirs =
             if self.is_inter() { call.swap_lists(&ours, self.peers().size() as usize).await? } else { Vec::new() };
@@ -139,6 +158,10 @@ impl Comm {
     }
 
     fn check_subgroup(&self, group: &Group) -> Result<()> {
+        // Each of many fine-grain ranks would take as long as the search.
+        if self.process().carrier.is_some_and(|carrier| self.group().is(&carrier.commons.everyone)) {
+            return Ok(());
+        }
         match group.addresses().position(|address| !self.group().contains(address)) {
             Some(rank) => fail!(Group, "rank {rank} of group is not in the communicator"),
             None => Ok(()),

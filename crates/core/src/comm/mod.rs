@@ -98,8 +98,9 @@ impl Comm {
 
     /// A communicator of this rank with another context and other members.
     pub(crate) fn derive(&self, context: u64, group: Group, remote: Option<Group>) -> Self {
-        let comm =
-            Self::new(self.0.process.clone(), context, group, remote, self.address(), self.0.outer_buffer.clone());
+        let process = &self.0.process;
+        let (group, remote) = (process.share(group), remote.map(|remote| process.share(remote)));
+        let comm = Self::new(process.clone(), context, group, remote, self.address(), self.0.outer_buffer.clone());
         comm.set_session(self.session());
         comm
     }

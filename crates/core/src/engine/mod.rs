@@ -77,7 +77,7 @@ pub struct Engine {
 impl Engine {
     pub fn new(transports: Transports, me: u32, processes: u32, settings: &Settings) -> Self {
         let protocol = Protocol {
-            peers: Peers::new(processes as usize, settings.unexpected_limit),
+            peers: Peers::new(processes as usize, settings),
             inboxes: Inboxes::default(),
             transfers: Transfers::default(),
             chores: VecDeque::new(),

@@ -16,6 +16,10 @@ impl Engine {
         self.transports.poll_networks(&mut self.protocol)
     }
 
+    pub fn receiver(&mut self) -> &mut impl Receiver {
+        &mut self.protocol
+    }
+
     /// Offers send `id` for its receiver to read. If it is scattered or cannot be registered, it will go as frames.
     #[inline(never)]
     pub(super) fn offer_on_fabric(&mut self, id: TransferId) -> TransferId {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
 use tutti_transport::{Route, Transports};
 
 use super::frame::{Frame, Kind, Words};
@@ -9,6 +10,7 @@ use super::race::Race;
 use super::receive::Unexpected;
 use super::tally::Traffic;
 use super::transfer::TransferId;
+use crate::Settings;
 
 /// What an eager message costs in credit: its bytes, and its place in a queue.
 #[inline(always)]
@@ -61,6 +63,8 @@ impl Peer {
 pub struct Peers {
     /// By process. The zeros of those never heard of take no memory.
     table: Vec<Option<Box<Peer>>>,
+    /// Takes the table's place where so many ranks share a process that a page each would be too much.
+    few: Option<FxHashMap<u32, Box<Peer>>>,
     /// The processes for which something waits to be sent.
     pub busy: Vec<u32>,
     /// The credit that each starts with.
@@ -68,9 +72,11 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn new(processes: usize, unexpected_limit: usize) -> Self {
-        let table = bytemuck::zeroed_vec(processes);
-        Self { table, busy: Vec::new(), window: unexpected_limit / processes.min(256) }
+    pub fn new(processes: usize, settings: &Settings) -> Self {
+        let is_sparse = settings.fine_ranks > 0;
+        let table = bytemuck::zeroed_vec(if is_sparse { 0 } else { processes });
+        let window = settings.unexpected_limit / processes.min(256);
+        Self { table, few: is_sparse.then(FxHashMap::default), busy: Vec::new(), window }
     }
 
     #[inline(always)]
@@ -84,14 +90,19 @@ impl Peers {
     #[cold]
     #[inline(never)]
     fn first_contact(&mut self, process: u32) -> &mut Peer {
+        let new = || Box::new(Peer { credit: self.window, ..Peer::default() });
+        if let Some(few) = &mut self.few {
+            return few.entry(process).or_insert_with(new);
+        }
         // The processes of other jobs follow those of this one.
         self.table.resize_with(self.table.len().max(process as usize + 1), || None);
-        self.table[process as usize].insert(Box::new(Peer { credit: self.window, ..Peer::default() }))
+        self.table[process as usize].insert(new())
     }
 
     /// The processes that have been heard of.
     pub fn known(&self) -> impl Iterator<Item = (u32, &Peer)> {
-        (0..).zip(&self.table).filter_map(|(process, peer)| Some((process, peer.as_deref()?)))
+        let few = self.few.iter().flatten().map(|(&process, peer)| (process, &**peer));
+        (0..).zip(&self.table).filter_map(|(process, peer)| Some((process, peer.as_deref()?))).chain(few)
     }
 
     /// The peer, marked as having something to send.

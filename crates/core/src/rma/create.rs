@@ -120,6 +120,7 @@ impl Window {
             let index = near.binary_search(&rank).ok();
             let control = index.filter(|_| rank == me || !is_framed).map(|index| {
                 let member = process.engine.borrow().transports.shm.member_of(comm.process_of(rank));
+                let member = member.or((rank == me).then_some(process.member));
                 let words = part_of(near[0]).wrapping_add(index * control_bytes);
                 let share = part_of(rank).wrapping_add(card.offset);
                 // SAFETY: the first part starts on a page with the words of every rank, and the window keeps it.

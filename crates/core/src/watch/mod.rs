@@ -8,8 +8,10 @@ mod picture;
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
+use tutti_boot::picture::{condense, draw};
 use tutti_boot::watch::{Notice, Remedy, Signal, Stall};
 
+use crate::Carrier;
 use crate::engine::Key;
 use crate::process::Process;
 
@@ -40,6 +42,8 @@ pub(crate) struct Watch {
     pub knows_other_jobs: Cell<bool>,
     /// The contexts and patterns of the probes that are blocked.
     pub probes: RefCell<Vec<(u64, Key)>>,
+    /// The fine-grain ranks that this process answers for.
+    pub carried: Cell<Option<&'static Carrier>>,
     polls: Cell<u8>,
     listened: Cell<Option<Instant>>,
 }
@@ -72,21 +76,31 @@ impl Process {
             // One thread may block while another polls, and they must not take turns to report.
             if is_asked || watch.told.get().is_none_or(|told| told == Manner::Polling && manner == Manner::Blocked) {
                 watch.told.set(Some(manner));
-                self.report(self.stall(manner, sweep));
+                self.report(Stall { sweep, ..self.stall_in(self.gate.call(), manner) });
             }
         }
         (watch.told.get().is_some() || self.is_tolerant()) && self.listen_if_due(now)
     }
 
     fn report(&self, stall: Stall) {
-        // With no other rank, there is nothing to ask a launcher.
-        if self.place.size == 1 && stall.doubt.is_empty() && stall.remedy == Remedy::Abort && self.job.is_some() {
-            self.die(format_args!("deadlock: the only rank is in {}", stall.describe()));
+        let is_fatal = self.place.size == 1 && stall.doubt.is_empty() && stall.remedy == Remedy::Abort;
+        match (self.watch.carried.get(), &self.job) {
+            (Some(carrier), Some(job)) if is_fatal && !job.borrow().has_launcher() => {
+                self.die(format_args!("deadlock:{}", draw(carrier.parties())))
+            }
+            (Some(carrier), _) => {
+                condense(carrier.parties()).into_iter().for_each(|party| self.signal(&Signal::Party(party)));
+            }
+            // With no other rank, there is nothing to ask a launcher.
+            (None, Some(_)) if is_fatal => {
+                self.die(format_args!("deadlock: the only rank is in {}{}", stall.call, stall.detail()))
+            }
+            (None, _) => {}
         }
         self.signal(&Signal::Stalled(stall));
     }
 
-    fn signal(&self, signal: &Signal) {
+    pub fn signal(&self, signal: &Signal) {
         self.job.iter().for_each(|job| job.borrow_mut().signal(signal));
     }
 

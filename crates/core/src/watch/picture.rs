@@ -21,13 +21,13 @@ fn list(mut items: impl Iterator<Item = String>) -> String {
 }
 
 impl Process {
-    pub(super) fn stall(&self, manner: Manner, sweep: u64) -> Stall {
+    pub fn stall_in(&self, call: &str, manner: Manner) -> Stall {
         let comms = self.comms.all();
         Stall {
-            sweep,
+            sweep: 0,
             remedy: self.settings.deadlock,
             doubt: self.doubt(manner).unwrap_or_default().into(),
-            call: self.gate.call().into(),
+            call: call.into(),
             wants: list(comms.iter().flat_map(|comm| self.wants(comm))),
             holds: list(comms.iter().flat_map(|comm| self.holds(comm))),
         }
@@ -39,6 +39,8 @@ impl Process {
         let is_awake = |threads| threads > self.sleepers.get() as usize;
         if manner == Manner::Polling {
             Some("it polls, and may do something else")
+        } else if self.carrier.is_some() {
+            None
         } else if has_callers && tutti_sys::thread::count().is_none_or(is_awake) {
             Some("another of its threads may call MPI")
         } else if self.watch.knows_other_jobs.get() {

@@ -350,7 +350,7 @@ impl Job {
             Some(Cause::Killed { signal: libc::SIGPIPE, .. }) if self.output.error() == Some(Errno::PIPE) => {}
             Some(Cause::Outlived(_)) => {}
             Some(cause) if !self.reported => {
-                self.output.announce(&format!("mpiexec: {cause}"));
+                self.output.announce(&format!("mpiexec: {}", self.worlds.explain(cause)));
                 self.reported = true;
             }
             _ => {}

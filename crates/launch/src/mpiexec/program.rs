@@ -86,6 +86,7 @@ impl Program {
         ];
         variables.extend(ours.map(|(name, value)| (name.into(), value.into())));
         variables.extend((launch.world > 0).then(|| ("PMI_SPAWNED".into(), "1".into())));
+        crate::fine::preload(&mut variables)?;
 
         let path = variables.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
         let file = find(recipe, &path.unwrap_or_else(|| DEFAULT_PATH.into()))?;

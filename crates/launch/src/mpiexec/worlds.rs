@@ -4,10 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
+use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use tutti_boot::NodeMap;
+use tutti_boot::picture::{self, Party};
 use tutti_boot::spawn::Request;
 use tutti_boot::watch::{Notice, Signal};
 use tutti_boot::wire::{Message, escape};
@@ -19,7 +21,6 @@ use crate::hostlist::{self, Entry};
 use crate::hosts::{HERE, Host, Hosts};
 use crate::message::{Id, Launch, Order, Share};
 use crate::options::Tolerance;
-use crate::picture::{self, Activity};
 use crate::pmi::{Facts, Names, Response, Server, Stage};
 use crate::program::Recipe;
 
@@ -61,6 +62,14 @@ struct World {
     parent: Option<Id>,
 }
 
+/// A process that runs fine-grain ranks.
+struct Carrier {
+    ranks: Range<u32>,
+    /// What they did at its latest stall, and what has been heard for the next.
+    parties: Vec<Party>,
+    coming: Vec<Party>,
+}
+
 pub struct Worlds {
     hosts: Hosts,
     universe_size: Option<u32>,
@@ -69,6 +78,7 @@ pub struct Worlds {
     born: u32,
     tolerance: Option<Tolerance>,
     detector: Detector,
+    carriers: BTreeMap<Id, Carrier>,
     /// Whether the job is ending, and so starts no more.
     pub closed: bool,
     /// What is to be done, for the caller to take.
@@ -86,6 +96,7 @@ impl Worlds {
             born: 0,
             tolerance,
             detector: Detector::default(),
+            carriers: BTreeMap::new(),
             closed: false,
             actions,
         }
@@ -195,7 +206,16 @@ impl Worlds {
             Response::Spawn(request) => {
                 self.spawn(id, request).unwrap_or_else(|error| self.refuse_spawn(id, &format!("{error:#}")));
             }
-            Response::Signal(Signal::Stalled(stall)) => self.detector.on_stalled(id, stall),
+            Response::Signal(Signal::Stalled(stall)) => {
+                self.carriers.entry(id).and_modify(|carrier| carrier.parties = std::mem::take(&mut carrier.coming));
+                self.detector.on_stalled(id, stall);
+            }
+            Response::Signal(Signal::Carrying(ranks)) => {
+                self.carriers.insert(id, Carrier { ranks, parties: Vec::new(), coming: Vec::new() });
+            }
+            Response::Signal(Signal::Party(party)) => {
+                self.carriers.entry(id).and_modify(|carrier| carrier.coming.push(party));
+            }
             Response::Signal(Signal::Moving) => self.detector.on_moving(id),
             Response::Signal(Signal::Listening) => _ = state.listeners.insert(id.rank),
             Response::End(cause) => self.actions.push(Action::Fail(cause)),
@@ -247,15 +267,31 @@ impl Worlds {
 
     /// What every rank is doing, as lines that each start with a newline.
     pub fn picture(&self) -> String {
-        let activity = |id: Id, state: &World| match self.detector.stalls.get(&id) {
-            Some(stall) => Activity::Stalled(stall),
-            None if state.running.contains_key(&id.rank) => Activity::Running(state.server.stage(id.rank)),
-            None => Activity::Ended(state.server.stage(id.rank)),
+        let parties = |id: Id, state: &World| match (self.detector.stalls.get(&id), self.carriers.get(&id)) {
+            (Some(_), Some(carrier)) => carrier.parties.clone(),
+            (Some(stall), None) => vec![stall.party(id.world, id.rank)],
+            (None, carrier) => {
+                let ranks = carrier.map_or(id.rank..id.rank + 1, |carrier| carrier.ranks.clone());
+                let outline = activity(state.running.contains_key(&id.rank), state.server.stage(id.rank));
+                vec![Party::new(id.world, ranks, outline.into(), String::new())]
+            }
         };
-        let ranks = self.living.iter().flat_map(|(&world, state)| {
-            (0..state.server.size()).map(move |rank| Id { world, rank }).map(move |id| (id, activity(id, state)))
+        picture::draw(self.living.iter().flat_map(|(&world, state)| {
+            (0..state.server.size()).flat_map(move |rank| parties(Id { world, rank }, state))
+        }))
+    }
+
+    /// The line for `cause`. A process of fine-grain ranks is not called by its number, which is some other rank's.
+    pub fn explain(&self, cause: &Cause) -> String {
+        let line = cause.to_string();
+        let renamed = self.carriers.iter().find_map(|(id, Carrier { ranks, .. })| {
+            let rest = line.strip_prefix(&format!("{id} "))?;
+            Some(match ranks.len() {
+                1 => format!("rank {} {rest}", ranks.start),
+                _ => format!("the process of ranks {}-{} {rest}", ranks.start, ranks.end - 1),
+            })
         });
-        picture::draw(&ranks.collect::<Vec<_>>())
+        renamed.unwrap_or(line)
     }
 
     /// Whether any rank has shown itself to be an MPI program.
@@ -324,5 +360,17 @@ impl Worlds {
     fn reply(&mut self, id: Id, reply: &Message) {
         self.actions
             .extend(self.host_of(id).map(|host| Action::Send(Order::Reply { host, id, line: reply.to_line() })));
+    }
+}
+
+/// What a rank does that has not said that it waits.
+fn activity(is_running: bool, stage: Stage) -> &'static str {
+    match (is_running, stage) {
+        (true, Stage::Silent) => "running, before MPI_Init",
+        (true, Stage::InBarrier) => "in MPI_Init, waiting for the other ranks to call it",
+        (true, Stage::Initialized) => "running, or only just begun to wait",
+        (true, Stage::Finalized) => "running, after MPI_Finalize",
+        (false, Stage::Finalized) => "ended, after MPI_Finalize",
+        (false, _) => "ended",
     }
 }

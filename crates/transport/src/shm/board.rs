@@ -229,6 +229,11 @@ impl Boards {
         Self { arena, free, closing: Vec::new() }
     }
 
+    /// A stock with no seats.
+    pub fn none(arena: Rc<Arena>) -> Self {
+        Self { arena, free: Vec::new(), closing: Vec::new() }
+    }
+
     /// A seat for a new board; [`Seat::NONE`] if open boards hold them all; `None` to wait for a closing one.
     /// So the answer does not depend on timing.
     pub fn reserve(&mut self) -> Option<Seat> {

@@ -10,6 +10,7 @@ use tutti_sys::cross::{self, Direction, Run};
 use super::Shm;
 use super::arena::{CLAIMS, Mailbox};
 
+#[derive(Default)]
 pub(super) struct Direct {
     /// What other members read to check that they reach this process.
     proof: Box<u64>,

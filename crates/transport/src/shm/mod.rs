@@ -160,6 +160,24 @@ impl Shm {
         })
     }
 
+    /// For a rank that has no place of its own in `arena`. It knows no member, and is always crowded.
+    pub fn absent(arena: Rc<Arena>, me: u32) -> Self {
+        Self {
+            me,
+            pairs: Vec::new(),
+            // SAFETY: as in `attach`.
+            mailbox: unsafe { &*Rc::as_ptr(&arena) }.mailbox(me),
+            pool: Pool::new([0; BLOCK_BYTES.len()]),
+            pool_base: std::ptr::null_mut(),
+            debtors: Vec::new(),
+            retired: Vec::new(),
+            polls: 0,
+            direct: Direct::default(),
+            is_crowded: Cell::new(Some(true)),
+            arena,
+        }
+    }
+
     /// This process's number among the node's members.
     pub fn me(&self) -> u32 {
         self.me

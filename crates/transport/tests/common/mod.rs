@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use tutti_transport::Port;
 use tutti_transport::shm::{Arena, Geometry, Shm};
-use tutti_transport::sim::Port;
 use tutti_transport::tcp::{Card, Identity, Reach, Tcp};
 use tutti_transport::{Header, MIN_GRANT, Receiver, Room, Transports};
 
@@ -55,13 +55,13 @@ pub struct End {
 }
 
 impl End {
-    pub fn on_node(arena: &Rc<Arena>, processes: &[u32], me: u32, port: Option<Port>) -> Self {
+    pub fn on_node(arena: &Rc<Arena>, processes: &[u32], me: u32, port: Option<Box<dyn Port>>) -> Self {
         // SAFETY: the callers attach each process once.
         let shm = unsafe { Shm::attach(arena.clone(), processes, me, false) }.unwrap();
         Self { transports: Transports::new(shm, port), inbox: Inbox::default() }
     }
 
-    pub fn alone(me: u32, port: Option<Port>) -> Self {
+    pub fn alone(me: u32, port: Option<Box<dyn Port>>) -> Self {
         Self::on_node(&Rc::new(Arena::create(Geometry::for_members(1)).unwrap().0), &[me], me, port)
     }
 

@@ -68,8 +68,11 @@ pub(super) async fn in_group(call: &Call, operands: Operands<'_>) -> Result<()> 
 
 async fn by_levels(levels: Levels<'_>, operands: Operands<'_>) -> Result<()> {
     reduce::reduce(&levels.node, operands, levels.leader).await?;
-    if let Some(leaders) = &levels.leaders {
-        allreduce(leaders, Operands { input: operands.output, ..operands }).await?;
+    let partial = Operands { input: operands.output, ..operands };
+    if let Some(upper) = levels.upper() {
+        Box::pin(by_levels(upper, partial)).await?;
+    } else if let Some(leaders) = &levels.leaders {
+        allreduce(leaders, partial).await?;
     }
     bcast::bcast(&levels.node, operands.output, levels.leader).await
 }

@@ -44,7 +44,9 @@ async fn in_group(call: &Call) -> Result<()> {
 
 async fn by_levels(levels: Levels<'_>) -> Result<()> {
     barrier(&levels.node).await?;
-    if let Some(leaders) = &levels.leaders {
+    if let Some(upper) = levels.upper() {
+        Box::pin(by_levels(upper)).await?;
+    } else if let Some(leaders) = &levels.leaders {
         barrier(leaders).await?;
     }
     barrier(&levels.node).await

@@ -58,7 +58,9 @@ pub(super) async fn in_group(call: &Call, buffer: &Buffer, root: u32) -> Result<
 }
 
 async fn by_levels(levels: Levels<'_>, buffer: &Buffer) -> Result<()> {
-    if let Some(leaders) = &levels.leaders {
+    if let Some(upper) = levels.upper() {
+        Box::pin(by_levels(upper, buffer)).await?;
+    } else if let Some(leaders) = &levels.leaders {
         bcast(leaders, buffer, levels.root_node).await?;
     }
     bcast(&levels.node, buffer, levels.leader).await

@@ -94,7 +94,7 @@ fn set_up(comm: &Comm, order: &Order) -> Request {
     let work = Call::for_setup(comm, order).perform(async |call| {
         let boards = &call.comm().process().boards;
         let team = call.placement().nodes().map_or_else(|| Team::whole(call), |nodes| nodes.levels(call, 0).node);
-        if !team.is_one_node || team.size == 1 {
+        if !team.is_one_node || team.size == 1 || call.comm().process().carrier.is_some() {
             return Ok(());
         }
         let mut seat = None;

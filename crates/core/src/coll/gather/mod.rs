@@ -1,6 +1,6 @@
 //! `MPI_Gather` and `MPI_Gatherv`.
 
-mod binomial;
+pub(super) mod binomial;
 pub(super) mod linear;
 
 use super::{Blocks, Call, Collective, Root, Team, Terms, copy, table};

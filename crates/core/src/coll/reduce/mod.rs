@@ -67,7 +67,11 @@ async fn by_levels(levels: Levels<'_>, operands: Operands<'_>) -> Result<()> {
     let is_root = leaders.rank == levels.root_node;
     let partial = if is_root { operands.output.clone() } else { leaders.call.scratch(operands.input.len())? };
     reduce(&levels.node, Operands { output: &partial, ..operands }, levels.leader).await?;
-    reduce(leaders, Operands { input: &partial, ..operands }, levels.root_node).await
+    let operands = Operands { input: &partial, ..operands };
+    match levels.upper() {
+        Some(upper) => Box::pin(by_levels(upper, operands)).await,
+        None => reduce(leaders, operands, levels.root_node).await,
+    }
 }
 
 /// Only the root's output is used.

@@ -1,0 +1,91 @@
+//! Refusing the programs whose ranks would share state that they take for their own.
+
+use std::ffi::{OsStr, c_int, c_void};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+use std::{mem, thread};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tutti_sys::image::Image;
+
+const CANNOT: &str = "this program cannot run as fine-grain ranks";
+/// The compiler's start-up code gives every library this many bytes of variables.
+const BOILERPLATE_BYTES: usize = 32;
+/// How `pthread_create`, C's threads and C++'s are imported.
+const THREAD_STARTERS: [&[u8]; 3] = [b"pthread_create", b"thrd_create", b"_ZNSt6thread15_M_start_thread"];
+/// The kernel lists a thread for a moment after it has been joined. This is the patience for that, in milliseconds.
+const LINGERING: usize = 500;
+
+/// For a program whose ranks are to have their own variables.
+pub fn check_program(program: &Image) -> Result<(), String> {
+    // SAFETY: the name is a string.
+    let allocator = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"malloc".as_ptr()) };
+    if program.contains(allocator.addr()) && !program.imports().any(|name| name == b"malloc") {
+        return Err(format!(
+            "{CANNOT}: it has its own malloc, whose state all must share; link that as a shared library"
+        ));
+    }
+    // A library that calls MPI keeps things such as its rank in its variables, and those are not copied.
+    for library in Image::all().iter().skip(1) {
+        let path = Path::new(OsStr::from_bytes(library.path.to_bytes()));
+        let is_binding = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libmpi"));
+        let is_of_mpi = |name: &[u8]| {
+            let name = name.to_ascii_lowercase();
+            name.starts_with(b"mpi_") || name.starts_with(b"pmpi_")
+        };
+        let bytes = || library.variables(&[]).iter().map(Range::len).sum::<usize>();
+        if !is_binding && library.imports().any(is_of_mpi) && bytes() > BOILERPLATE_BYTES {
+            return Err(format!(
+                "{CANNOT}: {} calls MPI and has variables, which all the ranks of a \
+                 process would share; link that library statically, or leave out -nfg",
+                path.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Each rank may open its own. A refusal shows when one cannot.
+pub fn allow_more_files() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+}
+
+/// A thread that runs on when its rank's turn ends would use the next rank's variables.
+pub struct Threads {
+    /// How many the process has of its own, if the program can start more.
+    usual: Option<usize>,
+    /// OpenMP's are idle outside its regions.
+    in_parallel: Option<extern "C" fn() -> c_int>,
+}
+
+impl Threads {
+    pub fn of(program: &Image, is_private: bool) -> Self {
+        let starts_thread = |name: &[u8]| THREAD_STARTERS.iter().any(|starter| name.starts_with(starter));
+        let usual = (is_private && program.imports().any(starts_thread)).then(tutti_sys::thread::count).flatten();
+        // SAFETY: OpenMP fixes the signature, and null is `None`.
+        let in_parallel = unsafe {
+            let address = libc::dlsym(libc::RTLD_DEFAULT, c"omp_in_parallel".as_ptr());
+            mem::transmute::<*mut c_void, Option<extern "C" fn() -> c_int>>(address)
+        };
+        Self { usual, in_parallel }
+    }
+
+    /// For the end of a turn.
+    #[inline]
+    pub fn check(&self) -> Result<(), &'static str> {
+        let has_more = |usual| {
+            let has_more = tutti_sys::thread::count().is_some_and(|count| count > usual);
+            has_more.then(|| thread::sleep(Duration::from_millis(1))).is_some()
+        };
+        if self.in_parallel.is_some_and(|in_parallel| in_parallel() != 0) {
+            Err("a fine-grain rank cannot wait inside an OpenMP region: set OMP_NUM_THREADS=1, or leave out -nfg")
+        } else if self.usual.is_some_and(|usual| (0..LINGERING).all(|_| has_more(usual))) {
+            Err("a fine-grain rank cannot wait while its threads run: join them first, or leave out -nfg")
+        } else {
+            Ok(())
+        }
+    }
+}
