@@ -41,8 +41,8 @@ pub struct Hints {
 impl Hints {
     /// Buffers for a local file stay in the second cache. Others are worth a round trip to a server.
     pub fn new(system: System, nodes: u64, striping: Striping) -> Self {
-        let buffer_size = if system == System::Local { 1 << 20 } else { 4 << 20 };
-        let way = OneWay { aggregate: Switch::Automatic, sieve: Switch::Automatic, buffer_size };
+        let (buffer_size, own_size) = if system == System::Local { (256 << 10, 1 << 20) } else { (4 << 20, 4 << 20) };
+        let way = OneWay { aggregate: Switch::Automatic, sieve: Switch::Automatic, buffer_size: own_size };
         Self { policy: None, aggregators: nodes, buffer_size, striping, read: way, write: way }
     }
 

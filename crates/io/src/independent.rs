@@ -128,8 +128,11 @@ impl File {
 
     fn map(&self, access: &Access, mut pattern: Pattern) -> Result<()> {
         if access.direction == Direction::Write {
-            // Writing the last byte makes the file long enough. Setting its size could cut off another writer's bytes.
-            self.move_runs(access, pattern.slice(pattern.len - 1, 1))?;
+            self.disk.allocate(pattern.span());
+            if self.disk.size()? < pattern.span().end {
+                // Setting the size could cut off another writer's bytes.
+                self.move_runs(access, pattern.slice(pattern.len - 1, 1))?;
+            }
         }
         // Ranks whose runs interleave start in different places, so as not to wait for the same page.
         let comm = &self.team.comm;

@@ -7,6 +7,7 @@ mod coverage;
 mod exchange;
 mod policy;
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
@@ -17,11 +18,14 @@ use tutti_core::{NodeMemory, Result};
 
 use crate::access::Access;
 use crate::hints::Switch;
+use crate::pattern::hull;
 use crate::team::outline;
 use crate::{Direction, File};
 
 /// Runs that are this long on average gain nothing from being joined.
 const LONG_RUN: usize = 64 << 10;
+/// New pages of a file cost more through a mapping, but shorter runs cost an aggregator more still.
+const TINY_RUN: usize = 128;
 
 /// What a rank tells the others of its access.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -30,6 +34,7 @@ struct Card {
     /// Its span in the file, which is empty if it has no bytes.
     first: u64,
     end: u64,
+    len: u64,
     /// Whether it cannot be aggregated.
     is_loner: u32,
     /// Whether it is fast without aggregation, if the ranks share a page cache.
@@ -68,6 +73,12 @@ impl File {
         let cards = self.team.gather(card).await?;
         let access = access?;
         let plan = Plan::new(self.policy(&cards, access.direction), &cards, &self.hints.get(), &self.team.comm);
+        if plan.is_some() && access.direction == Direction::Write && self.team.is_first() {
+            let whole = hull(cards.iter().map(|card| card.first..card.end));
+            let is_covered =
+                |whole: &Range<u64>| cards.iter().map(|card| card.len).sum::<u64>() >= whole.end - whole.start;
+            whole.filter(is_covered).into_iter().for_each(|whole| self.disk.allocate(whole));
+        }
         let buffers = match &plan {
             Some(plan) => self.buffers_for(plan).await,
             None => None,
@@ -87,8 +98,11 @@ impl File {
             return Card { is_loner: 1, ..Card::zeroed() };
         }
         let (pattern, span) = (access.pattern, access.pattern.span());
-        let is_fast = pattern.run_count() <= 1 + pattern.len / LONG_RUN || self.would_map(pattern, access.direction);
-        Card { first: span.start, end: span.end, is_loner: 0, is_fast: (is_fast && self.disk.can_map()).into() }
+        let may_map = access.direction == Direction::Read || pattern.run_count() > pattern.len / TINY_RUN;
+        let is_fast =
+            pattern.run_count() <= 1 + pattern.len / LONG_RUN || may_map && self.would_map(pattern, access.direction);
+        let is_fast = (is_fast && self.disk.can_map()).into();
+        Card { first: span.start, end: span.end, len: pattern.len as u64, is_loner: 0, is_fast }
     }
 
     fn policy(&self, cards: &[Card], direction: Direction) -> Policy {

@@ -1,8 +1,7 @@
 //! A piece of a local file in memory, where short runs cost a copy each and not a system call.
 //!
 //! Stores go to the one page cache, so they leave the bytes between them to other writers. All pages are faulted in by
-//! a system call first, which gives them their blocks and fails where a store would raise `SIGBUS`. `fallocate` would
-//! do that too, but is slower, and most so when the file is deleted.
+//! a system call first, which fails where a store would raise `SIGBUS`.
 
 use std::ffi::c_void;
 use std::ops::Range;

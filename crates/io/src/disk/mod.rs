@@ -6,9 +6,10 @@ mod mapped;
 
 use std::cell::Cell;
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -23,6 +24,9 @@ use crate::Mode;
 /// What other libraries let a name start with, to choose a driver. The kernel tells us the file system.
 const PREFIXES: [&str; 11] =
     ["ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:", "pvfs2:", "beegfs:", "daos:", "ime:", "quobyte:"];
+
+/// Fewer bytes than this are not worth the call that gives them their blocks.
+const BULK_BYTES: u64 = 256 << 10;
 
 /// How a file is dealt to its servers. Zero is unknown.
 #[derive(Clone, Copy, Default)]
@@ -149,6 +153,16 @@ impl Disk {
         let zeros = vec![0; 1 << 20];
         let write = |at| self.write(at, &zeros[..zeros.len().min((size - at) as usize)]);
         (self.size()?..size).step_by(zeros.len()).try_for_each(write)
+    }
+
+    /// Gives blocks to a `range` of a local file that is about to be written, since one call for all is the cheapest way.
+    /// A failure shows again in the write.
+    pub fn allocate(&self, range: Range<u64>) {
+        let lacks_blocks = |facts: fs::Metadata| facts.len() < range.end || facts.blocks() * 512 < facts.len();
+        let len = range.end - range.start;
+        if self.system == System::Local && len >= BULK_BYTES && self.file.metadata().is_ok_and(lacks_blocks) {
+            let _ = rustix::fs::fallocate(&self.file, FallocateFlags::empty(), range.start, len);
+        }
     }
 
     /// Fills `bytes`, unless the file ends first. Returns how many it read.
