@@ -1,6 +1,6 @@
 //! The chapters of the MPI standard, free of any language binding.
 //!
-//! Nothing here is static, and but for [`Gate`] nothing is `Sync`: a binding holds the gate while it
+//! No state of a rank is static, and but for [`Gate`] nothing is `Sync`: a binding holds the gate while it
 //! calls in, and the wait loop lets go of it while a call blocks.
 
 mod buffer;
