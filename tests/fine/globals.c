@@ -1,6 +1,7 @@
-/* Each rank has its own variables, constructors, arguments and exit, and its variables serve as buffers. */
+/* Each rank has its own variables, constructors, arguments, folder and exit, and its variables serve as buffers. */
 #include <fgmpi.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -13,6 +14,8 @@ static int outgoing[LONG], incoming[2 * LONG], exposed[64], *allocated;
 static __thread int per_thread = 7;
 
 __attribute__((constructor)) static void construct(void) { allocated = calloc(1, sizeof *allocated); }
+
+__attribute__((destructor)) static void destruct(void) { printf("%d has gone\n", *allocated); }
 
 static int count_calls(void) {
     static int calls;
@@ -50,6 +53,9 @@ int main(int argc, char **argv) {
     atexit(say_goodbye);
     preset += rank, per_thread += rank, *allocated += rank;
     CHECK_EQ(count_calls(), 1);
+    char folder[] = {'a' + rank, 0}, path[4096];
+    mkdir(folder, 0700);
+    CHECK(chdir(folder) == 0);
 
     for (size_t i = 0; i < sizeof LENGTHS / sizeof *LENGTHS; i++)
         for (int way = 0; way < 4; way++) pass_on(LENGTHS[i], 1 + way / 2, way % 2);
@@ -63,6 +69,7 @@ int main(int argc, char **argv) {
     MPI_Win_free(&window);
 
     usleep(1000);
+    CHECK(getcwd(path, sizeof path) && strcmp(strrchr(path, '/') + 1, folder) == 0);
     CHECK(preset == 42 + rank && per_thread == 7 + rank && *allocated == rank && count_calls() == 2);
     MPI_Finalize();
     if (rank % 2) exit(0);

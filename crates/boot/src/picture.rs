@@ -33,8 +33,8 @@ impl Party {
         };
         let runs = &self.runs[..self.runs.len().min(RUNS)];
         let rest = self.count.saturating_sub(runs.iter().map(Range::len).sum());
-        let rest = (rest > 0).then(|| format!(" and {rest} others")).unwrap_or_default();
-        let world = (self.world > 0).then(|| format!(" of spawned job {}", self.world)).unwrap_or_default();
+        let rest = if rest > 0 { format!(" and {rest} others") } else { String::new() };
+        let world = if self.world > 0 { format!(" of spawned job {}", self.world) } else { String::new() };
         let noun = if self.count == 1 { "rank" } else { "ranks" };
         format!("{noun} {}{rest}{world}", Vec::from_iter(runs.iter().map(name)).join(", "))
     }

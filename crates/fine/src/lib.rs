@@ -117,12 +117,9 @@ fn has_slept(microseconds: u64) -> bool {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sleep(seconds: c_uint) -> c_uint {
+    let hidden = hidden!("sleep", fn(c_uint) -> c_uint);
     // SAFETY: as above.
-    if has_slept(u64::from(seconds) * 1_000_000) {
-        0
-    } else {
-        unsafe { hidden!("sleep", fn(c_uint) -> c_uint)(seconds) }
-    }
+    if has_slept(u64::from(seconds) * 1_000_000) { 0 } else { unsafe { hidden(seconds) } }
 }
 
 #[unsafe(no_mangle)]

@@ -15,7 +15,9 @@ const DT_RELASZ: usize = 8;
 const DT_INIT: usize = 12;
 const DT_JMPREL: usize = 23;
 const DT_INIT_ARRAY: usize = 25;
+const DT_FINI_ARRAY: usize = 26;
 const DT_INIT_ARRAYSZ: usize = 27;
+const DT_FINI_ARRAYSZ: usize = 28;
 /// The relocation that moves a library's variable into the program.
 const R_COPY: u32 = if cfg!(target_arch = "x86_64") { 5 } else { 1024 };
 /// The loader's own words at the start of the table of called functions.
@@ -114,6 +116,11 @@ impl Image {
     /// The addresses of the functions that run before `main`, in order.
     pub fn constructors(&self) -> impl Iterator<Item = usize> {
         self.address(DT_INIT).into_iter().chain(self.table(DT_INIT_ARRAY, DT_INIT_ARRAYSZ).iter().map(|&[at]| at))
+    }
+
+    /// The same for those that run at exit.
+    pub fn destructors(&self) -> impl Iterator<Item = usize> {
+        self.table(DT_FINI_ARRAY, DT_FINI_ARRAYSZ).iter().rev().map(|&[at]| at)
     }
 
     /// Where its own variables are, with the calling thread's. Of those that it holds for libraries, `adopted` count too.

@@ -16,7 +16,9 @@ fn each_rank_has_its_own_variables_arguments_and_exit() {
         build tests/fine/globals.c $flags && mpiexec -n 2 -nfg 2 ./program -x word | sort | xargs
     done
     mpiexec --check -n 1 -nfg 4 ./program -x word | sort | xargs";
-    check(script, 0, &"goodbye from 0 goodbye from 1 goodbye from 2 goodbye from 3\n".repeat(4));
+    let line =
+        "0 has gone 1 has gone 2 has gone 3 has gone goodbye from 0 goodbye from 1 goodbye from 2 goodbye from 3\n";
+    check(script, 0, &line.repeat(4));
 }
 
 #[test]

@@ -187,16 +187,18 @@ extern "C" fn tutti_fine_exit(status: c_int) {
         // SAFETY: the program asked for this call.
         unsafe { destructor(argument) };
     }
+    // The last rank's variables stay in place, and the process's own exit runs these for it.
+    if host.is_private && !host.carrier.is_last() {
+        // SAFETY: as above.
+        host.program.destructors().for_each(|at| unsafe { mem::transmute::<usize, unsafe extern "C" fn()>(at)() });
+    }
     let (_held, status) = (GATE.enter(), status & 0xff);
     GATE.name_call("exit");
     if state().is_open.get() || status != 0 && state().rank.get().is_none() {
         let why = format_args!("exited with status {status} without calling MPI_Finalize");
         host.carrier.fail(host.carrier.current().unwrap_or(0), why, status.max(1));
     }
-    if let Some(rank) = state().rank.get() {
-        rank.drain();
-        rank.leave().unwrap_or_else(|error| host.carrier.die(error.message()));
-    }
+    state().rank.get().inspect(|rank| rank.leave().unwrap_or_else(|error| host.carrier.die(error.message())));
     host.status.update(|first| if first == 0 { status } else { first });
     host.carrier.end()
 }

@@ -88,6 +88,11 @@ impl Carrier {
         self.turns.current()
     }
 
+    /// Whether all the other ranks of this process have ended.
+    pub fn is_last(&self) -> bool {
+        self.turns.living() == 1
+    }
+
     /// What each rank starts with.
     pub fn settings(&self) -> &Settings {
         &self.settings
@@ -103,7 +108,7 @@ impl Carrier {
     pub fn run(&'static self, body: fn(usize), before: impl Fn(usize)) -> Result<()> {
         let (hub, turns) = (self.hub.process(), &self.turns);
         let (mut served, mut fruitless) = (Instant::now(), 0);
-        while !turns.have_ended() {
+        while turns.living() > 0 {
             let Some(index) = turns.next() else {
                 self.wait_for_work();
                 continue;

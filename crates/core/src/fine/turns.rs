@@ -96,8 +96,8 @@ impl Turns {
         self.stacks.span(self.current()?).contains(&address).then(|| self.stacks.bytes())
     }
 
-    pub fn have_ended(&self) -> bool {
-        self.living.get() == 0
+    pub fn living(&self) -> usize {
+        self.living.get()
     }
 
     pub fn has_begun(&self, index: usize) -> bool {
