@@ -134,11 +134,16 @@ impl File {
                 self.move_runs(access, pattern.slice(pattern.len - 1, 1))?;
             }
         }
-        // Ranks whose runs interleave start in different places, so as not to wait for the same page.
-        let comm = &self.team.comm;
-        let turn = pattern.offset_of(pattern.len / comm.size() as usize * comm.rank() as usize);
+        // Ranks whose runs interleave start in different places, so as not to wait for the same page. Writers go towards
+        // each other in pairs, so that the one that gets new pages faster gets more of them.
+        let (rank, size) = (self.team.comm.rank() as usize, self.team.comm.size() as usize);
+        let goes_back = rank % 2 == 1 && access.direction == Direction::Write;
+        let turn = pattern.offset_of((pattern.len / size * (rank + usize::from(goes_back))).min(pattern.len - 1));
         let head = pattern.take_before(turn - turn % HUGE_PAGE);
-        for piece in pattern.pieces(HUGE_PAGE).chain(head.pieces(HUGE_PAGE)) {
+        let mut pieces = pattern.pieces(HUGE_PAGE).chain(head.pieces(HUGE_PAGE));
+        // Going back, it starts with the piece that holds the turn, and ends with those after it.
+        let mut first = goes_back.then(|| pieces.next()).flatten();
+        while let Some(piece) = first.take().or_else(|| if goes_back { pieces.next_back() } else { pieces.next() }) {
             let is_dense = piece.is_dense(RUNS_TO_MAP, LOCAL_SPACING);
             match is_dense.then(|| self.disk.map(piece.span(), access.direction)).flatten() {
                 // SAFETY: the mapping holds the span.

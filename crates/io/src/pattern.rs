@@ -62,8 +62,8 @@ impl<'a> Pattern<'a> {
     }
 
     /// Cuts this at the multiples of `unit` in the file. No piece is empty.
-    pub fn pieces(mut self, unit: u64) -> impl Iterator<Item = Self> {
-        std::iter::from_fn(move || (self.len > 0).then(|| self.take_before((self.offset_of(0) / unit + 1) * unit)))
+    pub fn pieces(self, unit: u64) -> impl DoubleEndedIterator<Item = Self> {
+        Pieces { rest: self, unit }
     }
 
     /// An estimate of the number of runs, which is exact if they are few.
@@ -88,6 +88,27 @@ impl<'a> Pattern<'a> {
         // SAFETY: the slice reaches only the span.
         let whole = unsafe { Buffer::new(origin, count, self.filetype) };
         whole.expect("the pattern's offsets fit").slice(self.start, self.len)
+    }
+}
+
+struct Pieces<'a> {
+    rest: Pattern<'a>,
+    unit: u64,
+}
+
+impl<'a> Iterator for Pieces<'a> {
+    type Item = Pattern<'a>;
+
+    fn next(&mut self) -> Option<Pattern<'a>> {
+        (self.rest.len > 0).then(|| self.rest.take_before((self.rest.offset_of(0) / self.unit + 1) * self.unit))
+    }
+}
+
+impl DoubleEndedIterator for Pieces<'_> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        let last = self.rest.offset_of(self.rest.len.checked_sub(1)?);
+        let earlier = self.rest.take_before(last - last % self.unit);
+        Some(std::mem::replace(&mut self.rest, earlier))
     }
 }
 
