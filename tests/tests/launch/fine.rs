@@ -22,6 +22,15 @@ fn each_rank_has_its_own_variables_arguments_and_exit() {
 }
 
 #[test]
+fn cxx_ranks_have_their_own_objects_and_exceptions() {
+    if has_tool("c++") {
+        let script =
+            "mpicxx -Wall -Wextra -Werror $root/tests/fine/objects.cpp && mpiexec -n 1 -nfg 4 ./a.out | sort | xargs";
+        check(script, 0, "born:0=0 born:1=1 born:2=2 born:3=3\n");
+    }
+}
+
+#[test]
 fn fortran_ranks_have_their_own_variables_and_units() {
     if has_tool("gfortran") {
         let script = "mpifort -Wall -Wextra -Werror $root/tests/fine/units.f90 -o program

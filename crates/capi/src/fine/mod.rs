@@ -8,6 +8,7 @@ mod vetting;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
@@ -110,6 +111,16 @@ unsafe fn arguments(argc: c_int, argv: Words) -> &'static [*mut c_char] {
     unsafe { slice::from_raw_parts(argv, argc as usize) }
 }
 
+/// Where C++ lists the exceptions that this thread is handling, since a rank may wait in a handler.
+fn exceptions() -> Option<Range<usize>> {
+    // SAFETY: the C++ ABI fixes the function, and that its result starts with a pointer and a count. Null is `None`.
+    let find = unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, c"__cxa_get_globals".as_ptr());
+        mem::transmute::<*mut c_void, Option<extern "C" fn() -> usize>>(address)?
+    };
+    Some(find()..find() + size_of::<usize>() + size_of::<c_int>())
+}
+
 /// Joins the job, runs all the ranks, and returns the status of the process.
 fn run(main_of: Box<dyn Fn(u32) -> Option<Main>>, arguments: &'static [*mut c_char], is_private: bool) -> c_int {
     let (_held, program) = (GATE.enter(), Image::program());
@@ -117,7 +128,8 @@ fn run(main_of: Box<dyn Fn(u32) -> Option<Main>>, arguments: &'static [*mut c_ch
     if is_private {
         vetting::check_program(&program).unwrap_or_else(|why| refuse(why));
     }
-    let variables = if is_private { program.variables(&ADOPTED) } else { Vec::new() };
+    let mut variables = if is_private { program.variables(&ADOPTED) } else { Vec::new() };
+    variables.extend(exceptions());
     // SAFETY: they are the program's variables, and none of its code has run.
     let started = Settings::from_env().and_then(|settings| unsafe { Carrier::start(&GATE, settings, &variables) });
     let carrier = started.unwrap_or_else(|error| refuse(error.message()));
