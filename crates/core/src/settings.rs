@@ -186,6 +186,8 @@ settings! {
     "TUTTI_UNEXPECTED_LIMIT" unexpected_limit: usize = 64 << 20;
     /// Whether to copy straight between processes where the kernel allows it; `auto` does when that is faster.
     "TUTTI_SINGLE_COPY" single_copy: SingleCopy = SingleCopy::Auto;
+    /// Whether buffers that carry many long messages are moved to huge pages, where the system gives those on request.
+    "TUTTI_HUGE_PAGES" huge_pages: Switch = Switch::On;
     /// Whether the collectives of ranks on one host work in shared memory, and not by messages.
     "TUTTI_SHARED_COLLECTIVES" boards: Switch = Switch::On;
     /// How many seconds `MPI_Comm_connect` waits to be accepted.

@@ -7,6 +7,7 @@ pub mod doorbell;
 pub mod futex;
 mod globals;
 pub mod handover;
+pub mod huge;
 pub mod image;
 pub mod lines;
 mod mapping;

@@ -1,11 +1,21 @@
 //! Copying cache lines that another core has just used.
 //!
-//! The C library copies middle lengths with a string instruction, which fetches such lines a few at a time. A vector
-//! loop that asks for them ahead is a tenth to a fifth faster.
+//! A string instruction writes whole lines without fetching them first, which is up to 1.6 times as fast as a vector loop.
+//! On Zen 4 it reads such lines only a few at a time, and a loop that asks for them ahead is a tenth to a fifth faster.
+//! The C library's choice between the two depends on its version.
 
 /// How far ahead of a copy its lines are asked for.
 #[cfg(target_arch = "x86_64")]
 pub(crate) const LEAD: usize = 1536;
+
+#[cfg(target_arch = "x86_64")]
+static HAS_FAST_STRINGS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+    use std::arch::x86_64::__cpuid;
+    const ZEN_5: u32 = 0x1a;
+    let signature = __cpuid(1).eax;
+    let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+    is_x86_feature_detected!("ermsb") && (__cpuid(0).ebx.to_le_bytes() != *b"Auth" || family >= ZEN_5)
+});
 
 /// Copies `len` bytes, which are at least 64.
 ///
@@ -14,12 +24,29 @@ pub(crate) const LEAD: usize = 1536;
 #[inline]
 pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
+    if *HAS_FAST_STRINGS {
+        // SAFETY: passed on to the caller.
+        return unsafe { copy_string(from, to, len) };
+    } else if is_x86_feature_detected!("avx2") {
         // SAFETY: passed on to the caller.
         return unsafe { copy_ahead(from, to, len) };
     }
     // SAFETY: passed on to the caller.
     unsafe { to.copy_from_nonoverlapping(from, len) }
+}
+
+/// Its own stores may land in any order, but all before any later store.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn copy_string(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller gives `len` bytes on both sides, and Rust keeps the direction flag clear.
+    unsafe {
+        std::arch::asm!(
+            "rep movsb",
+            inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _,
+            options(nostack, preserves_flags),
+        );
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -51,15 +78,24 @@ unsafe fn copy_ahead(from: *const u8, to: *mut u8, len: usize) {
 
 #[cfg(test)]
 mod tests {
-    #[test]
-    fn copies_exactly_the_range_at_any_alignment() {
+    fn copies_exactly_the_range_at_any_alignment(copy: unsafe fn(*const u8, *mut u8, usize)) {
         let from: Vec<u8> = (1..=255).collect();
         for (start, len) in (0..70).flat_map(|start| (64..250).map(move |len| (start, len))) {
             let mut to = [0; 330];
             // SAFETY: both ranges lie in their arrays.
-            unsafe { super::copy(from.as_ptr().add(3), to.as_mut_ptr().add(start), len) };
+            unsafe { copy(from.as_ptr().add(3), to.as_mut_ptr().add(start), len) };
             assert_eq!(to[start..start + len], from[3..3 + len]);
             assert_eq!(to.iter().filter(|&&byte| byte != 0).count(), len);
+        }
+    }
+
+    #[test]
+    fn each_way_copies() {
+        copies_exactly_the_range_at_any_alignment(super::copy);
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            copies_exactly_the_range_at_any_alignment(super::copy_string);
+            copies_exactly_the_range_at_any_alignment(super::copy_ahead);
         }
     }
 }

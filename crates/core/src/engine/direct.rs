@@ -97,6 +97,7 @@ impl Engine {
         else {
             return self.protocol.copy_ended(id, false);
         };
+        self.heat.note(here, length);
         if self.single_copy == SingleCopy::Auto && self.prefers_frames(id, &offer) {
             self.protocol.transfers[id].stays_open = true;
             self.protocol.rescue.receives.push((id, offer.address));

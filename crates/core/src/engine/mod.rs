@@ -13,6 +13,7 @@ mod frame;
 mod fresh;
 #[cfg(test)]
 mod fuzz;
+mod heat;
 mod inbox;
 mod marks;
 mod network;
@@ -36,10 +37,11 @@ pub use queue::Key;
 pub use receive::Unexpected;
 pub use transfer::{TransferId, Transfers};
 
-use crate::settings::{Settings, SingleCopy};
+use crate::settings::{Settings, SingleCopy, Switch};
 use direct::Chore;
 use frame::Frame;
 use fresh::Fingerprints;
+use heat::Heat;
 use inbox::Inboxes;
 use peer::Peers;
 use rescue::Rescue;
@@ -70,6 +72,7 @@ pub struct Engine {
     tcp_eager_limit: usize,
     single_copy: SingleCopy,
     fingerprints: Fingerprints,
+    heat: Heat,
     /// Closed contexts in which receives are still posted.
     lingering: Vec<u64>,
 }
@@ -95,6 +98,7 @@ impl Engine {
             tcp_eager_limit: settings.tcp_eager_limit.min(MAX_EAGER),
             single_copy: settings.single_copy,
             fingerprints: Fingerprints::default(),
+            heat: Heat::new(settings.huge_pages == Switch::On && settings.single_copy != SingleCopy::Off),
             lingering: Vec::new(),
         }
     }

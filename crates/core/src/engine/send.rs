@@ -135,6 +135,7 @@ impl Engine {
         };
         // A short message is offered only for want of credit, and is cheaper as frames.
         let address = buffer.contiguous().filter(|_| toll.is_some() && buffer.len() > self.eager_limit);
+        address.filter(|_| to != self.me).inspect(|&at| self.heat.note(at, buffer.len()));
         transfer.claim = address.and_then(|_| self.transports.shm.open_claim());
         self.protocol.peers.get(to).open_offers += u32::from(transfer.claim.is_some());
         let words =
