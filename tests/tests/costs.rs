@@ -1,6 +1,6 @@
 //! What a small message costs in the release build, by counts that do not depend on the clock.
 //!
-//! `cargo test --test costs -- --ignored` runs these. `callgrind_annotate` shows where a count has gone.
+//! `callgrind_annotate` shows where a count has gone.
 
 use std::fs;
 use std::path::PathBuf;
@@ -64,7 +64,6 @@ fn costs(function: &str) -> [Cost; 2] {
 macro_rules! budgets {
     ($($function:ident: $budget:literal;)*) => {
         $(#[test]
-        #[ignore = "needs the release build"]
         fn $function() {
             within(stringify!($function), $budget);
         })*
@@ -93,7 +92,6 @@ fn within(function: &str, budget: u64) {
 }
 
 #[test]
-#[ignore = "needs the release build"]
 fn an_allocation_and_a_system_call_would_be_seen() {
     if has_tool("valgrind") {
         assert_eq!(costs("wasteful").map(|cost| (cost.allocates, cost.system_calls >= ROUNDS)), [(true, true); 2]);

@@ -3,13 +3,18 @@
 //! Each function takes a procedure's arguments as C passed them. It gives `None`, with nothing done, for anything
 //! unusual, errors included, and the general form then takes over.
 
+use std::cell::Cell;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::rc::Rc;
 
 use tutti_core::rma::Span;
 use tutti_core::{Buffer, Peer};
 use tutti_datatype::Basic;
 
 use crate::abi::{self, Handle};
+use crate::comm::{Comm, CommObject};
 use crate::kind::{Decode, Out, StatusOut};
 use crate::op::predefined;
 use crate::request::Request;
@@ -73,7 +78,36 @@ fn natural(raw: i32) -> Option<u32> {
     raw.try_into().ok()
 }
 
+/// The communicator of the latest quick call, which the table of communicators keeps alive.
+#[derive(Default)]
+pub struct LatestComm(Cell<Option<(Handle, NonNull<CommObject>)>>);
+
+impl LatestComm {
+    /// To be called when a communicator leaves the table.
+    pub fn forget(&self) {
+        self.0.set(None);
+    }
+}
+
 impl State {
+    /// Lends a communicator for a quick call, during which nothing can free it.
+    #[inline(always)]
+    fn comm(&self, handle: Handle) -> Option<ManuallyDrop<Comm>> {
+        let comm = match self.latest_comm.0.get() {
+            Some((latest, comm)) if latest == handle => comm,
+            _ => self.turn_to_comm(handle)?,
+        };
+        // SAFETY: it is in the table. A quick call runs no code of the user's, and stays inside the gate.
+        Some(ManuallyDrop::new(unsafe { Rc::from_raw(comm.as_ptr()) }))
+    }
+
+    #[cold]
+    fn turn_to_comm(&self, handle: Handle) -> Option<NonNull<CommObject>> {
+        let comm = NonNull::new(Rc::as_ptr(&self.comms.find(handle)?).cast_mut())?;
+        self.latest_comm.0.set(Some((handle, comm)));
+        Some(comm)
+    }
+
     #[inline(always)]
     fn buffer(&self, buf: *mut c_void, count: i64, datatype: Handle) -> Option<Buffer> {
         let (_, len) = PLAIN_TYPES.measure(count, datatype)?;
@@ -109,7 +143,7 @@ impl State {
         comm: Handle,
     ) -> Option<()> {
         let buffer = self.buffer(buf, count, datatype)?;
-        self.comms.find(comm)?.core.send_at_once(&buffer, natural(dest)?, tag).then_some(())
+        self.comm(comm)?.core.send_at_once(&buffer, natural(dest)?, tag).then_some(())
     }
 
     #[inline(always)]
@@ -142,7 +176,7 @@ impl State {
         let buffer = self.buffer(buf, count, datatype)?;
         // SAFETY: passed on to the caller.
         let status = unsafe { StatusOut::decode(status, "") }.ok()?;
-        let received = self.comms.find(comm)?.core.receive_at_once(&buffer, natural(source)?, tag)?;
+        let received = self.comm(comm)?.core.receive_at_once(&buffer, natural(source)?, tag)?;
         status.set((&received).into());
         Some(())
     }
@@ -161,9 +195,9 @@ impl State {
         let buffer = self.buffer(buf, count, datatype)?;
         // SAFETY: passed on to the caller.
         let request = unsafe { Out::<Request>::decode(request, "") }.ok().filter(|_| self.requests.has_vacancy())?;
-        let comm = self.comms.find(comm)?;
+        let comm = self.comm(comm)?;
         let receive = comm.core.irecv(&buffer, Peer::Rank(natural(source)?), Some(natural(tag)? as i32)).ok()?;
-        request.track(receive, Some(comm)).ok()
+        request.track(receive, Some(Rc::clone(&comm))).ok()
     }
 
     #[inline(always)]

@@ -21,6 +21,7 @@ use crate::info::{self, Info};
 use crate::lifetime::Lifetime;
 use crate::op::{self, Op};
 use crate::p2p::Matched;
+use crate::quick::LatestComm;
 use crate::request::Operation;
 use crate::session::Session;
 use crate::table::{Kind, Table};
@@ -51,6 +52,7 @@ pub struct State {
     pub lifetime: Lifetime,
     pub rank: OnceCell<Rank>,
     pub comms: Table<Comm>,
+    pub latest_comm: LatestComm,
     pub types: Table<Type>,
     pub ops: Table<Op>,
     pub requests: Table<Operation>,
@@ -122,6 +124,7 @@ fn begin() -> &'static State {
         lifetime: Lifetime::default(),
         rank: OnceCell::new(),
         comms: Table::new(Kind::Comm),
+        latest_comm: LatestComm::default(),
         types: datatype::table(),
         ops: op::table(),
         requests: Table::new(Kind::Request),

@@ -186,7 +186,7 @@ impl<T> Table<T> {
     pub fn remove(&self, handle: Handle) -> Option<T> {
         let mut slots = self.slots.borrow_mut();
         let (_, value) = slots.find(handle)?.take()?;
-        slots.vacant.push(self.successor(handle));
+        slots.vacant.push(Self::successor(handle));
         Some(value)
     }
 
@@ -197,16 +197,16 @@ impl<T> Table<T> {
         let slot = slots.find(handle)?;
         let seen = empty(&mut slot.as_mut()?.1)?;
         std::mem::forget(slot.take());
-        slots.vacant.push(self.successor(handle));
+        slots.vacant.push(Self::successor(handle));
         Some(seen)
     }
 
     /// The next handle of the same slot.
     #[inline(always)]
-    fn successor(&self, handle: Handle) -> Handle {
+    fn successor(handle: Handle) -> Handle {
         // Programs that free a datatype, make another, and pass a copy of the first handle work with MPICH, which
         // gives the second the same handle.
-        let step = if matches!(self.kind, Kind::Datatype) { 0 } else { GENERATION_STEP };
+        let step = if handle & !(GENERATION | INDEX) == Kind::Datatype.prefix() { 0 } else { GENERATION_STEP };
         handle & !GENERATION | handle.wrapping_add(step) & GENERATION
     }
 }

@@ -95,6 +95,11 @@ impl Buffer {
         self.scattered.is_none().then_some(self.base)
     }
 
+    #[inline(always)]
+    pub(crate) fn is_quick_to_copy(&self) -> bool {
+        self.scattered.is_none() && lines::has_fast_strings()
+    }
+
     /// Whether both buffers have bytes, and plainly the same first one.
     #[inline]
     pub fn aliases(&self, other: &Self) -> bool {
@@ -155,8 +160,9 @@ impl Buffer {
     /// Packs the bytes from `offset` on into a transport's room.
     #[inline(always)]
     pub(crate) fn fill(&self, offset: usize, room: Room) {
+        let bypass = room.bypass && !self.is_quick_to_copy();
         // SAFETY: a transport's room is valid for writing.
-        unsafe { if room.bypass { self.read_past_caches(offset, room) } else { self.read(offset, room.at, room.len) } }
+        unsafe { if bypass { self.read_past_caches(offset, room) } else { self.read(offset, room.at, room.len) } }
     }
 
     #[inline(never)]

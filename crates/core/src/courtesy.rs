@@ -10,12 +10,18 @@ use std::time::{Duration, Instant};
 /// A yield that takes this long has met a process that computes.
 const SLOW: Duration = Duration::from_micros(700);
 const LONGEST_BAN: Duration = Duration::from_millis(200);
+const FIRST_STREAK: u32 = 32;
 
 /// A slow yield bans yielding for as long again, and each that follows soon after for four times as long.
+///
+/// The job's own ranks compute too, and once they have stopped, sleeping is five times as slow as yielding. So a streak of
+/// short sleeps ends a ban, and if that proves wrong, the next streak must be four times as long.
 #[derive(Default)]
 pub(crate) struct Courtesy {
     /// The end and the length of the latest ban.
     ban: Cell<Option<(Instant, Duration)>>,
+    streak: Cell<u32>,
+    wanted_streak: Cell<u32>,
 }
 
 impl Courtesy {
@@ -28,6 +34,16 @@ impl Courtesy {
             let recent = self.ban.get().filter(|&(last_end, length)| start < last_end + length.min(4 * SLOW));
             let length = recent.map_or((end - start).min(4 * SLOW), |(_, length)| 4 * length).min(LONGEST_BAN);
             self.ban.set(Some((end + length, length)));
+            self.streak.set(0);
+            self.wanted_streak.update(|wanted| if recent.is_some() { wanted } else { FIRST_STREAK });
+        }
+    }
+
+    pub fn note_sleep(&self, start: Instant, end: Instant) {
+        self.streak.update(|streak| if end - start < SLOW && !self.allows_yield(end) { streak + 1 } else { 0 });
+        if self.streak.get() > self.wanted_streak.get() {
+            self.ban.update(|ban| ban.map(|(_, length)| (end, length)));
+            self.wanted_streak.update(|wanted| wanted.saturating_mul(4));
         }
     }
 }
@@ -48,5 +64,22 @@ mod tests {
             bans.push(banned);
         }
         assert_eq!(bans, [3, 12, 45, 180, 200, 3]);
+    }
+
+    #[test]
+    fn short_sleeps_end_a_ban_but_ever_later_if_it_returns() {
+        let (courtesy, slice, mut now) = (Courtesy::default(), Duration::from_millis(3), Instant::now());
+        let sleeps = [(); 3].map(|()| {
+            courtesy.note_yield(now, now + slice);
+            now += slice;
+            let mut sleeps = 0;
+            while !courtesy.allows_yield(now) {
+                let start = now;
+                (now, sleeps) = (now + Duration::from_micros(10), sleeps + 1);
+                courtesy.note_sleep(start, now);
+            }
+            sleeps
+        });
+        assert_eq!(sleeps, [33, 129, 513]);
     }
 }

@@ -172,7 +172,7 @@ settings! {
     /// The bytes of a fine-grain rank's stack. With 0, it is 8 MiB, falling to 256 KiB as the ranks get many.
     "TUTTI_STACK_SIZE" stack_size: usize = 0;
     /// The longest message, in bytes, that is sent without waiting for its receive.
-    "TUTTI_EAGER_LIMIT" eager_limit: usize = 16 << 10;
+    "TUTTI_EAGER_LIMIT" eager_limit: usize = 64 << 10;
     /// Messages of up to this many bytes are also sent without waiting, if they go over TCP.
     "TUTTI_TCP_EAGER_LIMIT" tcp_eager_limit: usize = 256 << 10;
     /// The network interfaces to use, by name or address, with commas between. By default all are tried.

@@ -69,6 +69,12 @@ impl Process {
         }
     }
 
+    /// The same for a call that must make no progress. Returns false, with nothing counted, if some is due.
+    #[inline(always)]
+    pub fn may_take_shortcut(&self) -> bool {
+        self.shortcuts.get().checked_add(1).map(|count| self.shortcuts.set(count)).is_some()
+    }
+
     /// Wakes this process's sleeping threads, to look at what the calling thread has changed.
     #[inline(always)]
     pub fn rouse(&self) {
@@ -229,9 +235,13 @@ impl Process {
             }
             Patience::Sleeping(_, SLEEP) if self.note_standstill(Manner::Blocked) => {}
             Patience::Sleeping(alarm, limit) => {
-                if self.sleep(alarm, if self.is_tolerant() { limit.min(LISTENING_SLEEP) } else { limit }) {
+                let start = Instant::now();
+                let is_woken = self.sleep(alarm, if self.is_tolerant() { limit.min(LISTENING_SLEEP) } else { limit });
+                let now = Instant::now();
+                self.courtesy.note_sleep(start, now);
+                if is_woken {
                     self.get_up(patience);
-                    *patience = Patience::Yielding(Instant::now());
+                    *patience = Patience::Yielding(now);
                 } else {
                     *patience = Patience::Sleeping(alarm, SLEEP);
                 }

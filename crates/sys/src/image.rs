@@ -23,6 +23,12 @@ const R_COPY: u32 = if cfg!(target_arch = "x86_64") { 5 } else { 1024 };
 /// The loader's own words at the start of the table of called functions.
 const RESERVED_SLOTS: usize = 3;
 
+/// Where the loader finds `name`; null if no loaded file has it.
+pub fn address_of(name: &CStr) -> *mut c_void {
+    // SAFETY: the name is a string.
+    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
+}
+
 /// One file. It must not be unloaded while this is used.
 pub struct Image {
     /// Empty for the program.

@@ -8,6 +8,10 @@
 #[cfg(target_arch = "x86_64")]
 pub(crate) const LEAD: usize = 1536;
 
+/// A shorter copy does not make up for the start of a string instruction.
+#[cfg(target_arch = "x86_64")]
+const STRING_BYTES: usize = 2048;
+
 #[cfg(target_arch = "x86_64")]
 static HAS_FAST_STRINGS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
     use std::arch::x86_64::__cpuid;
@@ -16,6 +20,27 @@ static HAS_FAST_STRINGS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(||
     let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
     is_x86_feature_detected!("ermsb") && (__cpuid(0).ebx.to_le_bytes() != *b"Auth" || family >= ZEN_5)
 });
+
+/// Asks for the line at `at`, which need not be valid, and for the right to write it.
+#[inline(always)]
+pub fn prefetch_to_write(at: *const u8) {
+    // SAFETY: a prefetch has no effect on memory, and a processor that lacks this one ignores it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) at, options(nostack, preserves_flags, readonly));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = at;
+}
+
+/// Whether [`copy`] writes lines without fetching them.
+#[inline(always)]
+pub fn has_fast_strings() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return *HAS_FAST_STRINGS;
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
 
 /// Copies `len` bytes, which are at least 64.
 ///
@@ -26,7 +51,9 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if *HAS_FAST_STRINGS {
         // SAFETY: passed on to the caller.
-        return unsafe { copy_string(from, to, len) };
+        return unsafe {
+            if len < STRING_BYTES { to.copy_from_nonoverlapping(from, len) } else { copy_string(from, to, len) }
+        };
     } else if is_x86_feature_detected!("avx2") {
         // SAFETY: passed on to the caller.
         return unsafe { copy_ahead(from, to, len) };
@@ -66,10 +93,7 @@ unsafe fn copy_ahead(from: *const u8, to: *mut u8, len: usize) {
     while at < last {
         // The source's next lines may not have been written yet, and reading them would hold up their writer.
         _mm_prefetch::<_MM_HINT_T0>(from.wrapping_add(last.min(at + LEAD)).cast());
-        // SAFETY: a prefetch has no effect on memory, and a processor that lacks this one ignores it.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) to.wrapping_add(at + LEAD), options(nostack, preserves_flags))
-        };
+        prefetch_to_write(to.wrapping_add(at + LEAD));
         copy_line(at);
         at += size_of::<Line>();
     }

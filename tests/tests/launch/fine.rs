@@ -110,10 +110,14 @@ fn what_cannot_work_is_refused_with_a_remedy() {
     TUTTI_NFG=2 ./program 2>&1 | grep -o 'build it with.*-nfg'
     echo 'int MPI_Finalize(void), state[99]; int end(void) { return MPI_Finalize(); }' | mpicc -shared -fPIC -xc - -o libown.so
     build tests/fine/trouble.c -Wl,--no-as-needed $PWD/libown.so
-    mpiexec -n 1 -nfg 2 ./program 2>&1 | grep -o 'libown.so.*'";
+    mpiexec -n 1 -nfg 2 ./program 2>&1 | grep -o 'libown.so.*'
+    echo 'void *__libc_malloc(unsigned long), *malloc(unsigned long n) { return __libc_malloc(n); }' | mpicc -c -xc - -o own.o
+    build tests/fine/trouble.c $PWD/own.o
+    mpiexec -n 1 -nfg 2 ./program 2>&1 | grep -o 'it has its own.*'";
     let refusals = "fine-grain ranks cannot spawn or meet other jobs: leave out -nfg
 build it with mpicc or mpifort, or leave out -nfg
 libown.so calls MPI and has variables, which all the ranks of a process would share; link that library statically, \
-or leave out -nfg\n";
+or leave out -nfg
+it has its own malloc, whose state all must share; link that as a shared library\n";
     check(script, 1, refusals);
 }

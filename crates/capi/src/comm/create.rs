@@ -33,7 +33,7 @@ fn give_duplicate(newcomm: &Out<Comm>, original: &Comm, copy: tutti_core::Comm) 
     let handle = original.child(Some(copy))?;
     let copied = original.attributes.copy_to(&state().comms.get(handle, "newcomm")?.attributes);
     if copied.is_err() {
-        state().comms.remove(handle);
+        super::remove(handle);
     }
     newcomm.set(if copied.is_ok() { handle } else { abi::COMM_NULL });
     copied

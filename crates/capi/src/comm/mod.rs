@@ -37,6 +37,7 @@ fn object(handle: Handle, core: tutti_core::Comm, errhandler: Option<Errhandler>
 }
 
 pub fn predefine(rank: &Rank) {
+    state().latest_comm.forget();
     for (handle, core, name) in
         [(abi::COMM_WORLD, rank.world(), "MPI_COMM_WORLD"), (abi::COMM_SELF, rank.alone(), "MPI_COMM_SELF")]
     {
@@ -47,6 +48,11 @@ pub fn predefine(rank: &Rank) {
 /// A handle for a new communicator, or the null handle if there is none.
 pub fn insert(made: Option<tutti_core::Comm>, errhandler: Option<Errhandler>) -> Result<Handle> {
     made.map_or(Ok(abi::COMM_NULL), |core| state().comms.insert_with(|handle| object(handle, core, errhandler, "")))
+}
+
+fn remove(handle: Handle) {
+    state().latest_comm.forget();
+    state().comms.remove(handle);
 }
 
 impl CommObject {
@@ -68,7 +74,7 @@ pub fn free(comm: InOut<Comm>) -> Result<()> {
     let object = comm.get()?;
     object.check_not_predefined()?;
     object.attributes.clear()?;
-    state().comms.remove(object.handle);
+    remove(object.handle);
     if state().parent.get() == object.handle {
         state().parent.set(abi::COMM_NULL);
     }

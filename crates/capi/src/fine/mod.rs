@@ -16,7 +16,7 @@ use std::{mem, process, ptr, slice};
 
 use rustix::fs::{Mode, OFlags};
 use tutti_core::{Carrier, Settings};
-use tutti_sys::image::Image;
+use tutti_sys::image::{Image, address_of};
 use vetting::Threads;
 
 use crate::state::{self, GATE, State, state};
@@ -114,10 +114,8 @@ unsafe fn arguments(argc: c_int, argv: Words) -> &'static [*mut c_char] {
 /// Where C++ lists the exceptions that this thread is handling, since a rank may wait in a handler.
 fn exceptions() -> Option<Range<usize>> {
     // SAFETY: the C++ ABI fixes the function, and that its result starts with a pointer and a count. Null is `None`.
-    let find = unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, c"__cxa_get_globals".as_ptr());
-        mem::transmute::<*mut c_void, Option<extern "C" fn() -> usize>>(address)?
-    };
+    let find =
+        unsafe { mem::transmute::<*mut c_void, Option<extern "C" fn() -> usize>>(address_of(c"__cxa_get_globals")) }?;
     Some(find()..find() + size_of::<usize>() + size_of::<c_int>())
 }
 
@@ -133,7 +131,8 @@ fn run(main_of: Box<dyn Fn(u32) -> Option<Main>>, arguments: &'static [*mut c_ch
     // SAFETY: they are the program's variables, and none of its code has run.
     let started = Settings::from_env().and_then(|settings| unsafe { Carrier::start(&GATE, settings, &variables) });
     let carrier = started.unwrap_or_else(|error| refuse(error.message()));
-    // SAFETY: the program has had no chance to start a thread. One that a rank starts must not become ranks itself.
+    // A program that a rank starts must not become ranks itself.
+    // SAFETY: no code of the program's has run, unless it calls `FGmpiexec`, and then it must have started no thread.
     unsafe { std::env::remove_var("TUTTI_NFG") };
     vetting::allow_more_files();
     let (guests, threads) = (carrier.ranks().map(|_| Guest::default()).collect(), Threads::of(&program, is_private));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tutti_sys::image::Image;
+use tutti_sys::image::{Image, address_of};
 
 const CANNOT: &str = "this program cannot run as fine-grain ranks";
 /// The compiler's start-up code gives every library this many bytes of variables.
@@ -20,9 +20,7 @@ const LINGERING: usize = 500;
 
 /// For a program whose ranks are to have their own variables.
 pub fn check_program(program: &Image) -> Result<(), String> {
-    // SAFETY: the name is a string.
-    let allocator = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"malloc".as_ptr()) };
-    if program.contains(allocator.addr()) && !program.imports().any(|name| name == b"malloc") {
+    if program.contains(address_of(c"malloc").addr()) && !program.imports().any(|name| name == b"malloc") {
         return Err(format!(
             "{CANNOT}: it has its own malloc, whose state all must share; link that as a shared library"
         ));
@@ -66,10 +64,8 @@ impl Threads {
         let starts_thread = |name: &[u8]| THREAD_STARTERS.iter().any(|starter| name.starts_with(starter));
         let usual = (is_private && program.imports().any(starts_thread)).then(tutti_sys::thread::count).flatten();
         // SAFETY: OpenMP fixes the signature, and null is `None`.
-        let in_parallel = unsafe {
-            let address = libc::dlsym(libc::RTLD_DEFAULT, c"omp_in_parallel".as_ptr());
-            mem::transmute::<*mut c_void, Option<extern "C" fn() -> c_int>>(address)
-        };
+        let in_parallel =
+            unsafe { mem::transmute::<*mut c_void, Option<extern "C" fn() -> c_int>>(address_of(c"omp_in_parallel")) };
         Self { usual, in_parallel }
     }
 

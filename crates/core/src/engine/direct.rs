@@ -18,6 +18,8 @@ use crate::settings::SingleCopy;
 
 /// Larger chunks save no more on system calls, and share the work less evenly.
 const MAX_CHUNK_BYTES: usize = 512 << 10;
+/// On a crowded node, a message up to this long is cheaper as frames: its sender can write them all in one turn.
+const CROWDED_FRAMES_BYTES: usize = 256 << 10;
 const PAGE: usize = 4096;
 
 /// Where an offered message can be copied from.
@@ -125,6 +127,10 @@ impl Engine {
 
     fn prefers_frames(&mut self, id: TransferId, offer: &Offer) -> bool {
         let receive = &mut self.protocol.transfers[id];
+        // Timings would mostly show whose turn it was.
+        if self.transports.shm.is_crowded() {
+            return receive.wanted() <= CROWDED_FRAMES_BYTES;
+        }
         let peer = self.protocol.peers.get(receive.peer);
         if receive.peer < self.me && (peer.open_offers > 0 || !peer.streams.is_empty()) {
             return offer.likes_frames;

@@ -1,7 +1,6 @@
 //! The state of matching, by context.
 
 use rustc_hash::FxHashMap;
-use slab::Slab;
 
 use super::abandon::Abandoned;
 use super::fault::Trouble;
@@ -22,44 +21,63 @@ pub struct Inbox {
 }
 
 /// A frame may come before its communicator exists here, so an inbox appears on first use.
-#[derive(Default)]
 pub struct Inboxes {
-    slab: Slab<Inbox>,
-    places: FxHashMap<u64, usize>,
-    /// The latest context and its place: one for point-to-point traffic, and one for collectives.
-    recent: [Option<(u64, usize)>; RECENT],
+    /// The latest for point-to-point traffic and for collectives, each at its context's remainder. A vacant place has a
+    /// context that belongs to the other.
+    recent: [(u64, Box<Inbox>); RECENT],
+    others: FxHashMap<u64, Box<Inbox>>,
+}
+
+#[inline(always)]
+fn place_of(context: u64) -> usize {
+    context as usize % RECENT
+}
+
+fn vacant(place: usize) -> (u64, Box<Inbox>) {
+    (place as u64 + 1, Box::default())
+}
+
+impl Default for Inboxes {
+    fn default() -> Self {
+        Self { recent: std::array::from_fn(vacant), others: FxHashMap::default() }
+    }
 }
 
 impl Inboxes {
     #[inline(always)]
     pub fn get(&mut self, context: u64) -> &mut Inbox {
-        let place = match self.recent[context as usize % RECENT] {
-            Some((recent, place)) if recent == context => place,
-            _ => self.look_up(context),
-        };
-        &mut self.slab[place]
+        if self.recent[place_of(context)].0 != context {
+            self.bring_forward(context);
+        }
+        &mut self.recent[place_of(context)].1
     }
 
+    #[cold]
     #[inline(never)]
-    fn look_up(&mut self, context: u64) -> usize {
-        let place = *self.places.entry(context).or_insert_with(|| self.slab.insert(Inbox::default()));
-        self.recent[context as usize % RECENT] = Some((context, place));
-        place
+    fn bring_forward(&mut self, context: u64) {
+        let wanted = (context, self.others.remove(&context).unwrap_or_default());
+        let (former, inbox) = std::mem::replace(&mut self.recent[place_of(context)], wanted);
+        if place_of(former) == place_of(context) {
+            self.others.insert(former, inbox);
+        }
     }
 
     /// The inbox of `context`, if it has appeared.
     pub fn find(&self, context: u64) -> Option<&Inbox> {
-        Some(&self.slab[*self.places.get(&context)?])
+        let (recent, inbox) = &self.recent[place_of(context)];
+        if *recent == context { Some(inbox) } else { self.others.get(&context).map(Box::as_ref) }
     }
 
     pub fn remove(&mut self, context: u64) {
-        if let Some(place) = self.places.remove(&context) {
-            self.slab.remove(place);
-            self.recent[context as usize % RECENT] = None;
+        let place = place_of(context);
+        if self.recent[place].0 == context {
+            self.recent[place] = vacant(place);
         }
+        self.others.remove(&context);
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Inbox> {
-        self.slab.iter().map(|(_, inbox)| inbox)
+    pub fn iter(&self) -> impl Iterator<Item = &Inbox> {
+        let recent = self.recent.iter().enumerate().filter(|(place, (context, _))| place_of(*context) == *place);
+        recent.map(|(_, (_, inbox))| inbox).chain(self.others.values()).map(Box::as_ref)
     }
 }

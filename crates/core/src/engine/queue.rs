@@ -135,6 +135,7 @@ impl<T> Queue<T> {
         }
     }
 
+    #[inline(always)]
     pub fn get(&self, position: usize) -> &T {
         self.entries[position].1.as_ref().expect("a search gives a live position")
     }
@@ -142,9 +143,23 @@ impl<T> Queue<T> {
     #[inline(always)]
     pub fn remove(&mut self, position: usize) -> T {
         let item = self.entries[position].1.take().expect("a search gives a live position");
+        self.close_gap(position);
+        item
+    }
+
+    /// As [`Self::remove`], without moving the entry, which [`Self::get`] must have given.
+    #[inline(always)]
+    pub fn discard(&mut self, position: usize) {
+        self.entries[position].1 = None;
+        self.close_gap(position);
+    }
+
+    #[inline(always)]
+    fn close_gap(&mut self, position: usize) {
         self.len -= 1;
         if self.len == 0 {
-            self.entries.clear();
+            // SAFETY: nothing is left to drop, so there is no need to visit each entry.
+            unsafe { self.entries.set_len(0) };
             (self.head, self.has_patterns) = (0, false);
             self.forget_indexes();
         } else if position == self.head {
@@ -153,7 +168,6 @@ impl<T> Queue<T> {
                 self.head += 1;
             }
         }
-        item
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
@@ -179,7 +193,19 @@ impl<T> Queue<T> {
     /// In a queue of messages, the first that `pattern` matches.
     #[inline(always)]
     pub fn find_message(&mut self, pattern: Key) -> Option<usize> {
-        self.search(|key| pattern.matches(key), |queue| queue.look_up(pattern.wildcards(), pattern.0))
+        self.search(
+            |key| pattern.matches(key),
+            #[inline(always)]
+            |queue| match pattern.wildcards() {
+                0 => queue.look_up(0, pattern.0),
+                _ => queue.look_up_pattern(pattern),
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn look_up_pattern(&mut self, pattern: Key) -> Option<usize> {
+        self.look_up(pattern.wildcards(), pattern.0)
     }
 
     /// In a queue of patterns, the first that matches `message`.
@@ -187,11 +213,16 @@ impl<T> Queue<T> {
     pub fn find_pattern(&mut self, message: Key) -> Option<usize> {
         self.search(
             |key| key.matches(message),
+            #[inline(always)]
             |queue| {
-                let sets: &[u64] = if queue.has_patterns { &[0, ANY_TAG, ANY_SOURCE, u64::MAX] } else { &[0] };
-                sets.iter().filter_map(|wildcards| queue.look_up(0, message.0 | wildcards)).min()
+                if queue.has_patterns { queue.look_up_among_patterns(message) } else { queue.look_up(0, message.0) }
             },
         )
+    }
+
+    #[inline(never)]
+    fn look_up_among_patterns(&mut self, message: Key) -> Option<usize> {
+        [0, ANY_TAG, ANY_SOURCE, u64::MAX].iter().filter_map(|wildcards| self.look_up(0, message.0 | wildcards)).min()
     }
 
     #[inline(always)]
@@ -210,7 +241,7 @@ impl<T> Queue<T> {
     }
 
     /// The first entry whose key is `wanted` once `wildcards` are applied to it.
-    #[inline(never)]
+    #[inline(always)]
     fn look_up(&mut self, wildcards: u64, wanted: u64) -> Option<usize> {
         let which = INDEXED.iter().position(|&set| set == wildcards).expect("two wildcards match the head");
         let index = &mut self.indexes.get_or_insert_default()[which];

@@ -53,10 +53,12 @@ impl Engine {
     /// Starts a receive of the first message in `context` that `pattern` matches.
     #[inline(always)]
     pub fn receive(&mut self, context: u64, pattern: Key, buffer: &Buffer) -> TransferId {
-        let inbox = self.protocol.inboxes.get(context);
-        if let Some(position) = inbox.unexpected.find_message(pattern) {
-            let message = inbox.unexpected.remove(position);
-            return self.receive_matched(message, buffer);
+        let mut inbox = self.protocol.inboxes.get(context);
+        if !inbox.unexpected.is_empty() {
+            if let Some(id) = self.receive_kept(context, pattern, buffer) {
+                return id;
+            }
+            inbox = self.protocol.inboxes.get(context);
         }
         let envelope = Envelope { context, source: 0, tag: 0 };
         let id = self.protocol.transfers.insert(buffer, Stage::Posted, envelope, 0);
@@ -67,6 +69,11 @@ impl Engine {
         inbox.posted.push(pattern, id);
         self.protocol.tally.posted_peak = self.protocol.tally.posted_peak.max(inbox.posted.len());
         id
+    }
+
+    #[inline(never)]
+    fn receive_kept(&mut self, context: u64, pattern: Key, buffer: &Buffer) -> Option<TransferId> {
+        self.take_message(context, pattern).map(|message| self.receive_matched(message, buffer))
     }
 
     /// Starts the receive of a message that has been taken out of its inbox.
@@ -82,7 +89,7 @@ impl Engine {
     #[inline(always)]
     pub fn is_clear(&mut self, context: u64) -> bool {
         let inbox = self.protocol.inboxes.get(context);
-        inbox.posted.is_empty() && inbox.unexpected.is_empty() && inbox.trouble.is_none()
+        inbox.unexpected.is_empty() && inbox.posted.is_empty() && inbox.trouble.is_none()
     }
 
     /// Receives with no transfer the first message that matches, if it is all here, fits, and needs no answer.
@@ -95,8 +102,11 @@ impl Engine {
         else {
             return None;
         };
-        buffer.takes(length).then(|| buffer.write(0, data))?;
-        unexpected.remove(position);
+        if !buffer.takes(length) {
+            return None;
+        }
+        buffer.write(0, data);
+        unexpected.discard(position);
         if mark != 0 {
             self.protocol.transfers.record_receive(from, envelope, length, mark);
         }
@@ -237,21 +247,26 @@ impl Protocol {
 
     #[inline(never)]
     fn keep_eager(&mut self, from: u32, frame: &Frame, payload: &[u8], is_sync: bool) {
-        let (envelope, length) = (frame.envelope, frame.length as usize);
-        let mut data = SmallVec::from_buf_and_len([0; SHORT], length.min(SHORT));
+        let (envelope, length, token) = (frame.envelope, frame.length as usize, is_sync.then_some(frame.token));
+        let message = |data| Unexpected { envelope, from, token, length, mark: frame.mark(), body: Body::Eager(data) };
         if length <= SHORT && payload.len() == length {
+            let mut bytes = [0; SHORT];
             // SAFETY: both are as long as the message.
-            unsafe { buffer::copy(payload.as_ptr(), data.as_mut_ptr(), length) };
-        } else {
-            data = SmallVec::with_capacity(length);
-            data.extend_from_slice(payload);
+            unsafe { buffer::copy(payload.as_ptr(), bytes.as_mut_ptr(), length) };
+            return self.keep(message(SmallVec::from_buf_and_len(bytes, length)));
         }
-        let token = is_sync.then_some(frame.token);
-        let message = Unexpected { envelope, from, token, length, mark: frame.mark(), body: Body::Eager(data) };
-        if payload.len() == length {
+        let mut data = SmallVec::with_capacity(length);
+        data.extend_from_slice(payload);
+        self.keep_long(message(data));
+    }
+
+    #[inline(never)]
+    fn keep_long(&mut self, message: Unexpected) {
+        if message.bytes_held() == message.length {
             self.keep(message);
         } else {
             // It is matched again when it is whole. No other message of this peer can come between.
+            let from = message.from;
             self.peers.get(from).arriving = Some(Arriving::Unexpected(message));
         }
     }

@@ -1,9 +1,10 @@
 //! The sending side.
 
-use tutti_transport::{MIN_GRANT, Route, Transports};
+use tutti_transport::shm::{PIECE_BYTES, PIECEMEAL_BYTES};
+use tutti_transport::{Header, MIN_GRANT, Peeked, Route, Transports};
 
 use super::frame::{Envelope, Frame, Kind, LIKES_FRAMES, NO_CLAIM, Words};
-use super::peer::{Outgoing, charge};
+use super::peer::{Outgoing, Peer, charge};
 use super::race::Way;
 use super::transfer::{Stage, Transfer, TransferId};
 use super::{Engine, Protocol};
@@ -23,10 +24,15 @@ fn push(
     offset: usize,
     end: usize,
 ) -> Option<usize> {
+    let mut len = end - offset;
+    // Where writing is slow, the receiver gains by starting on a piece while the next is written.
+    if (PIECE_BYTES + 1..=PIECEMEAL_BYTES).contains(&len) && matches!(to, Route::Shm(_)) && !buffer.is_quick_to_copy() {
+        len = PIECE_BYTES;
+    }
     transports.send(
         to,
         frame.header(),
-        end - offset,
+        len,
         #[inline(always)]
         |room| buffer.fill(offset, room),
     )
@@ -52,13 +58,43 @@ pub(super) fn push_words(transports: &mut Transports, to: Route, frame: Frame, w
     push(transports, to, frame, &buffer, 0, buffer.len()).is_some()
 }
 
+/// Takes in the credit at the head of a neighbour's ring, which a rank that only sends has had no cause to look at.
+/// Returns whether there is now enough for `length` bytes.
+#[cold]
+fn collect_credit(transports: &mut Transports, from: Route, peer: &mut Peer, length: usize) -> bool {
+    let credit = |header: &Header, payload: &[u8]| {
+        let is_credit = Frame::from_header(header).kind() == Some(Kind::Credit);
+        is_credit.then(|| bytemuck::pod_read_unaligned::<Words>(payload)[0] as usize)
+    };
+    while let Peeked::Taken(bytes) = transports.peek(from, credit) {
+        peer.credit += bytes;
+    }
+    charge(length) <= peer.credit
+}
+
 impl Engine {
-    /// Sends a message that fits in a slot of a neighbour's ring, or else does nothing and returns false.
+    /// Sends a message that fits in one frame to a neighbour, or else does nothing and returns false.
     #[inline(always)]
     pub fn send_at_once(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> bool {
+        match buffer.len() {
+            ..=MIN_GRANT => self.send_whole(to, envelope, buffer),
+            _ => self.send_block(to, envelope, buffer.clone()),
+        }
+    }
+
+    /// Apart, so that the shortest messages do not pay for its registers.
+    #[inline(never)]
+    fn send_block(&mut self, to: u32, envelope: Envelope, buffer: Buffer) -> bool {
+        self.send_whole(to, envelope, &buffer)
+    }
+
+    #[inline(always)]
+    fn send_whole(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> bool {
         let (peer, length) = (self.protocol.peers.get(to), buffer.len());
-        let route @ Route::Shm(_) = peer.route(to, &self.transports) else { return false };
-        let may_go = length <= MIN_GRANT && length <= self.eager_limit && charge(length) <= peer.credit;
+        let route @ Route::Shm(member) = peer.route(to, &self.transports) else { return false };
+        let is_uncut = length <= PIECE_BYTES || buffer.is_quick_to_copy();
+        let fits = length <= MIN_GRANT || is_uncut && self.transports.shm.has_block_for(member, length);
+        let may_go = fits && length <= self.eager_limit && charge(length) <= peer.credit;
         let frame = Frame::new(Kind::Eager, envelope, length as u32, 0);
         if !may_go || !peer.backlog.is_empty() || push(&mut self.transports, route, frame, buffer, 0, length).is_none()
         {
@@ -77,7 +113,7 @@ impl Engine {
         peer.sent.count(length);
         let route = peer.route(to, &self.transports);
         let is_long = length > self.eager_limit && !(matches!(route, Route::Tcp(_)) && length <= self.tcp_eager_limit);
-        if is_long || charge(length) > peer.credit {
+        if is_long || charge(length) > peer.credit && !collect_credit(&mut self.transports, route, peer, length) {
             return Some(self.offer(to, envelope, buffer, mark));
         }
         peer.credit -= charge(length);

@@ -264,9 +264,19 @@ impl Transfers {
     /// Lets go of a transfer that has a plain status.
     #[inline(always)]
     pub fn conclude(&mut self, id: TransferId) -> Option<Status> {
-        let status = self[id].plain_status()?;
-        self.vacate(id);
+        let transfer = &self[id];
+        let status = transfer.plain_status()?;
+        if transfer.mark == 0 && transfer.buffer.contiguous().is_some() {
+            self.vacant.push(id);
+        } else {
+            self.vacate_unusual(id);
+        }
         Some(status)
+    }
+
+    #[inline(never)]
+    fn vacate_unusual(&mut self, id: TransferId) {
+        self.vacate(id);
     }
 
     /// Lets go of a transfer, which carries on by itself if it is not complete.

@@ -147,7 +147,7 @@ impl Comm {
         Ok(self.receive_and_wait(buffer, pattern))
     }
 
-    /// Does the whole of a tiny standard send. Returns false, with nothing done, if [`Self::send`] is needed.
+    /// Does the whole of a short standard send. Returns false, with nothing done, if [`Self::send`] is needed.
     #[inline(always)]
     pub fn send_at_once(&self, buffer: &Buffer, dest: u32, tag: i32) -> bool {
         let envelope = self.envelope(Channel::PointToPoint, tag);
@@ -156,23 +156,24 @@ impl Comm {
     }
 
     /// Does the whole of a receive whose message has come or soon does. Gives nothing if [`Self::recv`] is needed.
+    /// Like [`Self::send_at_once`], it runs no code of the user's and lets no other thread in.
     #[inline(always)]
     pub fn receive_at_once(&self, buffer: &Buffer, source: u32, tag: i32) -> Option<Status> {
         let pattern = (tag >= 0 && source < self.peers().size()).then(|| Key::exact(source, tag))?;
-        self.process().took_shortcut();
-        self.receive_next(buffer, source, pattern)
+        if self.process().may_take_shortcut() { self.receive_next(buffer, source, pattern) } else { None }
     }
 
     /// Takes a small message from the queue or straight from its sender's ring, when nothing else needs attention.
     #[inline(always)]
     fn receive_next(&self, buffer: &Buffer, source: u32, pattern: Key) -> Option<Status> {
         let (process, context) = (self.process(), self.context(Channel::PointToPoint));
-        let peeks = if process.may_spin() && process.tasks.is_empty() { PEEKS } else { 1 };
         let mut engine = process.engine.borrow_mut();
         if engine.has_backlog() || !engine.is_clear(context) {
             return engine.receive_held(context, pattern, buffer);
         }
         let from = self.process_of(source);
+        let may_spin = !process.gate.is_shared() && !engine.transports.shm.is_crowded();
+        let peeks = if may_spin && process.tasks.is_empty() { PEEKS } else { 1 };
         for _ in 0..peeks {
             match engine.receive_next(from, context, pattern, buffer) {
                 Peeked::Taken(status) => return Some(status),

@@ -145,6 +145,7 @@ impl Window {
                 path: Cell::new(path),
                 hold: Cell::new(Hold::None),
                 is_listening: Cell::new(true),
+                was_called: Cell::new(false),
                 is_served: Cell::new(false),
                 has_strayed: Cell::new(false),
             }
@@ -179,7 +180,7 @@ impl Window {
     pub async fn close(&self) -> Result<()> {
         self.check_idle()?;
         // The answer comes after every call to an errand has been dealt with, so none arrives for a window that is gone.
-        for rank in (0..self.comm.size()).filter(|&rank| !self.target(rank).is_listening.get()) {
+        for rank in (0..self.comm.size()).filter(|&rank| self.target(rank).was_called.get()) {
             self.ask(rank, Signal::Flush);
         }
         let flushed = self.complete_orders(None).await;

@@ -111,6 +111,7 @@ impl Window {
 
     /// The target runs the errand, or else answers that it is listening again.
     fn call(&self, rank: u32) {
+        self.target(rank).was_called.set(true);
         drop(self.send_order(rank, Signal::Errand, &Buffer::EMPTY));
     }
 
@@ -135,13 +136,16 @@ impl Window {
 
     /// Has `rank` copy between its `runs` and the bytes at `local`. Returns false if it did not.
     pub(super) async fn delegate(&self, rank: u32, direction: Direction, runs: &[Run], local: *mut u8) -> bool {
+        // Two ranks that work on each other's memory would otherwise both wait in vain.
+        self.run_errand(rank);
         if !self.offer(rank, direction, Errand::Carry(runs, local)) {
             return false;
         }
         let state = &self.desk(self.comm.rank()).state;
         let is_claimed = || state.load(Relaxed) < OFFERED;
         // Progress between the looks would take longer than the errand.
-        if !(0..PATIENCE).inspect(|_| std::hint::spin_loop()).any(|_| matches!(state.load(Relaxed), DONE | FAILED)) {
+        let mut looks = (0..PATIENCE).inspect(|_| _ = self.run_errand(rank)).inspect(|_| std::hint::spin_loop());
+        if !looks.any(|_| matches!(state.load(Relaxed), DONE | FAILED)) {
             self.linger(PATIENCE / 2, is_claimed).await;
         }
         if runs.len() >= MANY_RUNS && !is_claimed() {

@@ -89,6 +89,8 @@ struct Target {
     hold: Cell<Hold>,
     /// Whether it is worth offering an errand.
     is_listening: Cell<bool>,
+    /// Whether it has ever been called to one.
+    was_called: Cell<bool>,
     /// Whether a task is carrying out its orders.
     is_served: Cell<bool>,
     /// Whether one of its orders lay outside the window, and it has not been told.

@@ -7,7 +7,6 @@ mod coverage;
 mod exchange;
 mod policy;
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
@@ -18,7 +17,6 @@ use tutti_core::{NodeMemory, Result};
 
 use crate::access::Access;
 use crate::hints::Switch;
-use crate::pattern::hull;
 use crate::team::outline;
 use crate::{Direction, File};
 
@@ -73,11 +71,12 @@ impl File {
         let cards = self.team.gather(card).await?;
         let access = access?;
         let plan = Plan::new(self.policy(&cards, access.direction), &cards, &self.hints.get(), &self.team.comm);
-        if plan.is_some() && access.direction == Direction::Write && self.team.is_first() {
-            let whole = hull(cards.iter().map(|card| card.first..card.end));
-            let is_covered =
-                |whole: &Range<u64>| cards.iter().map(|card| card.len).sum::<u64>() >= whole.end - whole.start;
-            whole.filter(is_covered).into_iter().for_each(|whole| self.disk.allocate(whole));
+        if let Some(Plan { whole, .. }) = &plan
+            && access.direction == Direction::Write
+            && self.team.is_first()
+            && cards.iter().map(|card| card.len).sum::<u64>() >= whole.end - whole.start
+        {
+            self.disk.allocate(whole.clone());
         }
         let buffers = match &plan {
             Some(plan) => self.buffers_for(plan).await,
@@ -97,10 +96,9 @@ impl File {
         if !access.ascends || self.is_atomic.get() {
             return Card { is_loner: 1, ..Card::zeroed() };
         }
-        let (pattern, span) = (access.pattern, access.pattern.span());
-        let may_map = access.direction == Direction::Read || pattern.run_count() > pattern.len / TINY_RUN;
-        let is_fast =
-            pattern.run_count() <= 1 + pattern.len / LONG_RUN || may_map && self.would_map(pattern, access.direction);
+        let (pattern, span, runs) = (access.pattern, access.pattern.span(), access.pattern.run_count());
+        let may_map = access.direction == Direction::Read || runs > pattern.len / TINY_RUN;
+        let is_fast = runs <= 1 + pattern.len / LONG_RUN || may_map && self.would_map(pattern, access.direction);
         let is_fast = (is_fast && self.disk.can_map()).into();
         Card { first: span.start, end: span.end, len: pattern.len as u64, is_loner: 0, is_fast }
     }

@@ -80,6 +80,8 @@ pub struct Plan {
     pub duties: Vec<Duty>,
     /// The most of the file that an aggregator holds in one cycle.
     pub window: u64,
+    /// From the first byte of any rank to the last.
+    pub whole: Range<u64>,
     has_equal_shares: bool,
     spans: Vec<Range<u64>>,
 }
@@ -108,7 +110,7 @@ impl Plan {
             Policy::Dynamic | Policy::Static => by_group(comm, count as usize, &spans),
         };
         let window = hints.buffer_size.min((whole.end - whole.start).next_power_of_two());
-        Some(Self { duties, window, has_equal_shares: policy == Policy::Static, spans })
+        Some(Self { duties, window, whole, has_equal_shares: policy == Policy::Static, spans })
     }
 
     /// Whether `rank` may have bytes for `duty`.

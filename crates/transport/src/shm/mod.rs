@@ -17,6 +17,8 @@ use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use tutti_sys::lines;
+
 pub use arena::{Arena, Geometry};
 pub use bell::{Alarm, Bell};
 pub use board::{Board, Boards, STAGE_BYTES, Seat, Step};
@@ -24,7 +26,7 @@ pub use board::{Board, Boards, STAGE_BYTES, Seat, Step};
 use crate::{Header, MIN_GRANT, Peeked, Room};
 use arena::Mailbox;
 use direct::Direct;
-use pool::{BLOCK_BYTES, Loans, Pool};
+use pool::{BLOCK_BYTES, LARGE, Loans, Pool};
 use ring::{Body, Consumer, Producer};
 use writer::Writer;
 
@@ -32,6 +34,11 @@ use writer::Writer;
 const BURST: usize = 64;
 /// More frames in a row from one side than this make a stream.
 const STREAM: u8 = 2;
+/// How many slots ahead a stream asks for its lines.
+const LOOK_AHEAD: u32 = 4;
+/// A payload up to this long may as well go in pieces of [`PIECE_BYTES`].
+pub const PIECEMEAL_BYTES: usize = 16 << 10;
+pub const PIECE_BYTES: usize = BLOCK_BYTES[1];
 /// Polls between two reviews of which rings are worth polling.
 const REVIEW_POLLS: u32 = 4096;
 
@@ -238,13 +245,23 @@ impl Shm {
                 },
             );
         }
-        pair.run = 0;
+        // A store waits for its line, and holds up those after it. In a run of sends, more are likely to follow.
+        if std::mem::take(&mut pair.run) == 0 {
+            pair.producer.free_slot(LOOK_AHEAD).inspect(|&slot| lines::prefetch_to_write(slot.cast()));
+        }
         let (active, bit) = (&pair.mailbox.active[self.me as usize / 64], 1 << (self.me % 64));
         if active.load(Relaxed) & bit == 0 {
             active.fetch_or(bit, Release);
         }
         pair.mailbox.bell.ring();
         Some(granted)
+    }
+
+    /// Whether the next frame to `to` would carry all of `len` bytes.
+    #[inline]
+    pub fn has_block_for(&self, to: u32, len: usize) -> bool {
+        let class = pool::class_for(len);
+        len <= BLOCK_BYTES[class] && self.pool.may_lend(class, &self.pairs[to as usize].loans)
     }
 
     /// The offset and size of a block for the next frame to `to`; `None` to wait for that receiver.
@@ -267,7 +284,8 @@ impl Shm {
                 }
                 return Some(Some((offset, BLOCK_BYTES[class] as u32)));
             }
-            if !owes_nothing {
+            // The large blocks are few, and a run of short messages should not have to wait for their receiver.
+            if !owes_nothing && (class != LARGE || len > PIECEMEAL_BYTES) {
                 return None;
             }
         }
@@ -276,7 +294,9 @@ impl Shm {
 
     #[cold]
     fn spread(&mut self, class: usize) {
-        if !self.is_crowded() {
+        // A string instruction does not care who has cached the lines that it overwrites.
+        let is_needless = class == LARGE && lines::has_fast_strings();
+        if !self.is_crowded() && !is_needless {
             self.arena.fault_in(self.me, self.pool.spread(class));
         }
     }

@@ -12,8 +12,7 @@ use std::ops::Range;
 
 /// The sizes of blocks, by class.
 pub const BLOCK_BYTES: [usize; 3] = [512, 4096, 32768];
-/// Up to this length a payload is cut into middle blocks, so that the receiver starts copying sooner.
-const FINE_CUT_BYTES: usize = 16 << 10;
+pub const LARGE: usize = 2;
 /// Reading a receiver's position costs a cache miss; at least this many blocks of a class share one.
 const WARM_BLOCKS: u32 = 16;
 const BUSY_LOANS: u32 = 256;
@@ -21,7 +20,7 @@ const BUSY_LOANS: u32 = 256;
 /// The class that suits the first block of `len` bytes.
 #[inline]
 pub fn class_for(len: usize) -> usize {
-    usize::from(len > BLOCK_BYTES[0]) + usize::from(len > FINE_CUT_BYTES)
+    usize::from(len > BLOCK_BYTES[0]) + usize::from(len > BLOCK_BYTES[1])
 }
 
 struct Class {
@@ -65,7 +64,7 @@ impl Pool {
 
     /// A receiver gets a block only while more are left than it holds, so none can hold them all.
     #[inline]
-    fn may_lend(&self, class: usize, loans: &Loans) -> bool {
+    pub fn may_lend(&self, class: usize, loans: &Loans) -> bool {
         let Class { count, touched, free, .. } = &self.classes[class];
         count - touched + free.len() as u32 > loans.counts[class]
     }

@@ -80,6 +80,13 @@ impl<'a> Producer<'a> {
         self.position != self.limit
     }
 
+    /// The slot `distance` after the next, if it is known to be free.
+    #[inline(always)]
+    pub fn free_slot(&self, distance: u32) -> Option<*const Slot> {
+        let is_free = self.limit.wrapping_sub(self.position) > distance;
+        is_free.then(|| std::ptr::from_ref(self.ring.slot(self.position.wrapping_add(distance))))
+    }
+
     /// Publishes one frame. [`Self::has_room`] must have said yes.
     #[inline(always)]
     pub fn push(&mut self, len: u16, write: impl FnOnce(&mut Body)) {
