@@ -18,12 +18,12 @@ pub fn review() -> Result<()> {
     let state = state();
     let is_idle = |operation: &Operation| matches!(operation, Operation::Core(request, _) if !request.is_active());
     let idle = state.requests.count(is_idle);
+    // Info objects are left out, since they may be used and freed after `MPI_Finalize`.
     let kept = list(&[
         ("communicator", state.comms.count(|comm| comm.handle != state.parent.get())),
         ("datatype", state.types.count(|_| true) - state.fortran_kinds.borrow().len()),
         ("group", state.groups.count(|_| true)),
         ("operation", state.ops.count(|_| true)),
-        ("info object", state.infos.count(|_| true)),
         ("window", state.windows.count(|_| true)),
         ("file", state.files.open.count(|_| true)),
         ("persistent request", idle),

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use tutti_transport::shm::Alarm;
 
+use crate::courtesy::{Crowd, Pause, TURN};
 use crate::fault::NOTES;
 use crate::process::Process;
 use crate::settings::Switch;
@@ -208,6 +209,15 @@ impl Process {
         self.get_up(&Patience::Sleeping(alarm, limit));
     }
 
+    fn pause(&self, start: Instant, pause: impl FnOnce()) -> Pause {
+        let rivals = self.engine.borrow().transports.shm.rivals();
+        let crowd = Crowd { rivals, cores: self.arena.members().div_ceil(rivals + 1), work: &self.arena.roster().work };
+        self.courtesy.time(crowd, start, || {
+            pause();
+            Instant::now()
+        })
+    }
+
     /// The caller looks for work between any two of these steps.
     #[inline(never)]
     fn give_way(&self, patience: &mut Patience) {
@@ -225,9 +235,10 @@ impl Process {
                 let now = Instant::now();
                 let since = if let Patience::Yielding(since) = *patience { since } else { now };
                 if (now - since).as_micros() < self.settings.sleep_after_us as u128 && self.courtesy.allows_yield(now) {
-                    *patience = Patience::Yielding(since);
-                    self.gate.outside(std::thread::yield_now);
-                    self.courtesy.note_yield(now, Instant::now());
+                    let pause = self.pause(now, || self.gate.outside(std::thread::yield_now));
+                    self.courtesy.note_yield(pause);
+                    // Time in which others had the core was not spent polling.
+                    *patience = Patience::Yielding(since + (pause.end - now).saturating_sub(TURN));
                 } else {
                     self.sleepers.update(|sleepers| sleepers + 1);
                     *patience = Patience::Sleeping(bell.set(self.engine.borrow().has_backlog()), NAP);
@@ -235,13 +246,13 @@ impl Process {
             }
             Patience::Sleeping(_, SLEEP) if self.note_standstill(Manner::Blocked) => {}
             Patience::Sleeping(alarm, limit) => {
-                let start = Instant::now();
-                let is_woken = self.sleep(alarm, if self.is_tolerant() { limit.min(LISTENING_SLEEP) } else { limit });
-                let now = Instant::now();
-                self.courtesy.note_sleep(start, now);
+                let (limit, mut is_woken) =
+                    (if self.is_tolerant() { limit.min(LISTENING_SLEEP) } else { limit }, false);
+                let pause = self.pause(Instant::now(), || is_woken = self.sleep(alarm, limit));
+                self.courtesy.note_sleep(pause);
                 if is_woken {
                     self.get_up(patience);
-                    *patience = Patience::Yielding(now);
+                    *patience = Patience::Yielding(pause.end);
                 } else {
                     *patience = Patience::Sleeping(alarm, SLEEP);
                 }

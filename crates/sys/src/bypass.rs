@@ -31,10 +31,10 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 unsafe fn copy_line(from: *const u8, to: *mut u8) {
-    use std::arch::x86_64::{__m128i, _MM_HINT_T0, _mm_prefetch, _mm_stream_si128};
+    use std::arch::x86_64::{__m128i, _mm_stream_si128};
     // SAFETY: the caller gives one line on each side, and `to` is aligned.
     unsafe {
-        _mm_prefetch::<_MM_HINT_T0>(from.wrapping_add(crate::lines::LEAD).cast());
+        crate::lines::prefetch(from.wrapping_add(crate::lines::LEAD));
         for (index, part) in from.cast::<[__m128i; 4]>().read_unaligned().into_iter().enumerate() {
             _mm_stream_si128(to.cast::<__m128i>().add(index), part);
         }

@@ -21,7 +21,19 @@ static HAS_FAST_STRINGS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(||
     is_x86_feature_detected!("ermsb") && (__cpuid(0).ebx.to_le_bytes() != *b"Auth" || family >= ZEN_5)
 });
 
-/// Asks for the line at `at`, which need not be valid, and for the right to write it.
+/// Asks for the line at `at`, which need not be valid.
+#[inline(always)]
+pub fn prefetch(at: *const u8) {
+    // SAFETY: a prefetch has no effect on memory, and every x86-64 processor has this one.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(at.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = at;
+}
+
+/// The same, with the right to write it.
 #[inline(always)]
 pub fn prefetch_to_write(at: *const u8) {
     // SAFETY: a prefetch has no effect on memory, and a processor that lacks this one ignores it.
@@ -79,20 +91,18 @@ unsafe fn copy_string(from: *const u8, to: *mut u8, len: usize) {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 unsafe fn copy_ahead(from: *const u8, to: *mut u8, len: usize) {
-    use std::arch::x86_64::{__m256i, _MM_HINT_T0, _mm_prefetch};
+    use std::arch::x86_64::__m256i;
     type Line = [__m256i; 2];
     // SAFETY: each line lies in both ranges.
     let copy_line =
         |at| unsafe { to.add(at).cast::<Line>().write_unaligned(from.add(at).cast::<Line>().read_unaligned()) };
     let last = len - size_of::<Line>();
-    (0..LEAD.min(len))
-        .step_by(size_of::<Line>())
-        .for_each(|at| _mm_prefetch::<_MM_HINT_T0>(from.wrapping_add(at).cast()));
+    (0..LEAD.min(len)).step_by(size_of::<Line>()).for_each(|at| prefetch(from.wrapping_add(at)));
     copy_line(0);
     let mut at = to.align_offset(size_of::<Line>());
     while at < last {
         // The source's next lines may not have been written yet, and reading them would hold up their writer.
-        _mm_prefetch::<_MM_HINT_T0>(from.wrapping_add(last.min(at + LEAD)).cast());
+        prefetch(from.wrapping_add(last.min(at + LEAD)));
         prefetch_to_write(to.wrapping_add(at + LEAD));
         copy_line(at);
         at += size_of::<Line>();

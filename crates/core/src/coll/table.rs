@@ -45,7 +45,7 @@ pub fn bcast_on_board(team: &Team, bytes: usize) -> bool {
 
 #[inline]
 pub fn allgather_on_board(team: &Team, blocks: &Blocks) -> bool {
-    on_board(team, &team.call.settings().allgather) && (team.size > 2 || blocks.total() <= 2 * LONG)
+    on_board(team, &team.call.settings().allgather) && (team.size > 2 || blocks.longest() <= STAGE_BYTES)
 }
 
 #[inline]

@@ -9,13 +9,13 @@ use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use tutti_sys::cpu::MAX_CPUS;
 use tutti_sys::{Mapping, memory_file};
 
 use super::bell::Bell;
 use super::board::Slate;
 use super::pool::BLOCK_BYTES;
 use super::ring::{Ring, Slot};
+use super::roster::Roster;
 
 /// The most processes that one node can hold.
 pub const MAX_MEMBERS: usize = 4096;
@@ -26,13 +26,6 @@ const PAGE: usize = 4096;
 /// Keeps a value off its neighbours' cache lines, and off the line that is prefetched with each.
 #[repr(C, align(128))]
 pub(super) struct Apart<T>(pub T);
-
-#[repr(C)]
-pub(super) struct Roster {
-    pub attached: AtomicU32,
-    /// The processors that at least one member may run on.
-    pub cpus: [AtomicU64; MAX_CPUS / 64],
-}
 
 #[repr(C)]
 pub(super) struct Mailbox {
@@ -124,10 +117,14 @@ impl Arena {
         self.mapping.base().wrapping_add(PAGE + member as usize * self.segment_bytes + offset)
     }
 
-    pub(super) fn roster(&self) -> &Roster {
+    pub fn roster(&self) -> &Roster {
         const { assert!(size_of::<Roster>() <= PAGE) };
         // SAFETY: the first page holds it, and it is made of atomics, for which any bits are valid.
         unsafe { &*self.mapping.base().cast() }
+    }
+
+    pub fn members(&self) -> u32 {
+        self.geometry.members as u32
     }
 
     pub(super) fn mailbox(&self, member: u32) -> &Mailbox {

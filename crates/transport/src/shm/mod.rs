@@ -9,6 +9,7 @@ mod board;
 mod direct;
 mod pool;
 mod ring;
+mod roster;
 mod sync;
 mod writer;
 
@@ -22,6 +23,7 @@ use tutti_sys::lines;
 pub use arena::{Arena, Geometry};
 pub use bell::{Alarm, Bell};
 pub use board::{Board, Boards, STAGE_BYTES, Seat, Step};
+pub use roster::Roster;
 
 use crate::{Header, MIN_GRANT, Peeked, Room};
 use arena::Mailbox;
@@ -64,6 +66,10 @@ impl Pair {
             #[inline(always)]
             |body, len| {
                 let payload = body.inline.get(..len).unwrap_or_else(|| {
+                    // A full block is likely to be followed by another, whose slot can travel during the copy.
+                    if len == BLOCK_BYTES[LARGE] {
+                        lines::prefetch(self.consumer.following_slot().cast());
+                    }
                     let offset = u32::from_ne_bytes(*body.inline.first_chunk().expect("four of 32 bytes"));
                     // SAFETY: the sender filled this block of its pool, and leaves it alone until the slot is popped.
                     unsafe { std::slice::from_raw_parts(self.pool.add(offset as usize), len) }
@@ -118,7 +124,7 @@ pub struct Shm {
     retired: Vec<u32>,
     polls: u32,
     direct: Direct,
-    is_crowded: Cell<Option<bool>>,
+    rivals: Cell<Option<u32>>,
     arena: Rc<Arena>,
 }
 
@@ -146,12 +152,7 @@ impl Shm {
             run: 0,
         };
         let direct = Direct::new(memory.mailbox(me), processes.len(), direct_copy)?;
-        let roster = memory.roster();
-        for cpu in tutti_sys::cpu::allowed() {
-            roster.cpus[cpu / 64].fetch_or(1 << (cpu % 64), Relaxed);
-        }
-        // Pairs with the acquire in `is_crowded`.
-        roster.attached.fetch_add(1, Release);
+        memory.roster().enrol();
         Ok(Self {
             me,
             pairs: (0..).zip(processes).map(pair).collect(),
@@ -162,7 +163,7 @@ impl Shm {
             retired: Vec::new(),
             polls: 0,
             direct,
-            is_crowded: Cell::new(None),
+            rivals: Cell::new(None),
             arena,
         })
     }
@@ -180,7 +181,7 @@ impl Shm {
             retired: Vec::new(),
             polls: 0,
             direct: Direct::default(),
-            is_crowded: Cell::new(Some(true)),
+            rivals: Cell::new(Some(1)),
             arena,
         }
     }
@@ -201,20 +202,19 @@ impl Shm {
     /// Whether the members outnumber their processors. It counts as so while some are still starting.
     #[inline]
     pub fn is_crowded(&self) -> bool {
-        self.is_crowded.get().unwrap_or_else(|| self.count_processors())
+        self.rivals() > 0
+    }
+
+    /// How many other members share a processor with one.
+    #[inline]
+    pub fn rivals(&self) -> u32 {
+        self.rivals.get().unwrap_or_else(|| self.count_rivals())
     }
 
     #[cold]
-    fn count_processors(&self) -> bool {
-        let roster = self.arena.roster();
-        if (roster.attached.load(Acquire) as usize) < self.pairs.len() {
-            return true;
-        }
-        let cpus: u32 = roster.cpus.iter().map(|word| word.load(Relaxed).count_ones()).sum();
-        let is_crowded =
-            self.pairs.len() > cpus as usize || tutti_sys::cpu::quota().is_some_and(|quota| self.pairs.len() > quota);
-        self.is_crowded.set(Some(is_crowded));
-        is_crowded
+    fn count_rivals(&self) -> u32 {
+        self.rivals.set(self.arena.roster().rivals(self.pairs.len()));
+        self.rivals.get().unwrap_or(1)
     }
 
     #[inline(always)]

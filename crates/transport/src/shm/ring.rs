@@ -129,6 +129,12 @@ impl<'a> Consumer<'a> {
         stamp.store(stamp.load(Relaxed), Relaxed);
     }
 
+    /// The slot after the one that [`Self::peek`] shows.
+    #[inline(always)]
+    pub fn following_slot(&self) -> *const Slot {
+        self.ring.slot(self.position.wrapping_add(1))
+    }
+
     /// Shows the next frame and its length to `read`, if there is one.
     #[inline(always)]
     pub fn peek<T>(&self, read: impl FnOnce(&Body, usize) -> T) -> Option<T> {

@@ -22,10 +22,12 @@ pub async fn barrier(turn: Turn<'_>) -> Result<()> {
     let (step, note) = (turn.step(), Note::new(Kind::Barrier, 0));
     turn.room(step).await?;
     turn.post(step, note, 0, drop);
-    if turn.size <= FEW || turn.me == 0 {
+    // A rank that shares its core would wait a whole round of turns for the first one's word.
+    let reads_all = turn.size <= FEW || !turn.team.call.comm().process().may_spin();
+    if reads_all || turn.me == 0 {
         turn.posts(0..turn.size, step, note).await?;
     }
-    if turn.size > FEW {
+    if turn.size > FEW && (turn.me == 0 || !reads_all) {
         bcast(turn, &Buffer::EMPTY, 0).await?;
     }
     Ok(())
