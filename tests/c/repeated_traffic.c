@@ -39,9 +39,10 @@ static void bursts(unsigned char *out, unsigned char *in) {
 }
 
 static void one_buffer_again_and_again(unsigned char *out, unsigned char *in) {
-    for (int round = 0; round < 12; round++) {
+    for (int round = 0; round < 4; round++) {
         fill(out, MOST, round);
-        MPI_Sendrecv(out, MOST, MPI_BYTE, peer, 0, in, MOST, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        for (int repeat = 0; repeat < 24; repeat++)
+            MPI_Sendrecv(out, MOST, MPI_BYTE, peer, 0, in, MOST, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         verify(in, MOST, round);
     }
 }

@@ -76,3 +76,13 @@ fn a_block_is_rewritten_only_after_it_was_read() {
         sender.join().unwrap();
     });
 }
+
+/// Fetching a slot to write it would take its line from a consumer that has yet to read it.
+#[test]
+fn an_unread_slot_is_not_named_as_free() {
+    loom::model(|| {
+        let (mut producer, consumer) = ends(2);
+        producer.push(0, |_| ());
+        assert_eq!([0, 1].map(|distance| producer.free_slot(distance)), [Some(consumer.following_slot()), None]);
+    });
+}

@@ -5,8 +5,8 @@
 
 use tutti_sys::huge::{self, PAGE_BYTES};
 
-/// Moving a page takes about as long as sending it once.
-const WORTH_BYTES: usize = 8 * PAGE_BYTES;
+/// Moving a page takes up to ten times as long as sending it.
+const WORTH_BYTES: usize = 64 * PAGE_BYTES;
 const PLACES: usize = 256;
 
 pub struct Heat {
@@ -49,11 +49,11 @@ mod tests {
     #[test]
     fn a_page_is_named_when_it_has_carried_enough_and_then_ever_more_seldom() {
         let (mut heat, mut named) = (Heat::new(true), Vec::new());
-        for message in 1..=64 {
+        for message in 1..=512 {
             heat.count(5 * PAGE_BYTES + PAGE_BYTES / 4 * 3, PAGE_BYTES / 4 * 5, |page| {
                 named.push((message, page / PAGE_BYTES));
             });
         }
-        assert_eq!(named, [(8, 6), (16, 6), (32, 5), (32, 6), (64, 5), (64, 6)]);
+        assert_eq!(named, [(64, 6), (128, 6), (256, 5), (256, 6), (512, 5), (512, 6)]);
     }
 }

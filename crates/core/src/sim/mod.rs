@@ -51,7 +51,7 @@ impl Simulation {
             }
         };
         let settings = Settings {
-            eager_limit: [0, 100, 16 << 10][rng.usize(..3)],
+            eager_limit: [0, 100, 16 << 10, 64 << 10][rng.usize(..4)],
             unexpected_limit: [0, 2000 * ranks as usize, 64 << 20][rng.usize(..3)],
             single_copy: if rng.bool() { SingleCopy::On } else { SingleCopy::Off },
             ..Settings::default()

@@ -68,7 +68,7 @@ impl Memory {
 fn some_length(rng: &mut Rng) -> usize {
     match rng.u8(..40) {
         0 => rng.usize(..150_000),
-        1..5 => [4096, 16 << 10][rng.usize(..2)] + rng.usize(..3) - 1,
+        1..5 => [4096, 16 << 10, 64 << 10][rng.usize(..3)] + rng.usize(..3) - 1,
         5..15 => [1, 32, 100, 512][rng.usize(..4)] + rng.usize(..3) - 1,
         _ => rng.usize(..300),
     }

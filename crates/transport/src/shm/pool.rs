@@ -3,9 +3,9 @@
 //! The books are private to the sender: a block is free again once the receiver's position in the ring
 //! has passed the frame that named it.
 //!
-//! Rewriting a block that is still in its reader's own cache takes up to twice as long as one that has sunk to the cache
-//! that the cores share. So a busy sender with a core to itself spreads out: it goes round all its blocks, which are more
-//! than such a cache holds. Any other keeps to a few, to save memory and page faults.
+//! Without a string instruction, rewriting a block that is still in its reader's own cache takes up to twice as long as one
+//! that has sunk to the cache that the cores share. So a busy sender with a core to itself spreads out: it goes round all
+//! its blocks, which are more than such a cache holds. Any other keeps to a few, to save memory and page faults.
 
 use std::collections::VecDeque;
 use std::ops::Range;
