@@ -5,7 +5,7 @@
  * and a communicator is remembered. */
 #include "check.h"
 
-enum { MOST = 5 << 20, BURST = 100 };
+enum { MOST = 7 << 20, BURST = 100 };
 
 static int rank, peer;
 
@@ -21,7 +21,7 @@ static void verify(const unsigned char *bytes, int length, int round) {
 
 /* More messages than a pool has large blocks, at each length where the kind of block changes. */
 static void bursts(unsigned char *out, unsigned char *in) {
-    const int edges[] = {32, 512, 2048, 4096, 16384, 32768};
+    const int edges[] = {32, 512, 2048, 4096, 16384, 32768, 65536};
     MPI_Request sends[BURST];
     for (size_t edge = 0; edge < sizeof edges / sizeof *edges; edge++) {
         for (int length = edges[edge] - 1; length <= edges[edge] + 1; length++) {

@@ -72,10 +72,10 @@ macro_rules! budgets {
 
 // Each is about a tenth above what was measured, which leaves room for another compiler.
 budgets! {
-    blocking_send: 270;
-    blocking_receive: 375;
-    nonblocking_send: 360;
-    nonblocking_receive: 1170;
+    blocking_send: 245;
+    blocking_receive: 335;
+    nonblocking_send: 340;
+    nonblocking_receive: 1120;
 }
 
 fn within(function: &str, budget: u64) {

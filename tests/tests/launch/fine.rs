@@ -111,7 +111,8 @@ fn what_cannot_work_is_refused_with_a_remedy() {
     echo 'int MPI_Finalize(void), state[99]; int end(void) { return MPI_Finalize(); }' | mpicc -shared -fPIC -xc - -o libown.so
     build tests/fine/trouble.c -Wl,--no-as-needed $PWD/libown.so
     mpiexec -n 1 -nfg 2 ./program 2>&1 | grep -o 'libown.so.*'
-    echo 'void *__libc_malloc(unsigned long), *malloc(unsigned long n) { return __libc_malloc(n); }' | mpicc -c -xc - -o own.o
+    echo 'void *__libc_malloc(unsigned long); void *malloc(unsigned long n) { return __libc_malloc(n); }' |
+        mpicc -c -xc - -o own.o
     build tests/fine/trouble.c $PWD/own.o
     mpiexec -n 1 -nfg 2 ./program 2>&1 | grep -o 'it has its own.*'";
     let refusals = "fine-grain ranks cannot spawn or meet other jobs: leave out -nfg

@@ -63,7 +63,8 @@ fn a_synchronous_send_waits_for_its_receive_and_not_for_a_probe() {
 
 #[test]
 fn a_full_buffer_refuses_a_send_until_its_messages_have_left() {
-    const LEN: usize = 20_000;
+    // Above every eager limit, so that a message stays in the buffer until it is received.
+    const LEN: usize = 80_000;
     for seed in 0..40 {
         Simulation::new(seed, 1).run(async |rank| {
             let (world, mut memory) = (rank.world(), Memory::with_room(LEN, true));
