@@ -9,6 +9,9 @@ use tutti_transport::Room;
 
 use crate::{Result, fail};
 
+/// A copy this long outgrows the caches. The C library goes by the whole socket's cache, of which a rank has little.
+const HUGE_BYTES: usize = 16 << 20;
+
 /// It does not own its memory: whoever makes one vouches for that.
 #[derive(Debug)]
 pub struct Buffer {
@@ -95,11 +98,6 @@ impl Buffer {
         self.scattered.is_none().then_some(self.base)
     }
 
-    #[inline(always)]
-    pub(crate) fn is_quick_to_copy(&self) -> bool {
-        self.scattered.is_none() && lines::has_fast_strings()
-    }
-
     /// Whether both buffers have bytes, and plainly the same first one.
     #[inline]
     pub fn aliases(&self, other: &Self) -> bool {
@@ -160,7 +158,7 @@ impl Buffer {
     /// Packs the bytes from `offset` on into a transport's room.
     #[inline(always)]
     pub(crate) fn fill(&self, offset: usize, room: Room) {
-        let bypass = room.bypass && !self.is_quick_to_copy();
+        let bypass = room.bypass && !(self.scattered.is_none() && lines::has_fast_strings());
         // SAFETY: a transport's room is valid for writing.
         unsafe { if bypass { self.read_past_caches(offset, room) } else { self.read(offset, room.at, room.len) } }
     }
@@ -179,10 +177,10 @@ impl Buffer {
         unsafe { self.write_raw(offset, from.as_ptr(), from.len()) }
     }
 
-    /// As [`Self::write`], for a part of a message that is too long to stay in the caches.
+    /// As [`Self::write`], for bytes from other memory that are too many to stay in the caches.
     pub(crate) fn write_past_caches(&self, offset: usize, from: &[u8]) {
         let Some(to) = self.slice(offset, from.len()).contiguous() else { return self.write(offset, from) };
-        // SAFETY: the range lies in this buffer, which is no part of a transport's memory.
+        // SAFETY: the range lies in this buffer, and `from` lies apart from it.
         unsafe { bypass::copy(from.as_ptr(), to, from.len()) };
         bypass::finish();
     }
@@ -206,6 +204,9 @@ impl Buffer {
         // SAFETY: each contiguous side is valid for `source.len` bytes.
         unsafe {
             match (source.contiguous(), self.contiguous()) {
+                (Some(from), Some(to)) if source.len >= HUGE_BYTES && from.addr().abs_diff(to.addr()) >= source.len => {
+                    self.write_past_caches(0, std::slice::from_raw_parts(from, source.len));
+                }
                 (Some(from), _) => self.write_raw(0, from, source.len),
                 (None, Some(to)) => source.read(0, to, source.len),
                 (None, None) => source.in_stages(|at, from, len| self.write_raw(at, from, len)),
@@ -268,6 +269,25 @@ pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             // The lengths of the pieces that pass through shared memory.
             1024..=0x1_0000 if from.addr().abs_diff(to.addr()) >= len => lines::copy(from, to, len),
             _ => ptr::copy(from, to, len),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_copy_is_exact_whether_or_not_it_overlaps() {
+        const LEN: usize = HUGE_BYTES + 77;
+        for to in [9, LEN + 9] {
+            let mut memory: Vec<u8> = (0..=250).collect::<Vec<_>>().repeat(2 * LEN / 250);
+            let mut expected = memory.clone();
+            expected.copy_within(3..3 + LEN, to);
+            // SAFETY: the vector outlives the buffer.
+            let whole = unsafe { Buffer::bytes(memory.as_mut_ptr().cast(), memory.len()) };
+            whole.slice(to, LEN).copy_from(&whole.slice(3, LEN));
+            assert!(memory == expected);
         }
     }
 }

@@ -25,8 +25,11 @@ fn push(
     end: usize,
 ) -> Option<usize> {
     let mut len = end - offset;
-    // Where writing is slow, the receiver gains by starting on a piece while the next is written.
-    if (PIECE_BYTES + 1..=PIECEMEAL_BYTES).contains(&len) && matches!(to, Route::Shm(_)) && !buffer.is_quick_to_copy() {
+    // Packing is slow, so the receiver gains by starting on a piece while the next is written.
+    if (PIECE_BYTES + 1..=PIECEMEAL_BYTES).contains(&len)
+        && matches!(to, Route::Shm(_))
+        && buffer.contiguous().is_none()
+    {
         len = PIECE_BYTES;
     }
     transports.send(
@@ -92,7 +95,7 @@ impl Engine {
     fn send_whole(&mut self, to: u32, envelope: Envelope, buffer: &Buffer) -> bool {
         let (peer, length) = (self.protocol.peers.get(to), buffer.len());
         let route @ Route::Shm(member) = peer.route(to, &self.transports) else { return false };
-        let is_uncut = length <= PIECE_BYTES || buffer.is_quick_to_copy();
+        let is_uncut = length <= PIECE_BYTES || buffer.contiguous().is_some();
         let fits = length <= MIN_GRANT || is_uncut && self.transports.shm.has_block_for(member, length);
         let may_go = fits && length <= self.eager_limit && charge(length) <= peer.credit;
         let frame = Frame::new(Kind::Eager, envelope, length as u32, 0);
