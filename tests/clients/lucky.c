@@ -51,7 +51,8 @@ int main(int argc, char **argv) {
         MPI_Barrier(WORLD);
         rank == 0 ? (void)MPI_Wait(&request, MPI_STATUS_IGNORE) : receive(words, 1, MPI_INT);
     }
-    if (!strcmp(how, "request") && rank == 0) MPI_Irecv(words, 1, MPI_INT, 1, 0, WORLD, &request);
+    if (!strcmp(how, "request-returned")) MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    if (strstr(how, "request") && rank == 0) MPI_Irecv(words, 1, MPI_INT, 1, 0, WORLD, &request);
     if (!strcmp(how, "message") && rank == 0) MPI_Isend(words, 1, MPI_INT, 1, 0, WORLD, &request), MPI_Request_free(&request);
     if (!strcmp(how, "handle") && rank == 0) MPI_Comm_dup(MPI_COMM_SELF, &(MPI_Comm){0});
     return MPI_Finalize();

@@ -5,11 +5,18 @@ use std::io::{self, Write};
 use crate::failure::{Result, fail};
 use crate::request::Operation;
 use crate::state::{rank, state};
+use crate::{abi, errhandler};
 
 fn list(counts: &[(&str, usize)]) -> String {
     let counted = counts.iter().filter(|(_, count)| *count > 0);
     Vec::from_iter(counted.map(|&(noun, count)| format!("{count} {noun}{}", if count > 1 { "s" } else { "" })))
         .join(", ")
+}
+
+fn warn(how: &str, what: &str) {
+    let line = format!("tutti: rank {}: warning: {how} at MPI_Finalize: {what}\n", rank().world().rank());
+    // One write keeps the line whole.
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 /// The standard lets a program keep handles, so those get a warning. It does not let it leave traffic unfinished.
@@ -29,16 +36,18 @@ pub fn review() -> Result<()> {
         ("persistent request", idle),
     ]);
     if !kept.is_empty() {
-        let line = format!("tutti: rank {}: warning: not freed at MPI_Finalize: {kept}\n", rank().world().rank());
-        // One write keeps the line whole.
-        let _ = io::stderr().write_all(line.as_bytes());
+        warn("not freed", &kept);
     }
     let unfinished = list(&[
         ("active request", state.requests.count(|_| true) - idle),
         ("unreceived message", rank().unreceived() + state.messages.count(|_| true)),
     ]);
-    if !unfinished.is_empty() {
+    if unfinished.is_empty() {
+        return Ok(());
+    } else if errhandler::is_fatal(&state.comms.get(abi::COMM_SELF, "comm")?) {
         fail!(ERR_PENDING, "this rank still has {unfinished}");
     }
+    // Hardly any program looks at what `MPI_Finalize` returns, and it has no way to mend this.
+    warn("unfinished", &unfinished);
     Ok(())
 }

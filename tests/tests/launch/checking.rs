@@ -29,6 +29,14 @@ fn each_kind_of_luck_is_found() {
 }
 
 #[test]
+fn a_program_that_has_errors_returned_still_hears_of_unfinished_traffic() {
+    assert_eq!(
+        checked("request-returned").succeeded().stderr,
+        "tutti: rank 0: warning: unfinished at MPI_Finalize: 1 active request\n"
+    );
+}
+
+#[test]
 fn a_right_program_hears_nothing_but_of_its_handles() {
     assert_eq!(checked("right").succeeded().stderr, "");
     assert_eq!(
