@@ -113,10 +113,30 @@ static void big_counts(void) {
     CHECK(large == 5LL << 40 && flag);
 }
 
+static MPI_Aint extent_of_pair(MPI_Datatype first, MPI_Datatype second, MPI_Aint second_at) {
+    MPI_Datatype pair;
+    MPI_Aint lb, extent;
+    MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, second_at}, (MPI_Datatype[]){first, second}, &pair);
+    MPI_Type_get_extent(pair, &lb, &extent);
+    MPI_Type_free(&pair);
+    return extent;
+}
+
+static void resized_members(void) {
+    int version, subversion;
+    MPI_Datatype packed;
+    MPI_Abi_get_version(&version, &subversion);
+    MPI_Type_create_resized(MPI_DOUBLE, 0, 9, &packed);
+    CHECK_EQ(extent_of_pair(packed, packed, 9), 18);
+    CHECK_EQ(extent_of_pair(packed, MPI_CHAR, 20), version < 0 ? 24 : 9);
+    MPI_Type_free(&packed);
+}
+
 int main(void) {
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     bounds();
+    resized_members();
     decoding();
     packing();
     external32();

@@ -86,6 +86,37 @@ static void truncation(void) {
     CHECK(raised_on == was && raised == MPI_ERR_IN_STATUS && got[1] == 0);
 }
 
+/* A code's text is of its own error, or else of its class alone. */
+static void texts_of_kept_codes(void) {
+    enum { MANY = 1000 };
+    int codes[MANY], length;
+    char name[32], text[MPI_MAX_ERROR_STRING];
+    MPI_File file;
+    for (int i = 0; i < MANY; i++) {
+        sprintf(name, "absent-%d-", i);
+        codes[i] = MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+    }
+    CHECK_EQ(codes[0], MPI_ERR_NO_SUCH_FILE);
+    for (int i = 0; i < MANY; i++) {
+        sprintf(name, "absent-%d-", i);
+        CHECK_CLASS(codes[i], MPI_ERR_NO_SUCH_FILE);
+        CHECK_EQ(codes[i] & 0xff, MPI_ERR_NO_SUCH_FILE);
+        if (i == 0 || i >= MANY - 256) check_message(codes[i], "MPI_File_open", name);
+        MPI_Error_string(codes[i], text, &length);
+        CHECK_MSG(strstr(text, name) || !strstr(text, "absent"), "\"%s\" is not about %s", text, name);
+    }
+    for (int tag = -5; tag > -8; tag--) {
+        MPI_Request request;
+        MPI_Status status;
+        int data[8] = {0};
+        MPI_Irecv(data, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+        MPI_Send(data + 1, -tag, MPI_INT, 0, 0, MPI_COMM_SELF);
+        CHECK_EQ(MPI_Waitall(1, &request, &status), MPI_ERR_IN_STATUS);
+        sprintf(name, "%d bytes", -tag * 4);
+        check_message(status.MPI_ERROR, "MPI_ERR_TRUNCATE", name);
+    }
+}
+
 static void own_codes(void) {
     int class, code, *last, flag;
     MPI_Add_error_class(&class);
@@ -109,6 +140,7 @@ int main(void) {
     bad_messages(MPI_COMM_WORLD);
     stale_handles();
     truncation();
+    texts_of_kept_codes();
     own_codes();
     MPI_Finalize();
     return 0;

@@ -2,6 +2,7 @@
 #ifndef FILE_CHECK_H
 #define FILE_CHECK_H
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,14 +14,19 @@
 static int rank, size;
 static char folder[] = "files-XXXXXX";
 
-static inline void start(void) {
-    MPI_Init(NULL, NULL);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
+/* The ranks of `comm` move to a new folder. */
+static inline void enter_folder(MPI_Comm comm) {
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
     CHECK(!chdir(getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp"));
     CHECK(rank > 0 || mkdtemp(folder));
-    MPI_Bcast(folder, sizeof folder, MPI_CHAR, 0, MPI_COMM_WORLD);
+    MPI_Bcast(folder, sizeof folder, MPI_CHAR, 0, comm);
     CHECK(!chdir(folder));
+}
+
+static inline void start(void) {
+    MPI_Init(NULL, NULL);
+    enter_folder(MPI_COMM_WORLD);
 }
 
 /* The folder must be empty again: the library leaves no file of its own. */
@@ -50,7 +56,10 @@ static inline MPI_File prefilled(int len, int amode, const char *const *hints) {
 static inline void check_contents(const void *expected, size_t len) {
     char *found = malloc(len + 1);
     MPI_Barrier(MPI_COMM_WORLD);
-    FILE *raw = fopen("data", "r");
+    FILE *raw = fopen("data", "r+");
+    /* The open for writing, the advice and the lock make an NFS client drop all that it has cached. */
+    CHECK(!posix_fadvise(fileno(raw), 0, 0, POSIX_FADV_DONTNEED));
+    CHECK(!fcntl(fileno(raw), F_SETLKW, &(struct flock){.l_type = F_RDLCK}));
     CHECK_EQ(fread(found, 1, len + 1, raw), len);
     CHECK(!memcmp(found, expected, len));
     fclose(raw), free(found);

@@ -2,7 +2,6 @@
 // run: -n 3
 // coarse: it counts the descriptors of its process
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -99,16 +98,25 @@ static void a_full_device(void) {
     OK(MPI_File_close(&file));
 }
 
-/* Short runs would go through a mapping, which has no way to fail. */
+/* The kernel would kill a rank with SIGXFSZ. Only the first rank has the limit, and it resizes and aggregates. */
 static void a_limit_on_size(void) {
     static char bytes[1 << 16];
-    MPI_File file = prefilled(0, MPI_MODE_RDWR, NULL);
+    MPI_File file = prefilled(0, MPI_MODE_RDWR, (const char *const[]){"romio_cb_write", "enable", NULL});
     struct rlimit usual;
     getrlimit(RLIMIT_FSIZE, &usual);
-    signal(SIGXFSZ, SIG_IGN);
+    /* This makes the aggregators' buffers, which count as a file too. */
+    OK(MPI_File_write_all(file, bytes, sizeof bytes, MPI_BYTE, &status));
+    OK(MPI_File_set_size(file, 0));
+    if (rank == 0) setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, usual.rlim_max});
+    CHECK_CLASS(MPI_File_set_size(file, 4097), MPI_ERR_IO);
+    CHECK_CLASS(MPI_File_preallocate(file, 4097), MPI_ERR_IO);
+    int code = MPI_File_write_at_all(file, 0, bytes, sizeof bytes, MPI_BYTE, &status);
+    CHECK_CLASS(code, MPI_ERR_IO);
+    check_message(code, "data", "ulimit -f");
+    OK(MPI_File_write_at(file, 4095, bytes, 1, MPI_BYTE, &status));
+    CHECK_CLASS(MPI_File_write_at(file, 4095, bytes, 2, MPI_BYTE, &status), rank == 0 ? MPI_ERR_IO : MPI_SUCCESS);
     view_every(file, rank, MPI_BYTE, 8, "native");
-    if (is_last) setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, usual.rlim_max});
-    CHECK_CLASS(MPI_File_write(file, bytes, sizeof bytes, MPI_BYTE, &status), is_last ? MPI_ERR_IO : MPI_SUCCESS);
+    CHECK_CLASS(MPI_File_write(file, bytes, 600, MPI_BYTE, &status), rank == 0 ? MPI_ERR_IO : MPI_SUCCESS);
     setrlimit(RLIMIT_FSIZE, &usual);
     OK(MPI_File_close(&file));
 }

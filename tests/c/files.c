@@ -10,6 +10,8 @@
 static const char *const AGGREGATED[] = {"romio_cb_write", "enable", "romio_cb_read", "enable", "cb_nodes", "4", NULL};
 static const char *const SIEVED[] = {"romio_ds_write", "enable", "striping_unit", "1024", NULL};
 static MPI_Status status;
+/* Any argument asks for short races, as an emulated machine needs. */
+static int is_brief;
 
 static void short_reads(const char *const *hints) {
     MPI_File file = prefilled(10, MPI_MODE_RDONLY, hints);
@@ -47,22 +49,22 @@ static void ranks_with_nothing(const char *const *hints) {
 
 /* Rank 0 writes the even ints through a view while rank 1 writes the odd ones singly. */
 static void holes_of_one_writer(const char *const *hints) {
-    enum { INTS = 4000 };
-    static int ints[INTS];
-    MPI_File file = prefilled(sizeof ints, MPI_MODE_RDWR, hints);
+    static int ints[4000];
+    int count = is_brief ? 100 : 4000, rounds = is_brief ? 2 : 20;
+    MPI_File file = prefilled(4 * count, MPI_MODE_RDWR, hints);
     view_every(file, 0, MPI_INT, rank == 0 ? 8 : 4, "native");
-    for (int round = 0; round < 20; round++) {
-        for (int i = 0; i < INTS; i++) ints[i] = round;
-        for (int i = 0; rank == 0 && i < 20; i++) OK(MPI_File_write_at(file, 0, ints, INTS / 2, MPI_INT, &status));
-        for (int i = 1; rank == 1 && i < INTS; i += 2) OK(MPI_File_write_at(file, i, ints, 1, MPI_INT, &status));
-        check_contents(ints, sizeof ints);
+    for (int round = 0; round < rounds; round++) {
+        for (int i = 0; i < count; i++) ints[i] = round;
+        for (int i = 0; rank == 0 && i < rounds; i++) OK(MPI_File_write_at(file, 0, ints, count / 2, MPI_INT, &status));
+        for (int i = 1; rank == 1 && i < count; i += 2) OK(MPI_File_write_at(file, i, ints, 1, MPI_INT, &status));
+        check_contents(ints, 4 * count);
     }
     OK(MPI_File_close(&file));
 }
 
 /* The lower half of the ranks write 100 bytes each, `gap` apart. */
 static void holes_between_ranks(int gap) {
-    char expected[2000];
+    char expected[120 * size];
     int writers = size > 4 ? size / 2 : size, offset = 7 + rank * (100 + gap);
     MPI_File file = prefilled(sizeof expected, MPI_MODE_RDWR, AGGREGATED);
     memset(expected, UNTOUCHED, sizeof expected);
@@ -91,29 +93,29 @@ static void pointers(void) {
     OK(MPI_File_close(&file));
 }
 
-/* Rank 0 starts its calls only after the others have returned from theirs. */
-static void nonblocking_collectives(void) {
+/* Rank 0 starts its calls only after the others have returned from theirs. Many pending calls are parked. */
+static void nonblocking_collectives(int calls) {
     MPI_File file = prefilled(0, MPI_MODE_RDWR, AGGREGATED);
-    MPI_Request requests[2];
-    int values[] = {rank, size + rank}, expected[32];
+    MPI_Request requests[calls];
+    int expected[calls * size];
+    for (int i = 0; i < calls * size; i++) expected[i] = i;
     view_every(file, 4 * rank, MPI_INT, 4 * size, "native");
     if (rank == 0) MPI_Barrier(MPI_COMM_WORLD);
-    for (int i = 0; i < 2; i++) OK(MPI_File_iwrite_all(file, values + i, 1, MPI_INT, requests + i));
+    for (int i = 0; i < calls; i++) OK(MPI_File_iwrite_all(file, expected + i * size + rank, 1, MPI_INT, requests + i));
     if (rank > 0) MPI_Barrier(MPI_COMM_WORLD);
-    for (int i = 2; i--;) OK(MPI_Wait(requests + i, &status));
-    for (int i = 0; i < 2 * size; i++) expected[i] = i;
-    check_contents(expected, 8 * size);
+    for (int i = calls; i--;) OK(MPI_Wait(requests + i, &status));
+    check_contents(expected, sizeof expected);
     OK(MPI_File_close(&file));
 }
 
 /* All ranks write the same strided bytes, and a reader only ever sees one rank's. */
 static void atomic_mode(void) {
     MPI_File file = prefilled(8000, MPI_MODE_RDWR, NULL);
-    char mine[2000], seen[2000];
+    char mine[is_brief ? 50 : 2000], seen[sizeof mine];
     memset(mine, rank, sizeof mine);
     view_every(file, 0, MPI_BYTE, 4, "native");
     OK(MPI_File_set_atomicity(file, 1));
-    for (int round = 0; round < 50; round++) {
+    for (int round = 0; round < (is_brief ? 5 : 50); round++) {
         OK(MPI_File_write_at(file, 0, mine, sizeof mine, MPI_BYTE, &status));
         OK(MPI_File_read_at(file, 0, seen, sizeof seen, MPI_BYTE, &status));
         CHECK(!memcmp(seen, seen + 1, sizeof seen - 1));
@@ -140,6 +142,28 @@ static void external32(void) {
     OK(MPI_File_close(&file));
 }
 
+/* The file ends inside the one element, and inside its fourth item. */
+static void short_external32_read(void) {
+    struct record {
+        short tag;
+        long values[4];
+    } record = {7, {1, -2, 3, 4}}, back = {9, {9, 9, 9, 9}};
+    MPI_File file = prefilled(0, MPI_MODE_RDWR, NULL);
+    MPI_Datatype type;
+    int items;
+    MPI_Type_create_struct(2, (int[]){1, 4}, (MPI_Aint[]){0, 8}, (MPI_Datatype[]){MPI_SHORT, MPI_LONG}, &type);
+    MPI_Type_commit(&type);
+    OK(MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "external32", MPI_INFO_NULL));
+    OK(MPI_File_write_at_all(file, 0, &record, rank == 0, type, &status));
+    OK(MPI_File_set_size(file, 2 + 4 + 4 + 3));
+    OK(MPI_File_read_at(file, 0, &back, 1, type, &status));
+    MPI_Get_elements(&status, type, &items);
+    CHECK_EQ(items, 3);
+    CHECK(back.tag == 7 && !memcmp(back.values, (long[]){1, -2, 9, 9}, sizeof back.values));
+    MPI_Type_free(&type);
+    OK(MPI_File_close(&file));
+}
+
 static int one_byte(MPI_Datatype datatype, MPI_Aint *extent, void *state) {
     (void)state, *extent = 1;
     return datatype == MPI_INT ? MPI_SUCCESS : MPI_ERR_TYPE;
@@ -152,7 +176,9 @@ static int to_digits(void *ints, MPI_Datatype datatype, int count, void *digits,
 
 static int from_digits(void *ints, MPI_Datatype datatype, int count, void *digits, MPI_Offset position, void *zero) {
     for (int i = 0; i < count; i++) ((int *)ints)[position + i] = ((char *)digits)[i] - *(char *)zero;
-    return datatype != MPI_INT;
+    int bytes;
+    MPI_Type_size(datatype, &bytes);
+    return bytes % sizeof(int) != 0;
 }
 
 static void registered_representation(void) {
@@ -166,12 +192,18 @@ static void registered_representation(void) {
     check_contents("407", 3);
     OK(MPI_File_read_at(file, 1, values, 3, MPI_INT, &status));
     CHECK(count_of(&status, MPI_INT) == 2 && values[0] == 0 && values[1] == 7);
+    MPI_Datatype triple;
+    MPI_Type_contiguous(3, MPI_INT, &triple);
+    MPI_Type_commit(&triple);
+    OK(MPI_File_read_at(file, 2, values, 1, triple, &status));
+    CHECK(count_of(&status, MPI_INT) == 1 && values[0] == 7 && values[1] == 7 && values[2] == 7);
+    MPI_Type_free(&triple);
     OK(MPI_File_close(&file));
 }
 
 /* Rank 0's hints count, and one that makes no sense does not. */
 static void hints_in_use(void) {
-    const char *const hints[] = {"cb_buffer_size", rank ? "1" : "8192", "cb_nodes", "99", "romio_cb_read", "maybe", NULL};
+    const char *const hints[] = {"cb_buffer_size", rank ? "1" : "8192", "cb_nodes", "9999", "romio_cb_read", "maybe", NULL};
     MPI_File file = prefilled(0, MPI_MODE_RDWR, hints);
     MPI_Info info;
     char value[3][32] = {""};
@@ -208,7 +240,8 @@ static void a_view_of_a_billion_blocks(void) {
     OK(MPI_File_close(&file));
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    (void)argv, is_brief = argc > 1;
     start();
     a_view_of_a_billion_blocks();
     short_reads(NULL), short_reads(AGGREGATED);
@@ -216,9 +249,10 @@ int main(void) {
     if (size == 2) holes_of_one_writer(NULL), holes_of_one_writer(SIEVED);
     holes_between_ranks(0), holes_between_ranks(13);
     pointers();
-    nonblocking_collectives();
+    nonblocking_collectives(2), nonblocking_collectives(24);
     atomic_mode();
     external32();
+    short_external32_read();
     registered_representation();
     hints_in_use();
     return finish();

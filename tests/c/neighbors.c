@@ -5,13 +5,13 @@
 /* Every neighbourhood collective in every form, on topologies in which one rank is a neighbour several times. */
 #include "check.h"
 
-#define MOST 6
+#define MOST 33
 #define UNTOUCHED (-1)
 
 enum { ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV, ALLTOALLW, OPERATIONS };
 enum { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
 
-static int rank, size;
+static int rank, size, everyone[MOST];
 
 /* Calls one form of a procedure whose arguments, up to the communicator, are the rest. */
 #define CALL(name, suffix, ...)                                                                    \
@@ -83,7 +83,7 @@ static void graphs(void) {
     exercise(comm, 4, sources, (int[]){0, 0, 1, 3});
 
     /* Rank 0 gathers from everyone, so degrees differ and some are 0. */
-    int everyone[MOST] = {0, 1, 2, 3, 4, 5}, zeros[MOST] = {0};
+    int zeros[MOST] = {0};
     MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, (int[]){1}, zeros, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &comm);
     exercise(comm, rank ? 0 : size, everyone, zeros);
 
@@ -97,7 +97,8 @@ static void graphs(void) {
 
 /* Every rank is a neighbour of rank 0, so each must hear of its errors. */
 static void bad_arguments(void) {
-    int out[MOST] = {0}, in[MOST], everyone[MOST] = {0, 1, 2, 3, 4, 5};
+    int out[MOST] = {0}, in[MOST], mine[MOST];
+    for (int i = 0; i < MOST; i++) mine[i] = rank;
     MPI_Comm comm;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Neighbor_allgather(out, 1, MPI_INT, in, 1, MPI_INT, MPI_COMM_WORLD), MPI_ERR_TOPOLOGY);
@@ -108,7 +109,7 @@ static void bad_arguments(void) {
     CHECK_CLASS(MPI_Neighbor_alltoall(rank ? out : MPI_IN_PLACE, 1, MPI_INT, in, 1, MPI_INT, comm), MPI_ERR_BUFFER);
     CHECK_CLASS(MPI_Neighbor_allgather(out, 2, MPI_INT, in, 1, MPI_INT, comm), MPI_ERR_TRUNCATE);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
-    exercise(comm, size, everyone, (int[]){rank, rank, rank, rank, rank, rank});
+    exercise(comm, size, everyone, mine);
 }
 
 int main(int argc, char **argv) {
@@ -116,6 +117,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     CHECK(size <= MOST);
+    for (int i = 0; i < MOST; i++) everyone[i] = i;
     for (int ndims = 1; ndims <= 3; ndims++) {
         grid(ndims, 0, 0);
         grid(ndims, 0, 1);

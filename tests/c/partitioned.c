@@ -156,6 +156,8 @@ static void mistakes(void) {
     MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Psend_init(out, -1, 1, MPI_INT, next, 0, world, MPI_INFO_NULL, pair), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Psend_init(out, 0, 1, MPI_INT, next, 0, world, MPI_INFO_NULL, pair), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Precv_init(in, 0, 1, MPI_INT, previous, 0, world, MPI_INFO_NULL, pair), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Psend_init(out, 1, -1, MPI_INT, next, 0, world, MPI_INFO_NULL, pair), MPI_ERR_COUNT);
     CHECK_CLASS(MPI_Precv_init(in, 1, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, MPI_INFO_NULL, pair), MPI_ERR_RANK);
     CHECK_CLASS(MPI_Precv_init(in, 1, 1, MPI_INT, 0, MPI_ANY_TAG, world, MPI_INFO_NULL, pair), MPI_ERR_TAG);
@@ -169,6 +171,8 @@ static void mistakes(void) {
     CHECK_CLASS(MPI_Parrived(pair[0], 0, &flag), MPI_ERR_REQUEST);
     CHECK_CLASS(MPI_Parrived(pair[1], 1, &flag), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Pready_range(2, 4, pair[0]), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Cancel(&pair[0]), MPI_ERR_REQUEST);
+    CHECK_CLASS(MPI_Cancel(&pair[1]), MPI_ERR_REQUEST);
     CHECK_CLASS(MPI_Pready_range(2, 1, pair[0]), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Pready_list(3, (int[]){0, 1, 0}, pair[0]), MPI_ERR_ARG);
     CHECK_EQ(MPI_Pready(3, pair[0]), MPI_SUCCESS);

@@ -1,5 +1,7 @@
 // run: -n 2
 // run: -n 2 TUTTI_SINGLE_COPY=on
+// run: -n 2 TUTTI_PATH_TIMING=off
+// run: -n 2 TUTTI_COPY_TAKEOVER=off TUTTI_REWRITE_TIMING=off
 // run: -n 6
 /* Traffic that goes on for long enough that the library changes its ways: pools run out, buffers move to huge pages,
  * and a communicator is remembered. */

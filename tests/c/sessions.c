@@ -161,16 +161,10 @@ static void exercise(void) {
     buffers();
 }
 
-/* The world model has ended the job's network, if there was one. */
 static void after_the_world(void) {
-    MPI_Session session;
     MPI_Init(NULL, NULL);
     MPI_Finalize();
-    if (getenv("TUTTI_TRANSPORT")) {
-        CHECK_CLASS(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session), MPI_ERR_OTHER);
-    } else {
-        exercise();
-    }
+    exercise();
 }
 
 int main(void) {

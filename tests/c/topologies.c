@@ -84,6 +84,13 @@ static void grid(void) {
     CHECK_CLASS(MPI_Cart_coords(comm, rows * columns, 2, coords), MPI_ERR_RANK);
     CHECK_CLASS(MPI_Cart_coords(comm, 0, 1, coords), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Cart_shift(comm, 2, 1, &before, &after), MPI_ERR_DIMS);
+    MPI_Cart_sub(comm, INTS(0, 0), &line);
+    CHECK(line != MPI_COMM_NULL);
+    MPI_Comm_size(line, &found);
+    CHECK_EQ(found, 1);
+    MPI_Cartdim_get(line, &found);
+    CHECK_EQ(found, 0);
+    MPI_Comm_free(&line);
     CHECK_CLASS(MPI_Cart_sub(comm, rank ? INTS(1, 1) : NULL, &line), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Graph_neighbors_count(comm, 0, &found), MPI_ERR_TOPOLOGY);
     CHECK_CLASS(MPI_Cartdim_get(WORLD, &found), MPI_ERR_TOPOLOGY);

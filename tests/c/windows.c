@@ -208,7 +208,7 @@ static void shared_memory(void) {
     CHECK_EQ(bytes, size > 1 ? 3 : 0);
     for (int other = 1; other < size; other++, first += bytes) {
         MPI_Win_shared_query(win, other, &bytes, &unit, &theirs);
-        CHECK(theirs == first && bytes == other * 3 && unit == 1 && theirs[bytes - 1] == 'a' + other);
+        CHECK(theirs == first && bytes == other * 3 && unit == 1 && theirs[bytes - 1] == (char)('a' + other));
     }
     MPI_Win_free(&win);
     MPI_Comm_free(&node);

@@ -15,7 +15,10 @@ static __thread int per_thread = 7;
 
 __attribute__((constructor)) static void construct(void) { allocated = calloc(1, sizeof *allocated); }
 
-__attribute__((destructor)) static void destruct(void) { printf("%d has gone\n", *allocated); }
+__attribute__((destructor)) static void destruct(void) {
+    if (rank >= 2) MPI_Finalize();
+    printf("%d has gone\n", *allocated);
+}
 
 static int count_calls(void) {
     static int calls;
@@ -71,7 +74,7 @@ int main(int argc, char **argv) {
     usleep(1000);
     CHECK(getcwd(path, sizeof path) && strcmp(strrchr(path, '/') + 1, folder) == 0);
     CHECK(preset == 42 + rank && per_thread == 7 + rank && *allocated == rank && count_calls() == 2);
-    MPI_Finalize();
+    if (rank < 2) MPI_Finalize();
     if (rank % 2) exit(0);
     MPIX_Usleep(1000);
     return 0;

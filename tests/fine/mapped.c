@@ -8,12 +8,15 @@ static int arrivals, actions;
 
 /* Waits for the process's other ranks with no message. */
 static int join(int argc, char **argv) {
-    int rank, first, count;
+    int rank, first, count, size, processes;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPIX_Get_collocated_startrank(&first);
     MPIX_Get_collocated_size(&count);
     CHECK(count == atoi(argv[1]) && first == rank / count * count);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPIX_Get_n_size(&processes);
+    CHECK_EQ(processes * count, size);
     double start = MPI_Wtime();
     MPIX_Usleep(2000);
     CHECK(MPI_Wtime() - start >= 0.002);

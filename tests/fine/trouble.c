@@ -34,6 +34,7 @@ int main(int argc, char **argv) {
     if (!strcmp(trouble, "array")) leap();
     if (!strcmp(trouble, "exit")) exit(3);
     if (!strcmp(trouble, "abort")) MPI_Abort(MPI_COMM_WORLD, 4);
+    if (!strcmp(trouble, "exec")) execvp("true", argv);
     if (!strcmp(trouble, "thread")) pthread_create(&thread, NULL, linger, NULL);
     if (!strcmp(trouble, "receive")) MPI_Recv(NULL, 0, MPI_INT, 2, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (!strcmp(trouble, "spawn"))

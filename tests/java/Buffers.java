@@ -66,7 +66,7 @@ final class Buffers extends Check {
     }
 
     static void mistakes() throws MPIException {
-        Datatype backwards = committed(Datatype.createVector(2, 1, -1, INT));
+        Datatype backwards = committed(Datatype.createVector(2, 1, -2, INT));
         Datatype spread = committed(Datatype.createVector(2, 1, 2, INT));
         for (Object two : List.of(new int[2], direct(0, 0), MPI.slice(new int[3], 1), MPI.newByteBuffer(11))) {
             fails(MPI.ERR_BUFFER, () -> WORLD.send(two, 3, INT, rank, 0));

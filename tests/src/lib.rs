@@ -19,7 +19,7 @@ use tempfile::TempDir;
 pub use tutti_gen::Abi;
 
 /// The most that one command may take. It is there to end a hang, and says nothing of speed.
-const TIME_LIMIT: Timespec = Timespec { tv_sec: 120, tv_nsec: 0 };
+const TIME_LIMIT_SECONDS: i64 = 120;
 
 /// The installation under test, which is brought up to date on first use.
 pub fn prefix() -> &'static Path {
@@ -62,7 +62,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Compiles a C file, which may include `check.h`, into a program of the same name under `target`.
+/// Compiles a C file or a folder of them, which may include `check.h`, into a program of the same name under `target`.
 pub fn compile(source: &Path) -> PathBuf {
     compile_for(Abi::Mpich, source)
 }
@@ -75,12 +75,23 @@ pub fn compile_for(abi: Abi, source: &Path) -> PathBuf {
     std::fs::create_dir_all(program.parent().unwrap()).unwrap();
     let mut mpicc = command(prefix_with(abi).join("bin").join(wrapper));
     mpicc.args(["-Wall", "-Wextra", "-Werror", "-O1", "-g", "-pthread", "-I"]).arg(xtask::root().join("tests/c"));
-    run(mpicc.arg(source).arg("-o").arg(&program).arg("-lm")).succeeded();
+    if source.is_dir() {
+        let files = std::fs::read_dir(source).unwrap().map(|entry| entry.unwrap().path());
+        mpicc.args(files.filter(|path| path.extension() == Some("c".as_ref())));
+    } else {
+        mpicc.arg(source);
+    }
+    run(mpicc.arg("-o").arg(&program).arg("-lm")).succeeded();
     program
 }
 
 /// Runs a command in an empty folder, within the time limit, and then kills what is left of its process group.
 pub fn run(command: &mut Command) -> Outcome {
+    run_within(TIME_LIMIT_SECONDS, command)
+}
+
+/// The same with another limit.
+pub fn run_within(seconds: i64, command: &mut Command) -> Outcome {
     let folder = TempDir::new().unwrap();
     let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
     command.current_dir(&folder).process_group(0).stdin(Stdio::null());
@@ -90,14 +101,14 @@ pub fn run(command: &mut Command) -> Outcome {
     // The child is reaped last, so that its number cannot pass to another group before the kill.
     let pid = Pid::from_child(&child);
     let ended = pidfd_open(pid, PidfdFlags::empty()).unwrap();
-    let wait = || poll(&mut [PollFd::new(&ended, PollFlags::IN)], Some(&TIME_LIMIT));
+    let wait = || poll(&mut [PollFd::new(&ended, PollFlags::IN)], Some(&Timespec { tv_sec: seconds, tv_nsec: 0 }));
     let in_time = rustix::io::retry_on_intr(wait).unwrap() == 1;
     kill_process_group(pid, Signal::KILL).unwrap();
     let status = child.wait().unwrap();
 
     let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
     let outcome = Outcome { status, stdout: contents(stdout), stderr: contents(stderr) };
-    assert!(in_time, "still running after {} s: {outcome}", TIME_LIMIT.tv_sec);
+    assert!(in_time, "still running after {seconds} s: {outcome}");
     outcome
 }
 

@@ -2,6 +2,7 @@
 //! The runs on the standard ABI's have names that start with `standard-abi/`.
 //! The first run with several ranks is repeated over TCP, and the largest on uneven pretend hosts.
 //! The largest is also repeated with fine-grain ranks, unless a `// coarse: REASON` line says why it cannot be.
+//! The tests in [`CROWDS`] also run with more than 16 ranks on a host.
 //! A test with a `// memory: N GiB` line is skipped where that much is not free.
 
 use std::fs;
@@ -11,6 +12,20 @@ use std::sync::{Arc, OnceLock};
 
 use libtest_mimic::{Arguments, Trial};
 use tutti_tests::{Abi, command, compile_for, run};
+
+/// The tests of collectives, windows and files that suit any number of ranks.
+const CROWDS: [&str; 9] = [
+    "collectives",
+    "collective_backlog",
+    "collective_errors",
+    "collective_lengths",
+    "collective_reductions",
+    "neighbors",
+    "windows",
+    "files",
+    "file_errors",
+];
+const CROWDED_RUNS: [&str; 3] = ["-n 17", "-n 33", "-n 19 -launcher fork -hosts a:17,b:2"];
 
 fn main() -> ExitCode {
     let files = fs::read_dir(xtask::root().join("tests/c")).unwrap().map(|entry| entry.unwrap().path());
@@ -61,7 +76,8 @@ fn trials(abi: Abi, source: &Path) -> Vec<Trial> {
     };
     let may_be_fine = !text.lines().any(|line| line.starts_with("// coarse: "));
     let repeats = if abi == Abi::Mpich { repeats(&runs, may_be_fine) } else { Vec::new() };
-    runs.iter().copied().chain(repeats.iter().map(String::as_str)).map(trial).collect()
+    let crowded = CROWDED_RUNS.into_iter().filter(|_| CROWDS.contains(&&*name));
+    runs.iter().copied().chain(repeats.iter().map(String::as_str)).chain(crowded).map(trial).collect()
 }
 
 /// Runs that choose their own transport or hosts are left alone.

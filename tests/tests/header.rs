@@ -53,8 +53,14 @@ const FOR_FORTRAN: &[&str] = &[
 ];
 
 /// What `fgmpi.h` declares.
-const FOR_FGMPI: &[&str] =
-    &["FGmpiexec", "MPIX_Get_collocated_size", "MPIX_Get_collocated_startrank", "MPIX_Usleep", "MPIX_Yield"];
+const FOR_FGMPI: &[&str] = &[
+    "FGmpiexec",
+    "MPIX_Get_collocated_size",
+    "MPIX_Get_collocated_startrank",
+    "MPIX_Get_n_size",
+    "MPIX_Usleep",
+    "MPIX_Yield",
+];
 
 /// A new folder that holds our header.
 fn folder(abi: Abi) -> TempDir {

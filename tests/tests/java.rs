@@ -50,6 +50,7 @@ programs! {
     communicators: "Communicators" on "4",
     datatypes: "Datatypes" on "1",
     files: "Files" on "2",
+    idioms: "Idioms" on "2",
     messages: "Messages" on "2",
     processes: "Processes" on "2",
     windows: "Windows" on "2",

@@ -25,3 +25,16 @@ fn tutti_info_reads_the_environment() {
     assert!(refused.status == 1 && refused.stderr.contains("must be a whole number"), "{refused}");
     assert_eq!(run(command("tutti").arg("dance")).status, 1);
 }
+
+#[test]
+fn tutti_info_shows_the_machine() {
+    let real = run(command("tutti").arg("info")).succeeded();
+    let threads = run(&mut std::process::Command::new("nproc")).succeeded().stdout;
+    assert!(real.stdout.contains(&format!("- Hardware threads: {threads}")), "{real}");
+    let pretend = run(command("tutti").arg("info").env("TUTTI_MACHINE", "2x32x2")).succeeded();
+    for line in ["- Sockets: 2, with CPUs 0-63; 64-127\n", "- Cores: 64\n", "- Hardware threads: 128\n"] {
+        assert!(pretend.stdout.contains(line), "{pretend}");
+    }
+    let refused = run(command("tutti").arg("info").env("TUTTI_MACHINE", "2x32"));
+    assert!(refused.status == 1 && refused.stderr.contains("such as 2x32x2"), "{refused}");
+}

@@ -193,3 +193,44 @@ fn bad_files_are_refused_or_read_as_far_as_they_are_whole() {
         assert!(outcome.status == status && outcome.stderr.contains(complaint), "{script}: {outcome}");
     }
 }
+
+#[test]
+fn only_an_earlier_trace_or_page_is_replaced() {
+    for command in [
+        "mpiexec --trace other $traced traffic",
+        "TUTTI_TRACE=other $traced traffic",
+        "mpiexec -n 2 env TUTTI_TRACE=other $traced traffic",
+        "cp -r t.json.logs other.logs; tutti merge other",
+        "tutti report t.json --html other",
+        "mkdir u.logs; ln other u.logs/a.tuttilog; mpiexec --trace u $traced traffic",
+    ] {
+        let before = "mpiexec --trace t.json $traced traffic; echo '{\"steps\": 1}' >other";
+        let outcome = shell(&format!("{before}; {command} || cat other")).succeeded();
+        assert!(
+            outcome.stdout == "{\"steps\": 1}\n" && outcome.stderr.contains("left as it is"),
+            "{command}: {outcome}"
+        );
+    }
+    let twice = "for _ in 1 2; do mpiexec --trace $t $traced traffic; tutti report $t --html page; done";
+    shell(&format!("t=$'\\xe9'; mkdir $t.logs; echo >$t.logs/notes; {twice}; test $(ls $t.logs | wc -l) = 2"))
+        .succeeded();
+}
+
+#[test]
+fn a_trace_survives_a_job_that_fails_to_start() {
+    let failing = [
+        "mpiexec --trace t.json ./absent",
+        "mpiexec --trace t.json true",
+        "TUTTI_TRANSPORT=shm mpiexec -launcher fork -hosts a,b --trace t.json $traced traffic",
+    ];
+    let failing = failing.map(|job| format!("if {job}; then exit 9; fi;")).concat();
+    let first = "mpiexec -n 2 --trace t.json $traced traffic; cp t.json kept";
+    Trace::of(&format!("{first}; {{ {failing} }} 2>errors; cmp t.json kept; tutti merge t.json")).check_traffic(2);
+}
+
+#[test]
+fn a_limit_on_files_stops_the_trace_and_not_the_job() {
+    let outcome = shell("ulimit -f 16; mpiexec -n 2 --trace t.json $traced abort");
+    let complaints = outcome.stderr.matches("files are limited to 16384 bytes (ulimit -f)").count();
+    assert_eq!((outcome.status, complaints), (3, 3), "{outcome}");
+}

@@ -18,7 +18,7 @@ Usage: cargo xtask install --prefix DIR [--dev [--abi]]  build, and install a tr
        cargo xtask dist [--out DIR]                      make a tarball and a wheel
        cargo xtask bench [GROUP...]                      time Tutti beside other libraries (see its --help)
        cargo xtask bench languages                       time a ping-pong from each language
-       cargo xtask bench scaling                         count the messages of up to 10,000 simulated ranks
+       cargo xtask bench scaling                         count what calls cost on up to 12,800 simulated ranks
        cargo xtask conformance SUITE [TEST...]           run MPICH's or mpi4py's tests (see its --help)
 
 --dev      build quickly and with debug assertions, not for speed, and leave out the standard ABI
@@ -37,7 +37,7 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
         let arguments = Vec::from_iter(parser.raw_args()?);
         return match (task.as_str(), arguments.as_slice()) {
             ("bench", [only]) if only == "languages" => languages::bench(),
-            ("bench", [only]) if only == "scaling" => run(cargo("run").args(["-p=tutti-core", "--example=scaling"])),
+            ("bench", [only]) if only == "scaling" => run(cargo("run").args(["-p=tutti-io", "--example=scaling"])),
             _ => tool(&task, &arguments),
         };
     }

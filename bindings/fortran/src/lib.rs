@@ -1,10 +1,11 @@
-//! The Fortran library. It has no state: each entry point converts its arguments and calls `libmpi.so.12`.
+//! The Fortran library. Each entry point converts its arguments and calls `libmpi.so.12`.
 //!
 //! `tutti_gen::fortran` writes the entry points, and the modules here are what they convert with. Everything rests on
 //! the caller's word that an argument is what the standard says, which is the promise behind each `unsafe fn`.
 
 #![allow(clippy::missing_safety_doc, reason = "one promise covers the crate")]
 
+mod address_map;
 mod callback;
 mod integer;
 mod module;
@@ -26,7 +27,7 @@ mod entry {
     use crate::integer::{Index, Indices, Widened, unused, widened};
     use crate::module::derived_type;
     use crate::section::{Call, Descriptor, Staged};
-    use crate::sentinel::{self, Detached, choice};
+    use crate::sentinel::{self, Detached};
     use crate::text::{Room, Text, TextOut, WordLists, Words};
     use crate::{NULL, Ref, callback, report};
 

@@ -60,7 +60,7 @@ impl Descriptor {
 
     #[inline(always)]
     pub fn start(&self) -> Ref {
-        sentinel::f08_choice(self.base)
+        sentinel::in_c(self.base)
     }
 
     /// An array of `class(*)` is declared as one of pointers, and only its span has the size of what it holds.

@@ -89,7 +89,7 @@ unsafe fn is_significant(list: Ref, root: Ref, comm: Ref) -> bool {
     // SAFETY: the caller's promise.
     unsafe {
         PMPI_Comm_rank(comm.read(), (&mut rank).into());
-        rank == root.read() && !sentinel::is_no_arguments(list)
+        rank == root.read() && sentinel::in_c(list) != NULL
     }
 }
 

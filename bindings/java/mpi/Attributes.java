@@ -13,14 +13,15 @@ final class Attributes {
     static final Attributes OF_TYPE = new Attributes("MPI_Type");
     static final Attributes OF_WIN = new Attributes("MPI_Win");
 
-    private record Value(Object object) {}
+    /** It has its key, since a value outlives {@link #freeKey} and C code may then get the same number. */
+    private record Value(int key, Object object) {}
 
     private static final Map<Long, Value> VALUES = new ConcurrentHashMap<>();
     private static final AtomicLong LAST_TICKET = new AtomicLong();
 
     /** The start of the names of this kind's procedures. */
     private final String prefix;
-    /** The keys that Java made. The others' values are not tickets. */
+    /** The keys that Java made and has not freed. No other key may be given a ticket. */
     private final Set<Integer> keys = ConcurrentHashMap.newKeySet();
 
     private Attributes(String prefix) {
@@ -34,7 +35,7 @@ final class Attributes {
     }
 
     static long copy(long ticket) {
-        return store(VALUES.getOrDefault(ticket, new Value(null)));
+        return store(VALUES.getOrDefault(ticket, new Value(MPI_KEYVAL_INVALID, null)));
     }
 
     static void discard(long ticket) {
@@ -55,7 +56,7 @@ final class Attributes {
 
     void set(Handle object, int key, Object value) throws MPIException {
         if (!keys.contains(key)) throw new MPIException(MPI_ERR_KEYVAL, key + " is not a key from createKeyval");
-        long ticket = store(new Value(value));
+        long ticket = store(new Value(key, value));
         try {
             Call.of(prefix + "_set_attr", object, key, ticket).run();
         } catch (MPIException failure) {
@@ -68,7 +69,8 @@ final class Attributes {
         long[] valueAndFlag = Call.of(prefix + "_get_attr", object, key).numbers(2);
         long value = valueAndFlag[0];
         if (valueAndFlag[1] == 0) return null;
-        if (keys.contains(key)) return VALUES.getOrDefault(value, new Value(null)).object();
+        Value stored = VALUES.get(value);
+        if (stored != null && stored.key() == key) return stored.object();
         return switch (key) {
             case MPI_TAG_UB, MPI_HOST, MPI_IO, MPI_WTIME_IS_GLOBAL, MPI_APPNUM, MPI_LASTUSEDCODE, MPI_UNIVERSE_SIZE,
                     MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL ->

@@ -66,8 +66,11 @@ final class Call {
     /** Throws the exception for an error code, unless it is success. */
     static void check(int code) throws MPIException {
         if (code == MPI_SUCCESS) return;
-        int errorClass = of("MPI_Error_class", code).anytime().integer();
-        throw new MPIException(code, errorClass, of("MPI_Error_string", code).anytime().text(MPI_MAX_ERROR_STRING));
+        throw new MPIException(classOf(code), of("MPI_Error_string", code).anytime().text(MPI_MAX_ERROR_STRING));
+    }
+
+    static int classOf(int code) throws MPIException {
+        return of("MPI_Error_class", code).anytime().integer();
     }
 
     /** The text before the first NUL. */

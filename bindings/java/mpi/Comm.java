@@ -167,9 +167,14 @@ public class Comm extends Reductions implements Freeable, Cloneable {
         Attributes.OF_COMM.set(this, keyval, value);
     }
 
-    /** The value, or null if there is none. A predefined attribute is an Integer. */
+    /**
+     * The value, or null if there is none. A predefined attribute is an Integer. The world always has a
+     * {@link MPI#UNIVERSE_SIZE}, which is its own size unless the launcher gave another.
+     */
     public Object getAttr(int keyval) throws MPIException {
-        return Attributes.OF_COMM.get(this, keyval);
+        Object value = Attributes.OF_COMM.get(this, keyval);
+        if (value == null && keyval == MPI_UNIVERSE_SIZE && handle == MPI_COMM_WORLD) return getSize();
+        return value;
     }
 
     public void deleteAttr(int keyval) throws MPIException {

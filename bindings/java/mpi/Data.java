@@ -97,7 +97,7 @@ final class Data extends Call.Argument {
 
     /** Only the address of {@code bytes} bytes at {@code position} in an array. */
     static Data packed(Use use, byte[] array, int position, int bytes) throws MPIException {
-        MPI.PACKED.layout().requireWithin(position, bytes, array.length);
+        MPI.PACKED.layout().requireWithin(position, bytes, array, array.length);
         return new Data(use, array, new Memory(array, position, bytes)).add(0, bytes, MPI.PACKED);
     }
 
@@ -113,7 +113,7 @@ final class Data extends Call.Argument {
 
     private Data add(long offset, long count, Datatype type) throws MPIException {
         Layout layout = type.committedLayout();
-        layout.requireWithin(offset, count, memory.bytes());
+        layout.requireWithin(offset, count, buffer, memory.bytes());
         if (count > 0 && layout.size() > 0) pieces.add(new Piece(offset, count, (int) type.handle, layout));
         return this;
     }

@@ -89,10 +89,10 @@ public final class Datatype extends Handle implements Freeable, Cloneable {
         isCommitted = true;
     }
 
-    /** {@code MPI_Type_free}. */
+    /** {@code MPI_Type_free}. A null datatype stays as it is. */
     @Override
     public void free() throws MPIException {
-        release("MPI_Type_free");
+        if (!isNull()) release("MPI_Type_free");
     }
 
     public boolean isNull() {

@@ -122,14 +122,22 @@ public class Intracomm extends Comm {
         return reducing("MPI_Iscan", buf, count, type, op).start();
     }
 
+    /** The first process gets no result from an exclusive scan, so it needs no buffer for one. */
+    private Call exclusive(String procedure, Object sendbuf, Object recvbuf, int count, Datatype type, Op op)
+            throws MPIException {
+        if (shape().rank() > 0) return reducing(procedure, sendbuf, recvbuf, count, type, op);
+        return Call.of(procedure, Data.address(Data.Use.READ, sendbuf, count, type), null, count,
+                new Reduction(type, op), this);
+    }
+
     /** {@code MPI_Exscan}. */
     public final void exScan(Object sendbuf, Object recvbuf, int count, Datatype type, Op op) throws MPIException {
-        reducing("MPI_Exscan", sendbuf, recvbuf, count, type, op).run();
+        exclusive("MPI_Exscan", sendbuf, recvbuf, count, type, op).run();
     }
 
     /** {@code MPI_Iexscan}. */
     public final Request iExScan(Buffer sendbuf, Buffer recvbuf, int count, Datatype type, Op op) throws MPIException {
-        return reducing("MPI_Iexscan", sendbuf, recvbuf, count, type, op).start();
+        return exclusive("MPI_Iexscan", sendbuf, recvbuf, count, type, op).start();
     }
 
     public final void exScan(Object buf, int count, Datatype type, Op op) throws MPIException {

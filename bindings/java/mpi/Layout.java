@@ -21,14 +21,19 @@ record Layout(long size, long lb, long extent, long trueLb, long trueExtent) {
         return Math.addExact(trueLb + trueExtent, Math.max(0, Math.multiplyExact(count - 1, extent)));
     }
 
-    /** Checks that {@code count} elements, from the byte {@code offset} on, lie in a buffer of {@code bytes} bytes. */
-    void requireWithin(long offset, long count, long bytes) throws MPIException {
+    /**
+     * Checks that {@code count} elements, from the byte {@code offset} on, lie in a buffer of {@code bytes} bytes. They
+     * may start before a slice, in what it was cut from.
+     */
+    void requireWithin(long offset, long count, Object buffer, long bytes) throws MPIException {
         if (count < 0) throw new MPIException(MPI_ERR_COUNT, "the count is " + count);
         if (count == 0 || size == 0) return;
         try {
             long low = Math.addExact(offset, low(count));
             long high = Math.addExact(offset, high(count));
-            if (low < 0 || high > bytes) throw outside(count, "bytes " + low + " to " + high, bytes);
+            if (low < 0 && low < -Memory.before(buffer) || high > bytes) {
+                throw outside(count, "bytes " + low + " to " + high, bytes);
+            }
         } catch (ArithmeticException overflow) {
             throw outside(count, "more than 2^63 bytes", bytes);
         }

@@ -6,17 +6,11 @@ import static mpi.Abi.*;
 public final class MPIException extends Exception {
     private static final long serialVersionUID = 1;
 
-    private final int errorCode;
     private final int errorClass;
 
-    MPIException(int errorCode, int errorClass, String message) {
-        super(message);
-        this.errorCode = errorCode;
-        this.errorClass = errorClass;
-    }
-
     MPIException(int errorClass, String message) {
-        this(errorClass, errorClass, message);
+        super(message);
+        this.errorClass = errorClass;
     }
 
     /** An error of the class {@link MPI#ERR_OTHER}. */
@@ -30,8 +24,9 @@ public final class MPIException extends Exception {
         initCause(cause);
     }
 
+    /** The same as the class, since programs compare it with {@code MPI.ERR_}. The message tells errors apart. */
     public int getErrorCode() {
-        return errorCode;
+        return errorClass;
     }
 
     public int getErrorClass() {

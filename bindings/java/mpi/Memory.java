@@ -38,6 +38,13 @@ record Memory(Object array, long start, long bytes) {
         return (long) buffer.capacity() * width(buffer);
     }
 
+    /** How many bytes lie before a slice, in the array or the direct buffer that it was cut from. */
+    static long before(Object buffer) {
+        if (!(buffer instanceof Buffer slice)) return 0;
+        if (!slice.isDirect()) return (long) slice.arrayOffset() * width(slice);
+        return Native.owner(slice) instanceof Buffer whole ? Native.address(slice) - Native.address(whole) : 0;
+    }
+
     static int width(Buffer buffer) {
         if (buffer instanceof ByteBuffer) return 1;
         if (buffer instanceof DoubleBuffer || buffer instanceof LongBuffer) return 8;

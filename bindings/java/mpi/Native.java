@@ -71,6 +71,9 @@ final class Native {
     /** Where a direct buffer starts. */
     static native long address(Buffer buffer);
 
+    /** What keeps a direct buffer's memory alive, if it was cut from another and the JDK tells. Otherwise null. */
+    static native Object owner(Buffer buffer);
+
     /** A buffer over memory that it does not own. */
     static ByteBuffer view(long address, int bytes) {
         return wrap(address, bytes).order(ByteOrder.nativeOrder());

@@ -1,5 +1,7 @@
 package mpi;
 
+import static mpi.Abi.*;
+
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 
@@ -17,9 +19,9 @@ abstract class PointToPoint extends Handle {
 
     /** {@code MPI_Send}. */
     public void send(Object buf, int count, Datatype type, int dest, int tag) throws MPIException {
-        if (buf instanceof Buffer direct && direct.isDirect()) {
+        if (buf instanceof Buffer direct && direct.isDirect() && dest != MPI_PROC_NULL) {
             MPI.check();
-            type.committedLayout().requireWithin(0, count, Memory.capacity(direct, false));
+            type.committedLayout().requireWithin(0, count, direct, Memory.capacity(direct, false));
             Call.check(Native.transfer(Direct.SEND, direct, count, (int) type.handle, dest, tag, (int) handle, 0));
         } else {
             sending("MPI_Send", buf, count, type, dest, tag).run();
@@ -28,11 +30,11 @@ abstract class PointToPoint extends Handle {
 
     /** {@code MPI_Recv}. */
     public Status recv(Object buf, int count, Datatype type, int source, int tag) throws MPIException {
-        if (!(buf instanceof Buffer direct && direct.isDirect())) {
+        if (!(buf instanceof Buffer direct && direct.isDirect()) || source == MPI_PROC_NULL) {
             return receiving("MPI_Recv", buf, count, type, source, tag).status();
         }
         MPI.check();
-        type.committedLayout().requireWithin(0, count, Memory.capacity(direct, true));
+        type.committedLayout().requireWithin(0, count, direct, Memory.capacity(direct, true));
         Status status = new Status();
         Arena arena = Arena.current();
         int offset = arena.store(status.words);
@@ -45,21 +47,26 @@ abstract class PointToPoint extends Handle {
         return status;
     }
 
+    /** Nothing goes to or comes from {@link MPI#PROC_NULL}, so a process at the edge of a grid needs no buffer. */
+    private static int moved(int count, int peer) {
+        return peer == MPI_PROC_NULL ? Math.min(count, 0) : count;
+    }
+
     private Call sending(String procedure, Object buf, int count, Datatype type, int dest, int tag)
             throws MPIException {
-        return Call.of(procedure, Data.read(buf, count, type), dest, tag, this);
+        return Call.of(procedure, Data.read(buf, moved(count, dest), type), dest, tag, this);
     }
 
     private Call receiving(String procedure, Object buf, int count, Datatype type, int source, int tag)
             throws MPIException {
-        return Call.of(procedure, Data.receive(buf, count, type), source, tag, this);
+        return Call.of(procedure, Data.receive(buf, moved(count, source), type), source, tag, this);
     }
 
     /** {@code MPI_Sendrecv}. */
     public Status sendRecv(Object sendbuf, int sendcount, Datatype sendtype, int dest, int sendtag, Object recvbuf,
             int recvcount, Datatype recvtype, int source, int recvtag) throws MPIException {
-        return Call.of("MPI_Sendrecv", Data.read(sendbuf, sendcount, sendtype), dest, sendtag,
-                Data.receive(recvbuf, recvcount, recvtype), source, recvtag, this).status();
+        return Call.of("MPI_Sendrecv", Data.read(sendbuf, moved(sendcount, dest), sendtype), dest, sendtag,
+                Data.receive(recvbuf, moved(recvcount, source), recvtype), source, recvtag, this).status();
     }
 
     /** {@code MPI_Sendrecv_replace}. */

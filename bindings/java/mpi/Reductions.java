@@ -12,9 +12,15 @@ abstract class Reductions extends Exchanges {
         super(handle);
     }
 
+    /** C refuses one buffer for both input and result. An array is staged twice, so there it sees two. */
+    private static boolean isInPlace(Object sendbuf, Object recvbuf) {
+        return sendbuf == recvbuf && recvbuf instanceof Buffer buffer && buffer.isDirect();
+    }
+
     /** A reduction that gives every process {@code count} elements. */
     final Call reducing(String procedure, Object sendbuf, Object recvbuf, int count, Datatype type, Op op)
             throws MPIException {
+        if (isInPlace(sendbuf, recvbuf)) return reducing(procedure, recvbuf, count, type, op);
         return Call.of(procedure, Data.address(READ, sendbuf, count, type), Data.address(WRITE, recvbuf, count, type),
                 count, new Reduction(type, op), this);
     }
@@ -26,6 +32,7 @@ abstract class Reductions extends Exchanges {
 
     private Call reducingTo(String procedure, Object sendbuf, Object recvbuf, int count, Datatype type, Op op, int root)
             throws MPIException {
+        if (isInPlace(sendbuf, recvbuf)) return reducingTo(procedure, recvbuf, count, type, op, root);
         Data send = shape().isMember(root) ? Data.address(READ, sendbuf, count, type) : null;
         Data receive = shape().isRoot(root) ? Data.address(WRITE, recvbuf, count, type) : null;
         return Call.of(procedure, send, receive, count, new Reduction(type, op), root, this);

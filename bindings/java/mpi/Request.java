@@ -26,18 +26,15 @@ public class Request extends Handle implements Freeable {
         Pending.add(this);
     }
 
-    /** {@code MPI_Request_free}. The operation goes on. */
+    /** {@code MPI_Request_free}. The operation goes on. A null request, such as a completed one, stays as it is. */
     @Override
     public void free() throws MPIException {
-        if (call == null) {
-            release("MPI_Request_free");
-        } else if (!discardIfComplete()) {
-            Request heir = new Request(handle, call);
-            Pending.remove(this);
-            handle = MPI_REQUEST_NULL;
-            call = null;
-            Pending.abandon(heir);
-        }
+        if (isNull() || discardIfComplete()) return;
+        Request heir = new Request(handle, call);
+        Pending.remove(this);
+        handle = MPI_REQUEST_NULL;
+        call = null;
+        Pending.abandon(heir);
     }
 
     final boolean discardIfComplete() throws MPIException {

@@ -75,8 +75,10 @@ public final class Status {
         return words[MPI_F_TAG];
     }
 
+    /** The class of the error, as {@link MPIException#getErrorCode} is. */
     public int getError() {
-        return words[MPI_F_ERROR];
+        int code = words[MPI_F_ERROR];
+        return code == MPI_SUCCESS ? code : Unchecked.get(() -> Call.classOf(code));
     }
 
     /** The place of the request in the array, after a call that completes any or some. */

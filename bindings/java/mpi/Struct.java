@@ -15,6 +15,8 @@ public abstract class Struct {
     /** Where the next field goes. */
     private int end;
     private Datatype datatype;
+    /** That of a datatype made here, which a program may free and still read its records. Until then it is 0. */
+    private int extent;
 
     public Struct() {}
 
@@ -30,13 +32,15 @@ public abstract class Struct {
                     fields.stream().mapToInt(Field::offset).toArray(),
                     fields.stream().map(Field::type).toArray(Datatype[]::new));
             datatype.commit();
+            extent = datatype.getExtent();
         }
         return datatype;
     }
 
     /** The bytes from one record to the next. */
     public final int getExtent() throws MPIException {
-        return getType().getExtent();
+        Datatype type = getType();
+        return type.isNull() ? extent : type.getExtent();
     }
 
     /** A new object of the subclass's own {@code Data} class. */

@@ -26,16 +26,30 @@ public final class Win extends Handle implements Freeable {
     /** The calls whose buffers the library may still use, by target. */
     private final Map<Integer, List<Call>> unfinished = new ConcurrentHashMap<>();
 
-    /** {@code MPI_Win_create}, with {@code size} and {@code dispUnit} in elements of the buffer. */
+    /**
+     * {@code MPI_Win_create}, with {@code size} and {@code dispUnit} in elements of the buffer. With an empty buffer,
+     * which programs pass for lack of a null one, the window has memory of its own.
+     */
     public Win(Buffer base, int size, int dispUnit, Info info, Comm comm) throws MPIException {
-        this(Call.of("MPI_Win_create", address(base), bytes(base, size),
-                Datatype.narrow((long) dispUnit * Memory.width(base)), info, comm));
-        exposed.put(address(base), base);
+        this(base, base.capacity() == 0, size, dispUnit, info, comm);
     }
 
-    /** The same for either flavour: a buffer cannot be pointed at other memory, so {@code base} is the window. */
+    /**
+     * {@code MPI_Win_allocate}, for either flavour. A buffer cannot be pointed at other memory, so {@code base} is the
+     * window if it is long enough. Otherwise the window has memory of its own.
+     */
     public Win(int size, int dispUnit, Info info, Comm comm, Buffer base, int flavor) throws MPIException {
-        this(base, size, dispUnit, info, comm);
+        this(base, base.capacity() < size, size, dispUnit, info, comm);
+    }
+
+    private Win(Buffer base, boolean allocates, int size, int dispUnit, Info info, Comm comm) throws MPIException {
+        this(allocates ? MPI.newByteBuffer(inBytes(Math.max(size, 0), base)) : base, (long) size * Memory.width(base),
+                inBytes(dispUnit, base), info, comm);
+    }
+
+    private Win(Buffer memory, long bytes, int unitBytes, Info info, Comm comm) throws MPIException {
+        this(Call.of("MPI_Win_create", address(memory), held(memory, bytes), unitBytes, info, comm));
+        exposed.put(address(memory), memory);
     }
 
     /** {@code MPI_Win_create_dynamic}. */
@@ -53,15 +67,20 @@ public final class Win extends Handle implements Freeable {
         return Native.address(base);
     }
 
-    private static long bytes(Buffer base, int size) throws MPIException {
-        long bytes = (long) size * Memory.width(base);
-        if (bytes <= Memory.capacity(base, true)) return bytes;
-        throw new MPIException(MPI_ERR_BUFFER, "size is " + size + ", but the buffer has " + base.capacity());
+    private static int inBytes(int elements, Buffer base) throws MPIException {
+        return Datatype.narrow((long) elements * Memory.width(base));
+    }
+
+    /** Returns {@code bytes}, if the buffer has that many. */
+    private static long held(Buffer memory, long bytes) throws MPIException {
+        long capacity = Memory.capacity(memory, true);
+        if (bytes <= capacity) return bytes;
+        throw new MPIException(MPI_ERR_BUFFER, "the size is " + bytes + " bytes, but the buffer has " + capacity);
     }
 
     /** {@code MPI_Win_attach}, with {@code size} in elements of the buffer. */
     public void attach(Buffer base, int size) throws MPIException {
-        Call.of("MPI_Win_attach", this, address(base), bytes(base, size)).run();
+        Call.of("MPI_Win_attach", this, address(base), held(base, (long) size * Memory.width(base))).run();
         exposed.put(address(base), base);
     }
 

@@ -25,8 +25,8 @@ impl Alone {
         Ok(&mut self.helper.insert(helper).0)
     }
 
-    pub fn abort(&mut self, code: i32) -> Result<()> {
-        self.helper.iter_mut().try_for_each(|(client, _)| client.abort(code))
+    pub fn started_helper(&mut self) -> Option<&mut Client> {
+        self.helper.as_mut().map(|(client, _)| client)
     }
 
     /// Waits for the jobs that were spawned, as `mpiexec` would, so that no process or output trails ours.

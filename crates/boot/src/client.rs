@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::SendFlags;
+use tutti_sys::{SharedMemory, handover};
 
 use crate::spawn::{Command, Request};
 use crate::watch::{Notice, Signal};
-use crate::wire::{LINE_MAX, MAPPING_KEY, Message, escape};
+use crate::wire::{LINE_MAX, MAPPING_KEY, Message, NODE_MEMORY, escape};
 use crate::{Error, Result, hydra};
 
 /// The most that Slurm reads of a line.
@@ -29,6 +30,7 @@ pub struct Welcome {
     /// Our node, for when the mapping is too long to be given.
     pub node: Option<u32>,
     pub one_machine: Option<bool>,
+    pub round: Option<u32>,
 }
 
 /// A connection to a PMI-1 server.
@@ -46,6 +48,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(socket: OwnedFd) -> Self {
+        crate::abort::set_socket(socket.as_fd());
         let socket = BufReader::with_capacity(LINE_MAX, socket.into());
         Self { socket, store: String::new(), is_ours: false, unanswered: Vec::new(), notices: Vec::new() }
     }
@@ -75,6 +78,7 @@ impl Client {
                 mapping: reply.parsed("mapping"),
                 node: reply.parsed("node"),
                 one_machine: reply.parsed("one_machine"),
+                round: reply.parsed("round"),
             });
         }
         self.store = self.call(&Message::new("get_my_kvsname"), "my_kvsname")?.parsed("kvsname").unwrap_or_default();
@@ -84,6 +88,7 @@ impl Client {
             mapping: self.get_text(MAPPING_KEY)?,
             node: None,
             one_machine: None,
+            round: None,
         })
     }
 
@@ -101,6 +106,23 @@ impl Client {
 
     pub fn barrier(&mut self) -> Result<()> {
         self.call(&Message::new("barrier_in"), "barrier_out").map(drop)
+    }
+
+    /// The reply is no line, so this must be the only request that is under way.
+    pub fn node_memory(&mut self, name: &str, round: u32, bytes: usize) -> Result<SharedMemory> {
+        self.confirm_puts()?;
+        let request = Message::new(NODE_MEMORY).with("name", name).with("round", round).with("bytes", bytes);
+        self.send(&request.to_line())?;
+        let memory = handover::receive(self.socket.get_ref());
+        // The line that follows says why, if the launcher could not make it.
+        let refusal = self.receive()?.unescaped("msg").map(io::Error::other);
+        refusal.map_or(memory, Err).map_err(Error::NodeMemory)
+    }
+
+    pub fn meet(&mut self, proposal: &[u8], waits: bool) -> Result<Vec<u8>> {
+        let request = Message::new("meet").with("proposal", hex::encode(proposal)).with("waits", waits);
+        let reply = self.call(&request, "met")?;
+        reply.field("proposal").and_then(|digits| hex::decode(digits).ok()).ok_or_else(|| unexpected(&request, &reply))
     }
 
     pub fn get(&mut self, key: &str) -> Result<Option<Vec<u8>>> {
@@ -139,10 +161,6 @@ impl Client {
     pub fn lookup(&mut self, service: &str) -> Result<Option<String>> {
         let reply = self.ask_name_service(&naming("lookup_name", service))?;
         Ok(reply.unescaped("port").filter(|_| reply.succeeded()))
-    }
-
-    pub fn abort(&mut self, code: i32) -> Result<()> {
-        self.send(&Message::new("abort").with("exitcode", code).to_line())
     }
 
     pub fn finalize(&mut self) -> Result<()> {
@@ -241,6 +259,12 @@ impl Client {
             _ if line.len() == LINE_MAX => Err(io::Error::other("its reply is too long").into()),
             _ => Err(io::Error::other("it closed the connection").into()),
         }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        crate::abort::forget_socket();
     }
 }
 

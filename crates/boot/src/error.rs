@@ -23,6 +23,8 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error("the launcher answered '{request}' with '{reply}'")]
     Reply { request: String, reply: String },
+    #[error("cannot share memory with the other ranks of this host: {0}")]
+    NodeMemory(io::Error),
     #[error("'{0}' is not a valid key for the launcher's store")]
     InvalidKey(String),
     #[error("the launcher's store has no value for '{0}'")]

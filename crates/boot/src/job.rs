@@ -4,13 +4,15 @@ use std::env;
 
 use rustix::fs::{FileType, fstat};
 
+use tutti_sys::SharedMemory;
+
 use crate::alone::Alone;
 use crate::client::Client;
 use crate::detect::{Launcher, take_launcher};
 use crate::pmix::Pmix;
 use crate::watch::{Notice, Signal};
 use crate::wire::KEY_MAX;
-use crate::{Command, Error, NodeMap, Result};
+use crate::{Command, Error, NodeMap, Result, abort};
 
 /// The longest key, leaving room for a piece's number.
 const KEY_LIMIT: usize = KEY_MAX - 8;
@@ -25,6 +27,8 @@ pub struct Job {
     nodes: NodeMap,
     one_machine: bool,
     spawned: bool,
+    /// How many programs this rank has run before this one, if the launcher is our own.
+    round: u32,
     server: Server,
     is_finalized: bool,
 }
@@ -43,6 +47,13 @@ impl Job {
     /// This takes the launcher's connection, so a process joins once and keeps the result: a second call, like
     /// a call in any program that this process starts, gives a job of one.
     pub fn join() -> Result<Self> {
+        let job = Self::find()?;
+        abort::set_rank(job.rank);
+        abort::set_member(true);
+        Ok(job)
+    }
+
+    fn find() -> Result<Self> {
         let job = match take_launcher()? {
             Launcher::Absent => return Ok(Self::alone()),
             Launcher::Inherited { socket, rank, size } => Self::through(Client::new(socket), rank, size),
@@ -67,6 +78,7 @@ impl Job {
             nodes,
             one_machine: true,
             spawned: false,
+            round: 0,
             server,
             is_finalized: false,
         }
@@ -82,6 +94,7 @@ impl Job {
             one_machine: nodes.node_count() == 1,
             nodes,
             spawned: pmix.is_spawned(),
+            round: 0,
             server: Server::Pmix(pmix),
             is_finalized: false,
         })
@@ -94,6 +107,7 @@ impl Job {
         let welcome = client.greet()?;
         let (appnum, universe_size) = (welcome.appnum, welcome.universe_size);
         let mut job = Self { rank, size, appnum, universe_size, server: Server::Pmi(client), ..Self::alone() };
+        job.round = welcome.round.unwrap_or(0);
         job.spawned = env::var("PMI_SPAWNED").is_ok_and(|value| value == "1");
         job.nodes = match welcome.mapping.and_then(|text| NodeMap::from_mapping(&text, size)) {
             Some(nodes) => nodes,
@@ -137,6 +151,11 @@ impl Job {
         !matches!(self.server, Server::None(_))
     }
 
+    /// Whether the launcher is our own `mpiexec`, which serves a process even after it has finalized.
+    pub fn has_own_launcher(&self) -> bool {
+        matches!(&self.server, Server::Pmi(client) if client.is_ours)
+    }
+
     /// Where the ranks are.
     pub fn nodes(&self) -> &NodeMap {
         &self.nodes
@@ -166,6 +185,39 @@ impl Job {
             Server::None(_) => Ok(()),
             Server::Pmi(client) => client.barrier(),
             Server::Pmix(pmix) => pmix.fence(),
+        }
+    }
+
+    /// A number that tells apart the programs which a rank runs one after the other.
+    pub fn round(&self) -> u32 {
+        self.round
+    }
+
+    /// The memory that this node's ranks share, if the launcher is our own and so keeps that. The first rank to ask
+    /// gives its `name` and its size in `bytes`.
+    pub fn node_memory(&mut self, name: &str, bytes: usize) -> Result<Option<SharedMemory>> {
+        match &mut self.server {
+            Server::Pmi(client) if client.is_ours => client.node_memory(name, self.round, bytes).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// Gives every rank the same one of their proposals: rank 0's, unless it comes after a rank that did not wait.
+    ///
+    /// This is a fence, except under our own launcher. There it waits for the other ranks only if it `waits`, and a value
+    /// can be got as soon as it has been put.
+    pub fn meet(&mut self, proposal: &[u8], waits: bool) -> Result<Vec<u8>> {
+        const KEY: &str = "tutti-proposal";
+        match &mut self.server {
+            _ if self.size == 1 => Ok(proposal.to_vec()),
+            Server::Pmi(client) if client.is_ours => client.meet(proposal, waits),
+            _ => {
+                if self.rank == 0 {
+                    self.put(KEY, proposal)?;
+                }
+                self.fence()?;
+                self.get(KEY)
+            }
         }
     }
 
@@ -250,7 +302,12 @@ impl Job {
 
     /// Tells the launcher, if it is one that listens. If it has gone, this process is about to be ended.
     pub fn signal(&mut self, signal: &Signal) {
-        if let (Server::Pmi(client), false) = (&mut self.server, self.is_finalized) {
+        let client = match (&mut self.server, signal) {
+            (Server::Pmi(client), _) => Some(client),
+            (Server::None(alone), Signal::Connection { .. }) => alone.started_helper(),
+            _ => None,
+        };
+        if let Some(client) = client.filter(|_| !self.is_finalized) {
             let _ = client.signal(signal);
         }
     }
@@ -263,26 +320,13 @@ impl Job {
         }
     }
 
-    /// Ends the whole job with `code`, keeping what the program has printed through C's streams.
-    pub fn abort(&mut self, code: i32) -> ! {
-        // SAFETY: a null stream means all of them.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
-        // If the launcher cannot be told, the exit status tells it.
-        let _ = match &mut self.server {
-            Server::None(alone) => alone.abort(code),
-            Server::Pmi(client) => client.abort(code),
-            Server::Pmix(pmix) => pmix.abort(code),
-        };
-        // SAFETY: `_exit` has no conditions. Exit handlers are skipped since they may call MPI and hang.
-        unsafe { libc::_exit(abort_status(code).into()) }
-    }
-
     /// Tells the launcher that this process may now exit without harm to the others.
     /// A job of one with no launcher waits here for the jobs that it has spawned.
     pub fn finalize(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.is_finalized, true) {
             return Ok(());
         }
+        abort::set_member(false);
         match &mut self.server {
             Server::None(alone) => alone.finalize(),
             Server::Pmi(client) => client.finalize(),
@@ -300,24 +344,33 @@ impl Job {
             Server::Pmi(_) | Server::Pmix(_) => return Ok(()),
         }
         self.is_finalized = false;
+        abort::set_member(true);
         Ok(())
     }
 }
 
-/// The exit status for the code given to `MPI_Abort`: its low byte, except that no failure becomes 0.
-pub fn abort_status(code: i32) -> u8 {
-    (code as u8).max(u8::from(code != 0))
-}
-
 /// A launcher gives each rank a pipe, for which C would hold back 4 KiB of output: progress would not show, and
-/// the lines before a crash would be lost.
+/// the lines before a crash would be lost. Buffering that the program or `stdbuf` has chosen is left alone.
 fn flush_output_by_line() {
     unsafe extern "C" {
         static mut stdout: *mut libc::FILE;
+        fn __fbufsize(stream: *mut libc::FILE) -> usize;
+        fn fwide(stream: *mut libc::FILE, mode: libc::c_int) -> libc::c_int;
     }
-    if fstat(rustix::stdio::stdout()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo()) {
-        // SAFETY: `stdout` is libc's own stream. Given no buffer, `setvbuf` only changes its mode.
-        unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
+    /// Glibc sets this flag if the stream has been given a buffer, or told to use none.
+    const USER_BUFFER: libc::c_int = 1;
+    // A stream that has a buffer before its first output, which gives it an orientation, has it from `setvbuf`.
+    // SAFETY: `stdout` is libc's own stream, whose first field is its flags. Neither call changes it.
+    let is_chosen =
+        unsafe { *stdout.cast::<libc::c_int>() & USER_BUFFER != 0 || __fbufsize(stdout) > 0 && fwide(stdout, 0) == 0 };
+    if !is_chosen && fstat(rustix::stdio::stdout()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo()) {
+        // A stream that is in use goes on filling its old buffer in the old way, so it is given a new one.
+        // SAFETY: `stdout` is libc's own stream, and the new buffer is never freed.
+        unsafe {
+            let size = __fbufsize(stdout);
+            let buffer = if size > 0 { libc::malloc(size) } else { std::ptr::null_mut() };
+            libc::setvbuf(stdout, buffer.cast(), libc::_IOLBF, size);
+        }
     }
 }
 

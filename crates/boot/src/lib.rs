@@ -4,6 +4,7 @@
 //! store for exchanging addresses. It also spawns jobs and publishes names.
 //! [`wire`] and [`spawn`] are the PMI-1 format, which `mpiexec` shares.
 
+mod abort;
 mod alone;
 mod client;
 mod detect;
@@ -18,7 +19,8 @@ pub mod status;
 pub mod watch;
 pub mod wire;
 
+pub use abort::{abort, abort_status, format_into};
 pub use error::{Error, Result};
-pub use job::{Job, abort_status};
+pub use job::Job;
 pub use nodes::NodeMap;
 pub use spawn::Command;

@@ -21,9 +21,9 @@ fn is_own_user(stream: &UnixStream) -> bool {
     sockopt::socket_peercred(stream).is_ok_and(|peer| peer.uid == geteuid())
 }
 
-pub struct Desk(UnixListener);
+pub struct StatusListener(UnixListener);
 
-impl Desk {
+impl StatusListener {
     pub fn open() -> io::Result<Self> {
         let listener = UnixListener::bind_addr(&address(std::process::id())?)?;
         listener.set_nonblocking(true).map(|()| Self(listener))
@@ -37,7 +37,7 @@ impl Desk {
     }
 }
 
-impl AsFd for Desk {
+impl AsFd for StatusListener {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

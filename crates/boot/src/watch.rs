@@ -57,6 +57,14 @@ pub enum Signal {
     Carrying(Range<u32>),
     /// Some of those ranks. Such signals lead up to the stall of their process.
     Party(Party),
+    /// Says whether the process has nothing of MPI's open, and so may exit.
+    Idle(bool),
+    /// Says whether the process, of the job with the key `job`, now has a communicator with the job `other`.
+    Connection {
+        job: u64,
+        other: u64,
+        is_open: bool,
+    },
 }
 
 /// To a rank that has sent a [`Signal`].
@@ -82,6 +90,10 @@ impl Signal {
                 .with("holds", text(&stall.holds)),
             Self::Moving => Message::new("moving"),
             Self::Listening => Message::new("listening"),
+            Self::Idle(is_idle) => Message::new("idle").with("is", is_idle),
+            Self::Connection { job, other, is_open } => {
+                Message::new("connection").with("job", job).with("other", other).with("open", is_open)
+            }
             Self::Carrying(ranks) => Message::new("carrying").with("ranks", run(ranks)),
             Self::Party(party) => Message::new("party")
                 .with("ranks", Vec::from_iter(party.runs.iter().take(RUNS).map(run)).join(","))
@@ -107,6 +119,12 @@ impl Signal {
             })),
             "moving" => Some(Self::Moving),
             "listening" => Some(Self::Listening),
+            "idle" => message.parsed("is").map(Self::Idle),
+            "connection" => Some(Self::Connection {
+                job: message.parsed("job")?,
+                other: message.parsed("other")?,
+                is_open: message.parsed("open")?,
+            }),
             "carrying" => run(message.field("ranks")?).map(Self::Carrying),
             "party" => Some(Self::Party(Party {
                 world: 0,

@@ -30,6 +30,8 @@ void MPIX_Usleep(unsigned long long microseconds);
 /* How many ranks this process has, and the first of them. They follow each other in MPI_COMM_WORLD. */
 int MPIX_Get_collocated_size(int *size);
 int MPIX_Get_collocated_startrank(int *startrank);
+/* How many processes the job has. */
+int MPIX_Get_n_size(int *size);
 
 #ifdef __cplusplus
 }

@@ -80,13 +80,14 @@ fn get_parent(parent: Out<Comm>) -> Result<()> {
 }
 
 fn command_of(program: RootText, arguments: Option<Words>, count: i32, hints: &Hints) -> Result<Command> {
+    let value = |key| hints.0.get_bytes(key).map(|value| OsString::from_vec(value.into()));
     Ok(Command {
         program: OsString::from_vec(program.get()?),
         arguments: arguments.map_or(Ok(Vec::new()), Words::get)?,
         count: non_negative(abi::ERR_ARG, "maxprocs", count)? as u32,
-        folder: hints.0.get("wdir").map(Into::into),
-        search_path: hints.0.get("path").map(Into::into),
-        host: hints.0.get("host").map(Into::into),
+        folder: value("wdir").map(Into::into),
+        search_path: value("path"),
+        host: value("host").map(|host| host.to_string_lossy().into()),
     })
 }
 
@@ -208,10 +209,10 @@ fn join(fd: i32, intercomm: Out<Comm>) -> Result<()> {
 
 #[mpi(Publish_name)]
 fn publish(service_name: Text, _info: Hints, port_name: Text) -> Result<()> {
-    match String::from_utf8(port_name.0) {
-        Ok(port) if port.len() < abi::MAX_PORT_NAME as usize => Ok(rank().publish(&service_name.0, &port)?),
-        _ => fail!(ERR_PORT, "port_name is not text that fits in MPI_MAX_PORT_NAME"),
+    if port_name.0.len() >= abi::MAX_PORT_NAME as usize {
+        fail!(ERR_PORT, "port_name has {} characters, which do not fit in MPI_MAX_PORT_NAME", port_name.0.len());
     }
+    Ok(rank().publish(&service_name.0, &port_name.0)?)
 }
 
 #[mpi(Unpublish_name)]

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
-use std::io::{self, Write};
 use std::{env, ptr};
 
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
@@ -57,18 +56,18 @@ fn host_name() -> String {
 /// What the process knows of how it was started, before it has joined its job.
 pub fn describe() -> tutti_core::Info {
     let mut info = tutti_core::Info::new();
-    let mut words = env::args_os().map(|word| word.to_string_lossy().into_owned());
-    let mut set = |key, value: &str| {
+    let mut words = env::args_os().map(|word| word.into_encoded_bytes());
+    let mut set = |key, value: &[u8]| {
         if !value.is_empty() && value.len() <= abi::MAX_INFO_VAL as usize {
             info.set(key, value);
         }
     };
     set("command", &words.next().unwrap_or_default());
-    set("argv", &words.collect::<Vec<_>>().join(" "));
-    set("host", &host_name());
-    set("arch", env::consts::ARCH);
-    set("wdir", &env::current_dir().unwrap_or_default().to_string_lossy());
-    set(MEMORY_KINDS_KEY, MEMORY_KINDS);
+    set("argv", &words.collect::<Vec<_>>().join(&b' '));
+    set("host", host_name().as_bytes());
+    set("arch", env::consts::ARCH.as_bytes());
+    set("wdir", env::current_dir().unwrap_or_default().as_os_str().as_encoded_bytes());
+    set(MEMORY_KINDS_KEY, MEMORY_KINDS.as_bytes());
     info
 }
 
@@ -81,31 +80,22 @@ pub fn describe_job(rank: &Rank) -> Result<()> {
     Ok(())
 }
 
-/// Says why in one line, and ends the job with `code`.
-pub fn abort(why: &str, code: i32) -> ! {
-    unsafe extern "C" {
-        static stdout: *mut libc::FILE;
-    }
-    // SAFETY: this is the C library's own stream. What the program printed last is often the clue.
-    unsafe { libc::fflush(stdout) };
-    let rank = state().rank.get();
-    if let Some(carrier) = crate::fine::carrier() {
-        carrier.fail(carrier.current().unwrap_or(0), why, code);
-    }
-    let who = rank.map_or(String::new(), |rank| format!("rank {}: ", rank.world().rank()));
-    // One write keeps the line whole, and if it fails there is nobody left to tell.
-    let _ = io::stderr().write_all(format!("tutti: {who}{why}\n").as_bytes());
-    match rank {
-        Some(rank) if state().is_open.get() => rank.abort(code),
-        // SAFETY: it takes any status. Unlike `exit`, it runs no handler that could call MPI inside the gate.
-        _ => unsafe { libc::_exit(tutti_boot::abort_status(code).into()) },
-    }
+/// Says why in one line, and ends the job with `code`. It needs neither the gate nor the heap.
+pub fn abort(why: impl AsRef<[u8]>, code: i32) -> ! {
+    let fine_rank = crate::fine::carrier().map(|carrier| carrier.ranks().start + carrier.current().unwrap_or(0) as u32);
+    tutti_boot::abort(fine_rank, why.as_ref(), code)
 }
 
-/// The whole job ends whatever the communicator is, and even if it is none.
-#[mpi(Abort, anytime)]
+/// The whole job ends whatever the communicator is, and even if it is none. Watchdog threads and signal handlers call
+/// this while another call is under way.
+#[mpi(Abort, pure)]
 fn abort_job(_comm: Lazy<Comm>, errorcode: i32) -> Result<()> {
-    abort(&format!("MPI_Abort was called with error code {errorcode}"), errorcode)
+    crate::trace::begin_last("MPI_Abort");
+    let mut room = [0; 64];
+    abort(
+        tutti_boot::format_into(&mut room, format_args!("MPI_Abort was called with error code {errorcode}")),
+        errorcode,
+    )
 }
 
 #[mpi(Get_version, pure)]
@@ -126,7 +116,11 @@ fn get_processor_name(name: TextOut, resultlen: Out<i32>) -> Result<()> {
 
 #[mpi(Get_hw_resource_info, anytime)]
 fn get_hw_resource_info(hw_info: Out<Info>) -> Result<()> {
-    hw_info.give(info::insert(tutti_core::hardware_resources())?)
+    let machine = match state().rank.get() {
+        Some(rank) => rank.machine().clone(),
+        None => crate::tool::settings()?.machine.whole(),
+    };
+    hw_info.give(info::insert(tutti_core::hardware_resources(&machine))?)
 }
 
 fn seconds(time: Timespec) -> f64 {

@@ -74,31 +74,26 @@ fn lend(handler: &Errhandler) -> Result<Handle> {
 }
 
 /// Hands the failure of `call` to its error handler, and returns the call's result. `origin` is the argument
-/// that leads to the handler, and may be the very thing that is wrong. If it does not, `MPI_COMM_SELF` takes it.
+/// that leads to the handler, and may be the very thing that is wrong.
 #[cold]
 #[inline(never)]
 pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
     state::prepare();
     let Details { code, message, comm, file, .. } = *failure.0;
     let message = format!("{call}: {message}");
-    error_code::remember(code, &message);
+    let code = error_code::issue(code, &message);
     if file.is_some() || call.starts_with("MPI_File_") || call.starts_with("MPI_Register_datarep") {
         return raise_on_file(file.or_else(|| state().files.find(origin?)), code, &message);
     }
     let on_comm = |comm: Comm| (comm.handle, handler_of(&comm));
-    // As in MPICH, a window that has not been given a handler leaves its errors to `MPI_COMM_WORLD`.
-    let on_window = |win: Win| match (win.errhandler.borrow().clone(), state().comms.find(abi::COMM_WORLD)) {
-        (None, Some(world)) => on_comm(world),
-        (handler, _) => (win.handle, handler),
-    };
+    let on_window = |win: Win| (win.handle, win.errhandler.borrow().clone());
     let on_session = |session: Session| (session.handle, session.errhandler.borrow().clone());
     let (handle, handler) = (comm.or_else(|| state().comms.find(origin?)).map(on_comm))
         .or_else(|| state().windows.find(origin?).map(on_window))
         .or_else(|| state().sessions.find(origin?).map(on_session))
         .or_else(|| session::of_group(&state().groups.find(origin?)?).map(on_session))
         .or_else(|| state().errhandlers.find(origin?).map(for_unmade_object))
-        .or_else(|| state().comms.find(abi::COMM_SELF).map(on_comm))
-        .unwrap_or((abi::COMM_NULL, None));
+        .unwrap_or_else(for_no_object);
     invoke(handle, handler, code, &message);
     code
 }
@@ -117,22 +112,39 @@ fn raise_on_file(file: Option<File>, code: i32, message: &str) -> i32 {
     handler.map_or(code, |handler| invoke(handle, Some(handler), code, message))
 }
 
-/// A communicator that has neither been given a handler nor inherited one uses that of `MPI_COMM_WORLD`, as it does in
-/// MPICH. Programs from before MPI 4.0 count on it: errors that now go to `MPI_COMM_SELF` then went there.
+fn given_to(comm: Handle) -> Option<Errhandler> {
+    state().comms.find(comm)?.errhandler.borrow().clone()
+}
+
 fn handler_of(comm: &Comm) -> Option<Errhandler> {
-    let of_world = || state().comms.find(abi::COMM_WORLD)?.errhandler.borrow().clone();
-    comm.errhandler.borrow().clone().or_else(of_world)
+    comm.errhandler.borrow().clone().or_else(|| given_to(abi::COMM_WORLD).filter(|_| abi::WORLD_LENDS_ITS_HANDLER))
+}
+
+/// Who takes an error that belongs to no object: `MPI_COMM_SELF`, or `MPI_COMM_WORLD` if only that has been given a
+/// handler. Programs from before MPI 4.0 count on the world, which then took such errors.
+fn for_no_object() -> (Handle, Option<Errhandler>) {
+    let given = |handle| Some((handle, Some(given_to(handle)?)));
+    given(abi::COMM_SELF).or_else(|| given(abi::COMM_WORLD)).unwrap_or((abi::COMM_NULL, None))
+}
+
+fn aborts(handler: Option<Errhandler>) -> bool {
+    handler.is_none_or(|handler| matches!(handler.action, Action::Abort))
 }
 
 /// Whether an error on `comm` ends the job.
 pub fn is_fatal(comm: &Comm) -> bool {
-    handler_of(comm).is_none_or(|handler| matches!(handler.action, Action::Abort))
+    aborts(handler_of(comm))
+}
+
+/// The same for an error that belongs to no object.
+pub fn is_fatal_without_object() -> bool {
+    aborts(for_no_object().1)
 }
 
 /// Returns the code as the handler leaves it.
 fn invoke(handle: Handle, handler: Option<Errhandler>, mut code: i32, message: &str) -> i32 {
     match handler.map_or(Action::Abort, |handler| handler.action) {
-        Action::Abort => environment::abort(&format!("{message} ({})", error_code::class_name(code)), 1),
+        Action::Abort => environment::abort(format!("{message} ({})", error_code::class_name(code)), 1),
         Action::Return => {}
         Action::Call(function, _) => {
             // An `MPI_File` is as wide as a pointer in every ABI, and a narrower handle is the low end of one.
@@ -182,7 +194,9 @@ fn set(comm: Comm, errhandler: Errhandler) -> Result<()> {
 
 #[mpi(Comm_get_errhandler, removed(Errhandler_get))]
 fn get(comm: Comm, errhandler: Out<Errhandler>) -> Result<()> {
-    errhandler.give(installed(&comm.errhandler)?)
+    // From now on it uses the handler that it has reported, and borrows none from the world.
+    let fatal = state().errhandlers.get(abi::ERRORS_ARE_FATAL, "errhandler")?;
+    errhandler.give(lend(comm.errhandler.borrow_mut().get_or_insert(fatal))?)
 }
 
 #[mpi(Comm_call_errhandler)]

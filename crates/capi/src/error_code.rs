@@ -1,22 +1,20 @@
 //! Error classes, codes and their texts.
-//!
-//! The library's error codes are the classes themselves, since many programs compare a return value with a class.
-//! The text of a class carries the full message of its latest error, which bounds the memory that messages take.
 
 use std::collections::BTreeMap;
 
 use tutti_export::mpi;
 
+use crate::error_message::{Messages, class_in};
 use crate::failure::{Result, fail};
 use crate::kind::{Out, Text, TextOut};
 use crate::state::state;
 use crate::{abi, environment, error_class};
 
-/// The error codes that one rank has added, and its latest messages.
+/// The error codes that one rank has added, and the messages of its errors.
 #[derive(Default)]
 pub struct Codes {
     added: BTreeMap<i32, Added>,
-    latest: BTreeMap<i32, String>,
+    messages: Messages,
 }
 
 /// A user's code. It is a class if `class` is its own number.
@@ -64,28 +62,30 @@ fn predefined_name(class: i32) -> Option<&'static str> {
 }
 
 pub fn class_of(code: i32) -> Option<i32> {
-    predefined_name(code).map(|_| code).or_else(|| Some(state().codes.borrow().added.get(&code)?.class))
+    let added = || Some(state().codes.borrow().added.get(&code)?.class);
+    added().or_else(|| Some(class_in(code)).filter(|&class| predefined_name(class).is_some()))
 }
 
 pub fn class_name(code: i32) -> &'static str {
     class_of(code).and_then(predefined_name).unwrap_or("an error class of the program's own")
 }
 
-/// Keeps `message` for `MPI_Error_string`.
-pub fn remember(code: i32, message: &str) {
-    if predefined_name(code).is_some() {
-        state().codes.borrow_mut().latest.insert(code, message.to_owned());
-    }
+/// The code to give the program for a failure, by which `MPI_Error_string` finds `message`.
+pub fn issue(code: i32, message: &str) -> i32 {
+    if predefined_name(code).is_some() { state().codes.borrow_mut().messages.issue(code, message) } else { code }
 }
 
 pub fn text_of(code: i32) -> Option<Vec<u8>> {
     let codes = state().codes.borrow();
-    let Some(name) = predefined_name(code) else {
-        return Some(codes.added.get(&code)?.text.clone().unwrap_or_default());
-    };
-    let meaning = error_class::meaning(code);
-    Some(match codes.latest.get(&code) {
-        Some(message) => format!("{name}: {meaning}, last seen in {message}").into(),
+    if let Some(added) = codes.added.get(&code) {
+        return Some(added.text.clone().unwrap_or_default());
+    }
+    let class = class_in(code);
+    let (name, meaning) = (predefined_name(class)?, error_class::meaning(class));
+    Some(match codes.messages.of(code) {
+        // The program may be asking about the class as such.
+        Some(message) if code == class => format!("{name}: {meaning}, first seen in {message}").into(),
+        Some(message) => format!("{name}: {meaning}, in {message}").into(),
         None => format!("{name}: {meaning}").into(),
     })
 }

@@ -13,7 +13,7 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 pub struct Failure(pub Box<Details>);
 
 pub struct Details {
-    /// An error class, or a code that the user added.
+    /// An error class, or the code that a callback returned.
     pub code: i32,
     pub message: String,
     /// The communicator whose handler takes the error, if the call's parameters do not name it.
@@ -54,7 +54,8 @@ impl Failure {
 
     /// The error as the core passes it to other ranks.
     pub fn to_core(&self) -> tutti_core::Error {
-        tutti_core::Error::new(error_class::numbered(self.0.code), &self.0.message)
+        let class = error_code::class_of(self.0.code).unwrap_or(abi::ERR_OTHER);
+        tutti_core::Error::new(error_class::numbered(class), &self.0.message)
     }
 
     /// Fails if the user's function `what` returned anything but success.

@@ -35,26 +35,24 @@ pub fn insert(contents: tutti_core::Info) -> Result<Handle> {
 }
 
 impl Text {
-    fn as_key(&self) -> Result<&str> {
-        match str::from_utf8(&self.0) {
-            Ok(key) if (1..=abi::MAX_INFO_KEY as usize).contains(&key.len()) => Ok(key),
-            Ok(key) => fail!(ERR_INFO_KEY, "key has {} characters, and not 1 to MPI_MAX_INFO_KEY", key.len()),
-            Err(_) => fail!(ERR_INFO_KEY, "key is \"{}\", which is not UTF-8", self.0.escape_ascii()),
+    fn as_key(&self) -> Result<&[u8]> {
+        if !(1..=abi::MAX_INFO_KEY as usize).contains(&self.0.len()) {
+            fail!(ERR_INFO_KEY, "key has {} characters, and not 1 to MPI_MAX_INFO_KEY", self.0.len());
         }
+        Ok(&self.0)
     }
 
-    fn as_value(&self) -> Result<&str> {
-        match str::from_utf8(&self.0) {
-            Ok(value) if value.len() <= abi::MAX_INFO_VAL as usize => Ok(value),
-            Ok(value) => fail!(ERR_INFO_VALUE, "value has {} characters, more than MPI_MAX_INFO_VAL", value.len()),
-            Err(_) => fail!(ERR_INFO_VALUE, "value is \"{}\", which is not UTF-8", self.0.escape_ascii()),
+    fn as_value(&self) -> Result<&[u8]> {
+        if self.0.len() > abi::MAX_INFO_VAL as usize {
+            fail!(ERR_INFO_VALUE, "value has {} characters, more than MPI_MAX_INFO_VAL", self.0.len());
         }
+        Ok(&self.0)
     }
 }
 
 /// Calls `found` with the value under `key`, if there is one, and sets `flag`.
-fn look_up(info: &Info, key: &Text, flag: &Out<bool>, found: impl FnOnce(&str) -> Result<()>) -> Result<()> {
-    flag.give(info.borrow().get(key.as_key()?).map(found).transpose()?.is_some())
+fn look_up(info: &Info, key: &Text, flag: &Out<bool>, found: impl FnOnce(&[u8]) -> Result<()>) -> Result<()> {
+    flag.give(info.borrow().get_bytes(key.as_key()?).map(found).transpose()?.is_some())
 }
 
 #[mpi(Info_create, anytime)]
@@ -90,7 +88,7 @@ fn set(info: Info, key: Text, value: Text) -> Result<()> {
 #[mpi(Info_delete, anytime)]
 fn delete(info: Info, key: Text) -> Result<()> {
     if !info.borrow_mut().delete(key.as_key()?) {
-        fail!(ERR_INFO_NOKEY, "key is {:?}, which info does not have", key.as_key()?);
+        fail!(ERR_INFO_NOKEY, "key is \"{}\", which info does not have", key.0.escape_ascii());
     }
     Ok(())
 }

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
+use crate::errhandler;
 use crate::failure::{Result, fail};
 use crate::request::Operation;
 use crate::state::{rank, state};
-use crate::{abi, errhandler};
 
 fn list(counts: &[(&str, usize)]) -> String {
     let counted = counts.iter().filter(|(_, count)| *count > 0);
@@ -44,7 +44,7 @@ pub fn review() -> Result<()> {
     ]);
     if unfinished.is_empty() {
         return Ok(());
-    } else if errhandler::is_fatal(&state.comms.get(abi::COMM_SELF, "comm")?) {
+    } else if errhandler::is_fatal_without_object() {
         fail!(ERR_PENDING, "this rank still has {unfinished}");
     }
     // Hardly any program looks at what `MPI_Finalize` returns, and it has no way to mend this.

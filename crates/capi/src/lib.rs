@@ -11,8 +11,8 @@
 
 mod abi;
 mod failure;
+mod fast_path;
 mod kind;
-mod quick;
 mod state;
 mod table;
 
@@ -25,6 +25,7 @@ mod environment;
 mod errhandler;
 mod error_class;
 mod error_code;
+mod error_message;
 #[cfg(not(standard_abi))]
 mod fault;
 mod file;

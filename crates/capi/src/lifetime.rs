@@ -1,16 +1,16 @@
 //! The start and end of a rank.
 //!
 //! A process joins its job once, when the world model or a session first needs that. The library is usable while either
-//! is open. The launcher hears that the process is done at `MPI_Finalize` if there has been no session, and otherwise at
-//! exit, since another may always follow.
+//! is open. The process leaves its job at `MPI_Finalize` if there has been no session. Otherwise it only rests while
+//! nothing is open, and leaves at exit, since another session may always follow.
 
 use std::cell::{Cell, RefCell};
 use std::process;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use tutti_core::Rank;
 use tutti_core::settings::Switch;
+use tutti_core::{Joining, Rank};
 use tutti_export::mpi;
 
 use crate::failure::{Result, fail};
@@ -26,8 +26,12 @@ pub const THREAD_LEVELS: [(i32, &str); 4] = [
     (abi::THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
 ];
 
-/// The process that is to leave its job at exit, which a child of `fork` must not do in its place.
-static LEAVES_AT_EXIT: AtomicU32 = AtomicU32::new(0);
+/// The process while it rests, and so is to leave its job at exit. A child of `fork` must not do that in its place.
+static RESTING: AtomicU32 = AtomicU32::new(0);
+/// Whether there has been a session, and so [`leave_at_exit`] is an exit handler.
+static LEAVES_AT_EXIT: AtomicBool = AtomicBool::new(false);
+/// Whether it has run. An earlier exit handler of the program's, or a destructor, may yet close what is open.
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub struct Lifetime {
@@ -50,15 +54,18 @@ pub fn granted_level(required: i32) -> i32 {
 }
 
 /// Makes this process a member of its job, unless it is one.
-pub fn join() -> Result<&'static Rank> {
+pub fn join(joining: Joining) -> Result<&'static Rank> {
     let state = state();
     if let Some(rank) = state.rank.get() {
-        rank.resume()?;
+        if !state.is_open.get() {
+            RESTING.store(0, Ordering::Relaxed);
+            rank.resume()?;
+        }
         return Ok(rank);
     }
     let started = match fine::carrier() {
         Some(carrier) => Rank::start_in(carrier).inspect(|_| fine::tutti_fine_guard())?,
-        None => Rank::start(&GATE, tool::settings()?)?,
+        None => Rank::start(&GATE, tool::settings()?, joining)?,
     };
     let rank = state.rank.get_or_init(|| started);
     state.lifetime.main_thread.set(this_thread());
@@ -74,7 +81,7 @@ fn review() -> bool {
     let is_open = Phase::Running.is_now() || !state().lifetime.sessions.borrow().is_empty();
     state().is_open.set(is_open);
     state().is_checking.set(rank().settings().check == Switch::On);
-    state().is_quick.set(is_open && !state().is_checking.get() && !trace::is_traced());
+    state().allows_fast_path.set(is_open && !state().is_checking.get() && !trace::is_traced());
     let Lifetime { thread_level, sessions, .. } = &state().lifetime;
     rank().set_one_caller(thread_level.get() != Some(abi::THREAD_MULTIPLE) && sessions.borrow().is_empty());
     is_open
@@ -83,28 +90,32 @@ fn review() -> bool {
 pub fn open(session: Session) {
     state().lifetime.sessions.borrow_mut().push(session);
     review();
-    if fine::carrier().is_none() && LEAVES_AT_EXIT.swap(process::id(), Ordering::Relaxed) == 0 {
+    if fine::carrier().is_none() && !LEAVES_AT_EXIT.swap(true, Ordering::Relaxed) {
         // SAFETY: the library is never unloaded, so the function stays where it is.
         unsafe { libc::atexit(leave_at_exit) };
     }
 }
 
 /// The last session to close waits until no peer needs this process, which may then exit. It waits for nothing else.
-pub fn close(session: &Session) {
+pub fn close(session: &Session) -> Result<()> {
     state().lifetime.sessions.borrow_mut().retain(|open| !Rc::ptr_eq(open, session));
-    if !review() {
-        rank().drain();
-    }
+    if review() { Ok(()) } else { rest() }
+}
+
+/// For when nothing is open any more, in a process that has had a session.
+fn rest() -> Result<()> {
+    rank().rest();
+    RESTING.store(process::id(), Ordering::Relaxed);
+    if IS_EXITING.load(Ordering::Relaxed) { Ok(rank().leave()?) } else { Ok(()) }
 }
 
 /// With something still open, the launcher is left to take the exit for a failure.
 extern "C" fn leave_at_exit() {
-    if LEAVES_AT_EXIT.load(Ordering::Relaxed) == process::id() {
+    IS_EXITING.store(true, Ordering::Relaxed);
+    if RESTING.load(Ordering::Relaxed) == process::id() {
         let _held = GATE.enter();
-        if !state().is_open.get() {
-            // If the launcher cannot be told, it says so itself.
-            let _ = rank().leave();
-        }
+        // If the launcher cannot be told, it says so itself.
+        let _ = rank().leave();
     }
 }
 
@@ -112,7 +123,7 @@ fn start(thread_level: i32) -> Result<()> {
     if !Phase::Unstarted.is_now() {
         fail!(ERR_OTHER, "MPI can be initialised only once, and it has been");
     }
-    comm::predefine(join()?);
+    comm::predefine(join(Joining::Together)?);
     state().lifetime.thread_level.set(Some(thread_level));
     state().lifetime.main_thread.set(this_thread());
     Phase::Running.begin();
@@ -147,9 +158,10 @@ fn finalize() -> Result<()> {
     }
     tool::deliver();
     Phase::Finalized.begin();
-    review();
-    if LEAVES_AT_EXIT.load(Ordering::Relaxed) == 0 {
-        rank().leave()?;
+    match (review(), LEAVES_AT_EXIT.load(Ordering::Relaxed)) {
+        (_, false) => rank().leave()?,
+        (false, true) => rest()?,
+        (true, true) => {}
     }
     cleared.into_iter().collect()
 }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use tutti_core::Joining;
 use tutti_core::session::{MEMORY_KINDS_KEY, ProcessSet};
 use tutti_export::mpi;
 
@@ -49,7 +50,7 @@ fn init(info: Hints, errhandler: Errhandler, session: Out<Session>) -> Result<()
     };
     let slot = RefCell::default();
     errhandler::install(&slot, errhandler, Holder::Session)?;
-    let core = lifetime::join()?.new_session(&info.0);
+    let core = lifetime::join(Joining::Locally)?.new_session(&info.0);
     let make = |handle| Rc::new(SessionObject { core, handle, errhandler: slot, thread_level });
     let handle = state().sessions.insert_with(make)?;
     lifetime::open(state().sessions.get(handle, "session")?);
@@ -61,8 +62,8 @@ fn finalize(session: InOut<Session>) -> Result<()> {
     let object = session.get()?;
     object.core.buffer.detach();
     state().sessions.remove(object.handle);
-    lifetime::close(&object);
-    session.give(abi::SESSION_NULL)
+    session.set(abi::SESSION_NULL);
+    lifetime::close(&object)
 }
 
 #[mpi(Session_get_info)]

@@ -15,13 +15,13 @@ use crate::environment::Environment;
 use crate::errhandler::{self, Errhandler};
 use crate::error_code::Codes;
 use crate::failure::{Failure, Result};
+use crate::fast_path::LatestComm;
 use crate::file::Files;
 use crate::group::{self, Group};
 use crate::info::{self, Info};
 use crate::lifetime::Lifetime;
 use crate::op::{self, Op};
 use crate::p2p::Matched;
-use crate::quick::LatestComm;
 use crate::request::Operation;
 use crate::session::Session;
 use crate::table::{Kind, Table};
@@ -45,8 +45,8 @@ pub struct State {
     phase: AtomicU8,
     /// Whether the world model is running or a session is open.
     pub is_open: Cell<bool>,
-    /// Whether it is open, and calls may take the short ways of [`quick`](crate::quick).
-    pub is_quick: Cell<bool>,
+    /// Whether it is open, and calls may take the [fast path](crate::fast_path).
+    pub allows_fast_path: Cell<bool>,
     /// `TUTTI_CHECK`.
     pub is_checking: Cell<bool>,
     pub lifetime: Lifetime,
@@ -83,11 +83,11 @@ pub fn state() -> &'static State {
     unsafe { &*state }
 }
 
-/// The same, if calls may take their short ways.
+/// The same, if calls may take the fast path.
 #[inline(always)]
-pub fn quick_state() -> Option<&'static State> {
+pub fn fast_path_state() -> Option<&'static State> {
     // SAFETY: as in `state`.
-    unsafe { CURRENT.load(Ordering::Relaxed).as_ref() }.filter(|state| state.is_quick.get())
+    unsafe { CURRENT.load(Ordering::Relaxed).as_ref() }.filter(|state| state.allows_fast_path.get())
 }
 
 /// Makes the state if this is the first call. The calling thread must be inside the gate.
@@ -119,7 +119,7 @@ fn begin() -> &'static State {
     let state: &State = Box::leak(Box::new(State {
         phase: AtomicU8::new(Phase::Unstarted as u8),
         is_open: Cell::new(false),
-        is_quick: Cell::new(false),
+        allows_fast_path: Cell::new(false),
         is_checking: Cell::new(false),
         lifetime: Lifetime::default(),
         rank: OnceCell::new(),

@@ -7,7 +7,7 @@ use tutti_export::mpi;
 
 use crate::failure::Result;
 use crate::kind::Variadic;
-use crate::state::state;
+use crate::state::{GATE, state};
 
 /// It is apart from the state, which the first call does not have yet.
 static IS_TRACED: AtomicBool = AtomicBool::new(false);
@@ -40,6 +40,14 @@ impl Span {
             recorder().is_some_and(|recorder| recorder.enter(call))
         }
         Self { is_recorded: is_traced() && enter(call) }
+    }
+}
+
+/// Begins a call that never ends, from outside the gate. It gets no span if it would have to wait for another call.
+pub fn begin_last(call: &'static str) {
+    if is_traced() && !GATE.is_entered() {
+        let _held = GATE.enter();
+        std::mem::forget(Span::begin(call));
     }
 }
 

@@ -162,6 +162,11 @@ impl Gate {
     pub fn is_shared(&self) -> bool {
         self.is_shared.load(Relaxed)
     }
+
+    /// Whether some thread is inside.
+    pub fn is_entered(&self) -> bool {
+        seat(self.holder.load(Relaxed)).inside.load(Relaxed) || self.mutex.is_locked()
+    }
 }
 
 impl Default for Gate {

@@ -1,13 +1,13 @@
-//! Ordered sets of ranks, stored as strided runs so that regular ones cost the same at any size.
+//! Ordered sets of ranks.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::BuildHasher;
 use std::rc::{Rc, Weak};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use crate::coll::Placement;
+use crate::sequence::Sequence;
 use crate::{Result, fail};
 
 /// Names a rank whatever the communicator. The ranks of this job have their world ranks as addresses.
@@ -23,41 +23,12 @@ pub enum Likeness {
     Unequal,
 }
 
-/// With more runs than this, a table finds an address faster than a scan.
-const SCAN_RUNS: usize = 8;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct Run {
-    rank: u32,
-    len: u32,
-    first: u32,
-    stride: i32,
-}
-
-impl Run {
-    #[inline(always)]
-    fn address(&self, step: u32) -> Address {
-        Address(self.first.wrapping_add(step.wrapping_mul(self.stride as u32)))
-    }
-
-    fn rank_of(&self, address: Address) -> Option<u32> {
-        let (distance, stride) = (i64::from(address.0) - i64::from(self.first), i64::from(self.stride));
-        let step = u32::try_from(distance / stride).ok()?;
-        (distance % stride == 0 && step < self.len).then(|| self.rank + step)
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Group(Rc<Members>);
 
 #[derive(Debug, Default)]
 struct Members {
-    /// Built greedily, so equal groups have equal runs.
-    runs: SmallVec<[Run; 1]>,
-    /// A copy of the first run, which is mostly the only one.
-    head: Run,
-    size: u32,
-    ranks: OnceCell<FxHashMap<Address, u32>>,
+    addresses: Sequence,
     placement: OnceCell<Placement>,
     is_registered: Cell<bool>,
 }
@@ -73,8 +44,10 @@ impl Registry {
         if group.size() <= 1 || group.0.is_registered.get() {
             return group;
         }
-        let (by_hash, hash) = (&mut *self.by_hash.borrow_mut(), FxBuildHasher.hash_one(&group.0.runs));
-        if let Some(known) = by_hash.get(&hash).and_then(Weak::upgrade).filter(|known| known.runs == group.0.runs) {
+        let (by_hash, hash) = (&mut *self.by_hash.borrow_mut(), FxBuildHasher.hash_one(group.sequence()));
+        if let Some(known) =
+            by_hash.get(&hash).and_then(Weak::upgrade).filter(|known| known.addresses == *group.sequence())
+        {
             return Group(known);
         }
         if by_hash.len() == by_hash.capacity() {
@@ -90,17 +63,7 @@ impl Registry {
 impl FromIterator<Address> for Group {
     /// The addresses must be distinct.
     fn from_iter<I: IntoIterator<Item = Address>>(addresses: I) -> Self {
-        let mut members = Members::default();
-        for address in addresses {
-            match members.runs.last_mut() {
-                Some(run) if run.len == 1 => (run.stride, run.len) = (address.0.wrapping_sub(run.first) as i32, 2),
-                Some(run) if run.address(run.len) == address => run.len += 1,
-                _ => members.runs.push(Run { rank: members.size, len: 1, first: address.0, stride: 1 }),
-            }
-            members.size += 1;
-        }
-        members.head = members.runs.first().copied().unwrap_or_default();
-        Self(Rc::new(members))
+        Self::from_sequence(addresses.into_iter().map(|address| address.0).collect())
     }
 }
 
@@ -110,8 +73,17 @@ impl Group {
     }
 
     pub(crate) fn consecutive(first: Address, size: u32) -> Self {
-        let head = Run { rank: 0, len: size, first: first.0, stride: 1 };
-        Self(Rc::new(Members { runs: SmallVec::from_buf([head]), head, size, ..Members::default() }))
+        Self::from_sequence(Sequence::consecutive(first.0, size))
+    }
+
+    pub(crate) fn from_sequence(addresses: Sequence) -> Self {
+        Self(Rc::new(Members { addresses, ..Members::default() }))
+    }
+
+    /// The numbers of its addresses.
+    #[inline(always)]
+    pub(crate) fn sequence(&self) -> &Sequence {
+        &self.0.addresses
     }
 
     #[inline]
@@ -126,26 +98,17 @@ impl Group {
 
     #[inline(always)]
     pub fn size(&self) -> u32 {
-        self.0.size
+        self.sequence().len()
     }
 
     /// The address of `rank`, which is below the size.
     #[inline(always)]
     pub fn address(&self, rank: u32) -> Address {
-        debug_assert!(rank < self.size());
-        if rank < self.0.head.len { self.0.head.address(rank) } else { self.search(rank) }
-    }
-
-    fn search(&self, rank: u32) -> Address {
-        let run = &self.0.runs[self.0.runs.partition_point(|run| run.rank <= rank) - 1];
-        run.address(rank - run.rank)
+        Address(self.sequence().get(rank))
     }
 
     pub fn rank_of(&self, address: Address) -> Option<u32> {
-        if self.0.runs.len() <= SCAN_RUNS {
-            return self.0.runs.iter().find_map(|run| run.rank_of(address));
-        }
-        self.0.ranks.get_or_init(|| self.addresses().zip(0..).collect()).get(&address).copied()
+        self.sequence().position_of(address.0)
     }
 
     pub fn contains(&self, address: Address) -> bool {
@@ -153,12 +116,12 @@ impl Group {
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = Address> + '_ {
-        self.0.runs.iter().flat_map(|run| (0..run.len).map(|step| run.address(step)))
+        self.sequence().iter().map(Address)
     }
 
     /// Never [`Likeness::Congruent`].
     pub fn compare(&self, other: &Self) -> Likeness {
-        if self.is(other) || self.0.runs == other.0.runs {
+        if self.is(other) || self.sequence() == other.sequence() {
             Likeness::Identical
         } else if self.size() == other.size() && self.addresses().all(|address| other.contains(address)) {
             Likeness::Similar
@@ -253,6 +216,6 @@ mod tests {
     #[test]
     fn a_strided_subset_is_one_run() {
         let odd = Group::consecutive(Address(0), 100_000).include_ranges(&[[99_999, 0, -2]]).unwrap();
-        assert_eq!((odd.size(), odd.0.runs.len(), odd.address(49_999)), (50_000, 1, Address(1)));
+        assert_eq!((odd.size(), odd.sequence().runs().len(), odd.address(49_999)), (50_000, 1, Address(1)));
     }
 }

@@ -3,30 +3,30 @@
 //! No state of a rank is static, and but for [`Gate`] nothing is `Sync`: a binding holds the gate while it
 //! calls in, and the wait loop lets go of it while a call blocks.
 
-mod buffer;
 pub mod coll;
 mod comm;
-mod courtesy;
 pub mod dynamic;
-mod engine;
-mod error;
 mod fault;
 mod fine;
 mod gate;
 mod group;
 mod info;
+mod join;
+mod machine;
 mod network;
 mod node_memory;
+mod outside;
 mod p2p;
 mod partitioned;
 mod process;
 mod rank;
+mod rank_state;
 mod request;
 pub mod rma;
+mod sequence;
 pub mod session;
 pub mod settings;
 pub mod sim;
-mod status;
 mod task;
 pub mod threads;
 pub mod tool;
@@ -34,14 +34,17 @@ pub mod topo;
 mod trace;
 mod wait;
 mod watch;
+mod yield_policy;
 
-pub use buffer::Buffer;
+use tutti_engine as engine;
+
 pub use comm::{Comm, hardware_resources};
-pub use error::{Class, Error, Result};
 pub use fine::Carrier;
 pub use gate::{Gate, Held};
 pub use group::{Address, Group, Likeness};
 pub use info::Info;
+pub use join::Joining;
+pub use machine::{Binding, MachineSetting};
 pub use node_memory::NodeMemory;
 pub use p2p::{Message, Mode, SendBuffer};
 pub use partitioned::Partitioned;
@@ -49,7 +52,8 @@ pub use rank::Rank;
 pub use request::Request;
 pub use session::Session;
 pub use settings::Settings;
-pub use status::{Peer, Status};
+pub use task::Parked;
 pub use trace::Phase;
+pub use tutti_engine::{Buffer, Class, Error, Peer, Result, Status, fail};
 pub use tutti_trace::Recorder;
 pub use tutti_transport::tcp::{Card, Identity, Reach};

@@ -7,11 +7,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tutti_boot::Job;
-use tutti_transport::Directory;
 use tutti_transport::ofi::{Ofi, Options};
 use tutti_transport::tcp::{Card, Identity, Reach, Tcp};
+use tutti_transport::{Directory, ProcessId};
 
-use crate::process::Process;
+use crate::comm::{CONTEXTS_PER_COMM, Channel};
+use crate::rank_state::RankState;
 use crate::settings::{Switch, Transport};
 use crate::{Address, Class, Error, Result, Settings};
 
@@ -24,8 +25,8 @@ fn no_network(cause: impl Display) -> Error {
     Error::new(Class::Other, format_args!("cannot start the network: {cause}"))
 }
 
-fn address_key(network: Transport, process: u32) -> String {
-    format!("tutti-{network}-{process}")
+fn address_key(job: &Job, network: Transport, process: u32) -> String {
+    format!("tutti-{network}-{}-{process}", job.round())
 }
 
 /// Asks the launcher for the address of a process, which is done only for those that this one talks to.
@@ -33,7 +34,12 @@ fn directory<T: 'static>(job: &Rc<RefCell<Job>>, network: Transport, read: fn(Ve
     let job = job.clone();
     Box::new(move |process| {
         let mut job = job.try_borrow_mut().map_err(|_| io::ErrorKind::WouldBlock)?;
-        let bytes = job.get(&address_key(network, process)).map_err(io::Error::other)?;
+        let key = address_key(&job, network, process);
+        let bytes = job.get(&key).map_err(|error| match error {
+            // A session does not wait for the other processes to join.
+            tutti_boot::Error::MissingKey(_) if job.has_own_launcher() => io::ErrorKind::WouldBlock.into(),
+            error => io::Error::other(error),
+        })?;
         read(bytes).ok_or_else(|| io::Error::other("it runs another version of Tutti"))
     })
 }
@@ -62,7 +68,7 @@ impl Networks {
             networks.ofi = Ofi::new(me, size, directory(shared, Transport::Ofi, Some), &options);
         }
         match &networks.ofi {
-            Ok(ofi) => job.put(&address_key(Transport::Ofi, me), &ofi.name().map_err(no_network)?)?,
+            Ok(ofi) => job.put(&address_key(job, Transport::Ofi, me), &ofi.name().map_err(no_network)?)?,
             Err(cause) if wish == Transport::Ofi => return Err(no_network(cause)),
             Err(_) => {}
         }
@@ -70,7 +76,7 @@ impl Networks {
             let cards = directory(shared, Transport::Tcp, |bytes| Card::from_bytes(&bytes));
             let tcp = Tcp::new(Identity { job: 0, process: me }, [0; 16], size, cards, settings.network_timeout());
             let card = networks.tcp.insert(tcp.map_err(no_network)?).listen(reach, &settings.iface);
-            job.put(&address_key(Transport::Tcp, me), &card.map_err(no_network)?.to_bytes())?;
+            job.put(&address_key(job, Transport::Tcp, me), &card.map_err(no_network)?.to_bytes())?;
         }
         Ok(networks)
     }
@@ -79,24 +85,26 @@ impl Networks {
         self.ofi.is_ok()
     }
 
-    /// The job uses libfabric if its first process can.
-    pub fn hand_to(self, process: &Process, first_has_fabric: bool) -> Result<()> {
-        let (transports, place) = (&mut process.engine.borrow_mut().transports, &process.place);
-        if first_has_fabric {
+    /// The job uses libfabric if the process that decides has chosen it: that is then the `fabric_user`.
+    pub fn hand_to(self, rank_state: &RankState, fabric_user: Option<u32>) -> Result<()> {
+        let (mut engine, place) = (rank_state.engine.borrow_mut(), &rank_state.place);
+        let networks = engine.networks();
+        if let Some(user) = fabric_user {
             let advice = "set TUTTI_TRANSPORT=tcp to do without";
-            let refused = |cause| no_network(format!("rank 0 uses libfabric, but this rank cannot: {cause}; {advice}"));
+            let refused =
+                |cause| no_network(format!("rank {user} uses libfabric, but this rank cannot: {cause}; {advice}"));
             let mut ofi = self.ofi.map_err(refused)?;
             ofi.join_job(place.secret);
-            transports.add_ofi(ofi);
+            networks.add_fabric(ofi);
         } else if let Some(mut tcp) = self.tcp {
             tcp.join_job(place.job_key, place.secret);
-            transports.add_tcp(tcp);
+            networks.add_tcp(tcp.with_eager_limit(rank_state.settings.tcp_eager_limit));
         } else {
             return Ok(());
         }
-        transports.is_apart = process.settings.keeps_apart();
+        networks.includes_neighbours = rank_state.settings.keeps_apart();
         let shares_cores = self.reach == Reach::Machine && place.nodes.node_count() > 1;
-        process.start_polling_networks(if shares_cores { WARY_SPINS } else { SPINS });
+        rank_state.start_polling_networks(if shares_cores { WARY_SPINS } else { SPINS });
         Ok(())
     }
 }
@@ -112,30 +120,29 @@ impl Settings {
     }
 }
 
-impl Process {
+impl RankState {
     /// TCP, which starts now if the job has done without.
     fn tcp(&self) -> Result<RefMut<'_, Tcp>> {
         if self.carrier.is_some() {
             crate::fail!(Other, "fine-grain ranks cannot spawn or meet other jobs: leave out -nfg");
         }
         let mut engine = self.engine.borrow_mut();
-        if engine.transports.tcp().is_none() {
+        if engine.networks().tcp().is_none() {
             let (me, timeout) =
                 (Identity { job: self.place.job_key, process: self.place.me }, self.settings.network_timeout());
             let nobody = Box::new(|_| Err(io::ErrorKind::NotFound.into()));
-            engine
-                .transports
-                .add_tcp(Tcp::new(me, self.place.secret, self.place.size, nobody, timeout).map_err(no_network)?);
+            let tcp = Tcp::new(me, self.place.secret, self.place.size, nobody, timeout).map_err(no_network)?;
+            engine.networks().add_tcp(tcp.with_eager_limit(self.settings.tcp_eager_limit));
         }
         self.watch.knows_other_jobs.set(true);
         self.start_polling_networks(WARY_SPINS);
-        Ok(RefMut::map(engine, |engine| engine.transports.tcp().expect("it has just been started")))
+        Ok(RefMut::map(engine, |engine| engine.networks().tcp().expect("it has just been started")))
     }
 
     fn start_polling_networks(&self, spins: u32) {
         self.has_network.set(true);
-        self.spins.set(spins);
-        self.rouse();
+        self.process().set_spins(spins);
+        self.process().rouse();
     }
 
     #[inline(never)]
@@ -144,21 +151,47 @@ impl Process {
         polled.unwrap_or_else(|error| self.die(error))
     }
 
-    /// Closes the networks, once all that was sent on them is safe.
-    pub(crate) fn leave_networks(&self) -> Result<()> {
-        if self.has_network.get() {
-            self.engine.borrow_mut().transports.leave();
-            // Nothing wakes a sleeper when its data is acknowledged.
-            while !self.engine.borrow().transports.has_left() {
-                if !self.poll_networks() {
-                    std::thread::sleep(Duration::from_micros(100));
-                }
+    fn poll_until_left(&self) {
+        // Nothing wakes a sleeper when its data is acknowledged.
+        while !self.engine.borrow_mut().networks().has_left() {
+            if !self.poll_networks() {
+                std::thread::sleep(Duration::from_micros(100));
             }
+        }
+    }
+
+    /// Makes it safe for this process to end with no further call, or to go on. Returns false if libfabric prevents that.
+    pub(crate) fn rest_networks(&self) -> bool {
+        let can_rest = !self.engine.borrow_mut().networks().has_fabric();
+        if can_rest {
+            self.engine.borrow_mut().networks().tcp().map(Tcp::rest);
+            self.poll_until_left();
+        }
+        can_rest
+    }
+
+    /// Whether some process of this job is reached over a network.
+    pub(crate) fn has_far_ranks(&self) -> bool {
+        self.place.size > 1 && (self.place.nodes.node_count() > 1 || self.settings.keeps_apart())
+    }
+
+    /// Leaves the networks, once all that was sent on them is safe. A session may yet follow, so the job's own stays
+    /// open if it can: that takes a launcher which still gives addresses.
+    pub(crate) fn leave_networks(&self) -> Result<()> {
+        if self.has_far_ranks() && self.process().job().is_some_and(|job| job.borrow().has_own_launcher()) {
+            self.engine.borrow_mut().networks().tcp().map(Tcp::leave_other_jobs);
+            if self.rest_networks() {
+                return Ok(());
+            }
+        }
+        if self.has_network.get() {
+            self.engine.borrow_mut().networks().leave();
+            self.poll_until_left();
             // A provider does not say when data has arrived, and may drop it on closing.
-            if let Some(job) = self.job.as_ref().filter(|_| self.engine.borrow_mut().transports.ofi().is_some()) {
+            if let Some(job) = self.process().job().filter(|_| self.engine.borrow_mut().networks().has_fabric()) {
                 job.borrow_mut().fence()?;
             }
-            self.engine.borrow_mut().transports.close_networks();
+            self.engine.borrow_mut().networks().close();
             self.has_network.set(false);
         }
         Ok(())
@@ -166,7 +199,7 @@ impl Process {
 }
 
 /// Meeting the processes of other jobs. Two processes can talk once each has added the other's card.
-impl Process {
+impl RankState {
     /// This process's card. From now on it takes calls from as far as `reach`.
     pub(crate) fn card(&self, reach: Reach) -> Result<Card> {
         self.tcp()?.listen(reach, &self.settings.iface).cloned().map_err(no_network)
@@ -174,47 +207,70 @@ impl Process {
 
     /// How far the job's own processes are from each other.
     pub(crate) fn reach(&self) -> Reach {
-        self.job.as_ref().map_or(Reach::Machine, |job| reach_of(&job.borrow()))
+        self.process().job().map_or(Reach::Machine, |job| reach_of(&job.borrow()))
     }
 
     /// Whether other machines can call this process.
     pub(crate) fn is_open_to_network(&self) -> bool {
-        self.engine.borrow_mut().transports.tcp().is_some_and(|tcp| tcp.reach() == Some(Reach::Network))
+        self.engine.borrow_mut().networks().tcp().is_some_and(|tcp| tcp.reach() == Some(Reach::Network))
     }
 
     pub(crate) fn is_foreign(&self, address: Address) -> bool {
-        self.of(address) >= self.place.size
+        self.of(address).0 >= self.place.size
     }
 
     pub(crate) fn identity_of(&self, address: Address) -> Identity {
         let (process, mut engine) = (self.of(address), self.engine.borrow_mut());
-        engine.transports.tcp().map_or(Identity { job: self.place.job_key, process }, |tcp| tcp.identity_of(process))
+        engine
+            .networks()
+            .tcp()
+            .map_or(Identity { job: self.place.job_key, process: process.0 }, |tcp| tcp.identity_of(process))
     }
 
     /// The address of the owner of `card`, which is the same whenever it is added. Frames that it sent before are kept.
     pub(crate) fn add_peer(&self, card: Card) -> Result<Address> {
         let process = self.tcp()?.add_peer(card);
         process
-            .map(Address)
+            .map(|process| Address(process.0))
             .ok_or_else(|| Error::new(Class::Port, "the address names a rank that this job does not have"))
     }
 
     /// Adds a process that may have ended, in which case calling it is no failure: [`Self::has_left`] tells.
-    pub(crate) fn add_doubtful_peer(&self, card: Card) -> Result<u32> {
+    pub(crate) fn add_doubtful_peer(&self, card: Card) -> Result<ProcessId> {
         let process = self.of(self.add_peer(card)?);
         self.tcp()?.doubt(process);
         Ok(process)
     }
 
-    pub(crate) fn has_left(&self, process: u32) -> bool {
-        self.engine.borrow_mut().transports.tcp().is_some_and(|tcp| tcp.is_gone(process))
+    pub(crate) fn has_left(&self, process: ProcessId) -> bool {
+        self.engine.borrow_mut().networks().tcp().is_some_and(|tcp| tcp.is_gone(process))
+    }
+
+    /// Notes that this process has a communicator with the job that has this key.
+    pub(crate) fn connect_job(&self, other: u64) {
+        if other != self.place.job_key {
+            self.process().report_connection(self.place.job_key, other, true);
+        }
     }
 
     /// Closes the connections to the job with this key. It does not block or lose a message, and a later one reconnects.
     pub(crate) fn disconnect_job(&self, job: u64) {
-        if let Some(tcp) = self.engine.borrow_mut().transports.tcp() {
+        if let Some(tcp) = self.engine.borrow_mut().networks().tcp() {
             tcp.disconnect(job);
         }
+        self.process().report_connection(self.place.job_key, job, false);
+    }
+
+    /// Whether a process that `counts`, and has not left, still needs this one for a message of the user's.
+    pub(crate) fn is_needed_by(&self, counts: impl Fn(ProcessId) -> bool) -> bool {
+        let is_users = |context: u64| context % CONTEXTS_PER_COMM == Channel::PointToPoint as u64;
+        let partners = self.engine.borrow_mut().unfinished_with(is_users);
+        let mut waiting = partners.into_iter().filter(|&process| counts(process) && !self.has_left(process));
+        let first = waiting.next();
+        if let Some(process) = first.filter(|process| process.0 >= self.place.size) {
+            self.engine.borrow_mut().networks().tcp().into_iter().for_each(|tcp| tcp.keep_in_touch(process));
+        }
+        first.is_some()
     }
 }
 
@@ -228,32 +284,33 @@ mod tests {
 
     use super::*;
     use crate::engine::{Envelope, Key};
-    use crate::{Buffer, Gate, Rank};
+    use crate::{Buffer, Gate, Joining, Rank};
 
     #[test]
     fn jobs_that_began_without_a_network_meet_part_and_meet_again() {
         let gate = Box::leak(Box::new(Gate::new()));
         let _inside = gate.enter();
-        let ranks = [(); 2].map(|()| Rank::start(gate, Settings::default()).unwrap());
-        assert!(!ranks[0].process.has_network.get());
-        let cards = ranks.each_ref().map(|rank| rank.process.card(rank.process.reach()).unwrap());
+        let ranks = [(); 2].map(|()| Rank::start(gate, Settings::default(), Joining::Together).unwrap());
+        assert!(!ranks[0].rank_state.has_network.get());
+        let cards = ranks.each_ref().map(|rank| rank.rank_state.card(rank.rank_state.reach()).unwrap());
         assert!(cards[0].addresses.iter().all(|address| address.ip().is_loopback()));
         // In the first round, the receiver has not heard of the sender.
         for (from, to, len) in [(0, 1, 100), (1, 0, 5 << 20), (0, 1, 100_000)] {
-            let address = ranks[from].process.add_peer(Card::from_bytes(&cards[to].to_bytes()).unwrap()).unwrap();
+            let address = ranks[from].rank_state.add_peer(Card::from_bytes(&cards[to].to_bytes()).unwrap()).unwrap();
             assert_eq!(address, Address(1));
             let (sent, mut received) = (Vec::from_iter((0..len).map(|at| (at % 251) as u8)), vec![0; len]);
             // SAFETY: both vectors outlast the transfers.
             let buffers = unsafe { [Buffer::bytes(sent.as_ptr(), len), Buffer::bytes(received.as_mut_ptr(), len)] };
-            let engine = |index: usize| ranks[index].process.engine.borrow_mut();
-            let send = engine(from).send(1, Envelope { context: 8, source: 0, tag: 0 }, &buffers[0], true).unwrap();
+            let engine = |index: usize| ranks[index].rank_state.engine.borrow_mut();
+            let send =
+                engine(from).send(ProcessId(1), Envelope { context: 8, source: 0, tag: 0 }, &buffers[0], true).unwrap();
             let (receive, start) = (engine(to).receive(8, Key::exact(0, 0), &buffers[1]), Instant::now());
             while !(engine(from).transfers()[send].is_complete() && engine(to).transfers()[receive].is_complete()) {
                 assert!(start.elapsed().as_secs() < 60);
                 ranks.iter().for_each(Rank::poll);
             }
             assert!(sent == received);
-            ranks[from].process.disconnect_job(cards[to].identity.job);
+            ranks[from].rank_state.disconnect_job(cards[to].identity.job);
         }
         ranks.iter().for_each(|rank| rank.leave().unwrap());
     }

@@ -1,12 +1,12 @@
 //! Memory shared by the ranks of one node of a communicator.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
 
 use tutti_sys::handover::{self, Letterbox};
-use tutti_sys::{Mapping, memory, memory_file};
+use tutti_sys::{Mapping, SharedMemory, memory};
 
 use crate::coll::{Barrier, Call, Collective};
+use crate::sequence::Sequence;
 use crate::{Class, Comm, Error, Result};
 
 /// Zeroed memory with a part for each rank of the node. The parts follow each other in rank order, and the first
@@ -24,13 +24,18 @@ fn refused(cause: io::Error) -> Error {
 impl Comm {
     /// A number that ranks have in common if they share a node.
     pub fn node_of(&self, rank: u32) -> u32 {
-        self.process().node_of(self.group().address(rank))
+        self.rank_state().node_of(self.group().address(rank))
+    }
+
+    /// Whether the members are of several jobs. They then differ in what [`Self::node_of`] tells them.
+    pub fn spans_jobs(&self) -> bool {
+        self.group().addresses().any(|address| self.rank_state().is_foreign(address))
     }
 
     /// The ranks that are on this rank's node, in order.
-    pub(crate) fn ranks_on_node(&self) -> impl Iterator<Item = u32> {
+    pub(crate) fn ranks_on_node(&self) -> Sequence {
         let here = self.node_of(self.rank());
-        (0..self.size()).filter(move |&rank| self.node_of(rank) == here)
+        (0..self.size()).filter(|&rank| self.node_of(rank) == here).collect()
     }
 }
 
@@ -38,26 +43,27 @@ impl NodeMemory {
     /// Collective over the intracommunicator `comm`. This rank's part has `len` bytes. If any rank cannot have its
     /// part, all of them fail; once they have succeeded, touching the memory raises no `SIGBUS`.
     pub async fn new(comm: &Comm, len: usize) -> Result<Self> {
-        Call::next(comm).perform(async |call| Self::new_in(call, len).await).await
+        Call::next(comm).perform(async |call| Self::new_in(call, &comm.ranks_on_node(), len).await).await
     }
 
-    pub(crate) async fn new_in(call: &Call, len: usize) -> Result<Self> {
-        let (me, ranks) = (call.comm().rank(), call.comm().ranks_on_node().collect::<Vec<_>>());
-        let letterbox = (me != ranks[0]).then(Letterbox::new).transpose().map_err(refused)?;
-        let wishes = call.allgather_value([len as u64, letterbox.as_ref().map_or(0, Letterbox::name)]).await?;
-        let (mut parts, mut total) = (Vec::with_capacity(ranks.len()), 0_usize);
-        for &rank in &ranks {
+    /// `ranks` are those on this rank's node.
+    pub(crate) async fn new_in(call: &Call, ranks: &Sequence, len: usize) -> Result<Self> {
+        let me = call.comm().rank();
+        let letterbox = (me != ranks.get(0)).then(Letterbox::new).transpose().map_err(refused)?;
+        let wishes = call.allgather_among(ranks, [len as u64, letterbox.as_ref().map_or(0, Letterbox::name)]).await?;
+        let (mut parts, mut total) = (Vec::with_capacity(wishes.len()), 0_usize);
+        for (rank, &[len, _]) in ranks.iter().zip(&wishes) {
             parts.push((rank, total));
-            total = total.saturating_add(wishes[rank as usize][0] as usize);
+            total = total.saturating_add(len as usize);
         }
-        let letterboxes = ranks[1..].iter().map(|&rank| wishes[rank as usize][1]);
+        let letterboxes = wishes[1..].iter().map(|&[_, name]| name);
         let made = letterbox.is_none().then(|| make_and_post(total, letterboxes)).transpose().map_err(refused)?;
         Barrier.run(call).await?;
         let posted = letterbox.map(Letterbox::collect).transpose().map_err(refused)?;
-        let file = made.or(posted).expect("a rank makes the file or is sent it");
-        let memory = Self { mapping: Mapping::new(&file, total.max(1)).map_err(refused)?, parts };
+        let shared = made.as_ref().or(posted.as_ref()).expect("a rank makes the memory or is sent it");
+        let memory = Self { mapping: Mapping::new(shared).map_err(refused)?, parts };
         // Each rank takes its own pages, so that they are near its core.
-        memory::reserve(file, memory.offset_of(me).expect("a rank is on its own node"), len).map_err(refused)?;
+        memory::reserve(shared, memory.offset_of(me).expect("a rank is on its own node"), len).map_err(refused)?;
         Barrier.run(call).await?;
         Ok(memory)
     }
@@ -72,9 +78,9 @@ impl NodeMemory {
     }
 }
 
-fn make_and_post(len: usize, mut letterboxes: impl Iterator<Item = u64>) -> io::Result<OwnedFd> {
+fn make_and_post(len: usize, mut letterboxes: impl Iterator<Item = u64>) -> io::Result<SharedMemory> {
     memory::check_available(len)?;
-    let file = memory_file("tutti-shared", len)?;
-    letterboxes.try_for_each(|name| handover::post(name, file.as_fd()))?;
-    Ok(file)
+    let shared = SharedMemory::new("tutti-shared", len)?;
+    letterboxes.try_for_each(|name| handover::post(name, &shared))?;
+    Ok(shared)
 }

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use crate::engine::{TransferId, fault_error};
-use crate::process::Process;
-use crate::task::{Task, poll_once};
+use crate::rank_state::RankState;
+use crate::task::{Parked, Task, poll_once};
 use crate::{Class, Error, Partitioned, Rank, Result, Status, fail};
 
 /// Its methods make no progress: pair them with [`Rank::wait_until`](crate::Rank::wait_until) or
@@ -20,7 +20,7 @@ enum State {
     /// Complete from the start.
     Sent,
     Done(Box<Status>),
-    Transfer(Rc<Process>, TransferId),
+    Transfer(Rc<RankState>, TransferId),
     Task(Rc<Task>),
     Persistent(Box<Persistent>),
 }
@@ -28,8 +28,8 @@ enum State {
 impl Drop for Request {
     #[inline(always)]
     fn drop(&mut self) {
-        if let State::Transfer(process, id) = &self.0 {
-            process.engine.borrow_mut().transfers().release(*id);
+        if let State::Transfer(rank_state, id) = &self.0 {
+            rank_state.engine.borrow_mut().transfers().release(*id);
         }
     }
 }
@@ -49,20 +49,20 @@ impl Request {
     }
 
     #[inline(always)]
-    pub(crate) fn transfer(process: &Rc<Process>, id: TransferId) -> Self {
+    pub(crate) fn transfer(rank_state: &Rc<RankState>, id: TransferId) -> Self {
         // A thread that sleeps must learn if there is now a backlog to watch.
-        process.rouse();
-        Self(State::Transfer(process.clone(), id))
+        rank_state.process().rouse();
+        Self(State::Transfer(rank_state.clone(), id))
     }
 
     /// Runs `future` as far as it can go now, and leaves the rest to progress.
-    pub(crate) fn task(process: &Process, future: impl Future<Output = Status> + 'static) -> Self {
+    pub(crate) fn task(rank_state: &RankState, future: impl Future<Output = Status> + 'static) -> Self {
         let mut future = Box::pin(future);
         let polled = poll_once(future.as_mut());
-        process.rouse();
+        rank_state.process().rouse();
         match polled {
             Poll::Ready(status) => Self::done(status),
-            Poll::Pending => Self(State::Task(process.tasks.add(future))),
+            Poll::Pending => Self(State::Task(rank_state.tasks.add(future))),
         }
     }
 
@@ -78,10 +78,10 @@ impl Request {
 
     /// This new request of a collective, calling `before` at each start of a persistent one and `after` at each end.
     pub fn bracket(self, rank: &Rank, before: impl Fn() + 'static, after: impl Fn() + Clone + 'static) -> Self {
-        let process = rank.world().process().clone();
+        let rank_state = rank.world().rank_state().clone();
         let followed = move |request: Self| {
             let after = after.clone();
-            Self::task(&process, async move {
+            Self::task(&rank_state, async move {
                 let status = request.await;
                 after();
                 status
@@ -130,7 +130,7 @@ impl Request {
     #[inline(always)]
     pub fn is_complete(&self) -> bool {
         match self.current() {
-            State::Transfer(process, id) => process.engine.borrow_mut().transfers()[*id].is_complete(),
+            State::Transfer(rank_state, id) => rank_state.engine.borrow_mut().transfers()[*id].is_complete(),
             State::Task(task) => task.status.get().is_some(),
             _ => true,
         }
@@ -139,8 +139,8 @@ impl Request {
     /// Whether this is a receive from any rank that has matched nothing, and a death has not been acknowledged.
     #[inline(always)]
     pub fn is_interrupted(&self) -> bool {
-        let State::Transfer(process, id) = self.current() else { return false };
-        process.faults.exist.get() && process.engine.borrow_mut().transfers()[*id].is_interrupted()
+        let State::Transfer(rank_state, id) = self.current() else { return false };
+        rank_state.faults.exist.get() && rank_state.engine.borrow_mut().transfers()[*id].is_interrupted()
     }
 
     /// The error that a wait for an interrupted request ends with.
@@ -152,7 +152,7 @@ impl Request {
     #[inline(always)]
     pub fn status(&self) -> Status {
         match self.current() {
-            State::Transfer(process, id) => process.engine.borrow_mut().transfers()[*id].status(),
+            State::Transfer(rank_state, id) => rank_state.engine.borrow_mut().transfers()[*id].status(),
             State::Done(status) => Status::clone(status),
             State::Task(task) => task.status.get().cloned().unwrap_or(Status::EMPTY),
             _ => Status::EMPTY,
@@ -162,12 +162,12 @@ impl Request {
     /// Ends a send or a receive that is complete, has nothing unusual to report, and is not persistent.
     #[inline(always)]
     pub fn conclude(&mut self) -> Option<Status> {
-        let State::Transfer(process, id) = &self.0 else { return None };
-        let status = process.engine.borrow_mut().transfers().conclude(*id)?;
+        let State::Transfer(rank_state, id) = &self.0 else { return None };
+        let status = rank_state.engine.borrow_mut().transfers().conclude(*id)?;
         let ended = ManuallyDrop::new(std::mem::replace(&mut self.0, State::Sent));
-        if let State::Transfer(process, _) = &*ended {
+        if let State::Transfer(rank_state, _) = &*ended {
             // SAFETY: this is the one use of the value, whose general drop would be a call.
-            drop(unsafe { std::ptr::read(process) });
+            drop(unsafe { std::ptr::read(rank_state) });
         }
         Some(status)
     }
@@ -209,16 +209,27 @@ impl Request {
 
     /// Withdraws a send or a receive that nothing has matched. It must still be completed.
     pub fn cancel(&self) {
-        if let State::Transfer(process, id) = self.current() {
-            process.engine.borrow_mut().cancel(*id);
-            process.rouse();
+        if let State::Transfer(rank_state, id) = self.current() {
+            rank_state.engine.borrow_mut().cancel(*id);
+            rank_state.process().rouse();
+        }
+    }
+
+    #[inline(never)]
+    fn wake_when_complete(&self, waiter: Parked) {
+        match self.current() {
+            State::Transfer(rank_state, id) => {
+                rank_state.engine.borrow_mut().transfers().notify(*id, move || waiter.wake())
+            }
+            State::Task(task) => task.waiter.set(Some(waiter)),
+            _ => unreachable!("any other request is complete"),
         }
     }
 
     /// Lets a send or receive carry on by itself, and drops `owner` of its buffer when it is complete.
     pub(crate) fn detach_with(self, owner: impl Any) {
-        if let State::Transfer(process, id) = &self.0 {
-            process.engine.borrow_mut().transfers().keep(*id, Box::new(owner));
+        if let State::Transfer(rank_state, id) = &self.0 {
+            rank_state.engine.borrow_mut().transfers().keep(*id, Box::new(owner));
         }
     }
 }
@@ -227,7 +238,13 @@ impl Future for Request {
     type Output = Status;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, _: &mut Context) -> Poll<Status> {
-        if self.is_complete() { Poll::Ready(self.get_mut().finish()) } else { Poll::Pending }
+    fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<Status> {
+        if self.is_complete() {
+            return Poll::Ready(self.get_mut().finish());
+        }
+        if let Some(waiter) = Parked::of(context) {
+            self.wake_when_complete(waiter);
+        }
+        Poll::Pending
     }
 }

@@ -39,7 +39,7 @@ impl Rank {
     pub fn new_session(&self, hints: &Info) -> Rc<Session> {
         let asked = |kind: &&str| hints.get(MEMORY_KINDS_KEY).is_some_and(|list| list.split(',').any(|k| k == *kind));
         let kinds: Vec<_> = [MEMORY_KINDS].into_iter().chain(RESTRICTED_KINDS.into_iter().filter(asked)).collect();
-        Rc::new(Session { buffer: SendBuffer::new(&self.process), memory_kinds: kinds.join(",") })
+        Rc::new(Session { buffer: SendBuffer::new(&self.rank_state), memory_kinds: kinds.join(",") })
     }
 
     pub fn members(&self, set: ProcessSet) -> &Group {

@@ -1,18 +1,25 @@
 //! The `TUTTI_*` settings. Each is declared once, here.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Once;
 use std::{env, fmt};
 
 use tutti_boot::watch::Remedy;
+pub use tutti_engine::SingleCopy;
+use tutti_engine::{Clock, Config};
 
-use crate::{Result, fail};
+use crate::{MachineSetting, Result, fail};
 
 /// A type that a setting can have.
-trait Value: Sized + fmt::Display + FromStr {
+trait Value {
     /// Whether any text is allowed.
     const IS_TEXT: bool = false;
+    /// What a value must be, if it is not one of some words.
+    const FORM: &str = "a whole number";
 
     /// The words that are allowed; none for a number.
     fn words() -> Vec<&'static str> {
@@ -20,12 +27,58 @@ trait Value: Sized + fmt::Display + FromStr {
     }
 }
 
+/// How a setting's value is read and written.
+trait Spelling: Sized {
+    fn read(text: &OsStr) -> Option<Self>;
+    fn write(&self) -> OsString;
+}
+
+impl<T: Value + fmt::Display + FromStr> Spelling for T {
+    fn read(text: &OsStr) -> Option<Self> {
+        text.to_str()?.trim().parse().ok()
+    }
+
+    fn write(&self) -> OsString {
+        self.to_string().into()
+    }
+}
+
+/// The name of a file or a folder, kept byte for byte. An empty one means none.
+#[derive(Clone, Debug)]
+pub struct Location(pub Option<PathBuf>);
+
+impl Spelling for Location {
+    fn read(text: &OsStr) -> Option<Self> {
+        let name = text.as_bytes().trim_ascii();
+        Some(Self((!name.is_empty()).then(|| OsStr::from_bytes(name).into())))
+    }
+
+    fn write(&self) -> OsString {
+        self.0.clone().unwrap_or_default().into()
+    }
+}
+
+impl Value for Location {
+    const IS_TEXT: bool = true;
+}
+
 impl Value for usize {}
 impl Value for String {
     const IS_TEXT: bool = true;
 }
 
+impl Value for MachineSetting {
+    const IS_TEXT: bool = true;
+    const FORM: &str = "sockets, cores a socket and threads a core, such as 2x32x2, with at most 1024 threads in all";
+}
+
 impl Value for Remedy {
+    fn words() -> Vec<&'static str> {
+        <Self as strum::VariantNames>::VARIANTS.to_vec()
+    }
+}
+
+impl Value for SingleCopy {
     fn words() -> Vec<&'static str> {
         <Self as strum::VariantNames>::VARIANTS.to_vec()
     }
@@ -61,7 +114,6 @@ choice! {
 
 choice!(Transport { Auto, Shm, Tcp, Ofi });
 choice!(WindowPath { Auto, Frames });
-choice!(SingleCopy { Auto, On, Off });
 
 choice!(BarrierBy { Dissemination, Kary });
 choice!(BcastBy { Binomial, Kary, Pipeline });
@@ -70,7 +122,7 @@ choice!(AllgatherBy { Ring, RecursiveDoubling, Bruck });
 choice!(AlltoallBy { Pairwise, Bruck });
 choice!(ReduceBy { Binomial, Kary, Pipeline, ScatterGather });
 choice!(AllreduceBy { RecursiveDoubling, Halving, Ring });
-choice!(ReduceScatterBy { Allreduce, Pairwise, Ring });
+choice!(ReduceScatterBy { Allreduce, Pairwise, Ring, Halving });
 choice!(ScanBy { RecursiveDoubling, Pipeline });
 
 /// The algorithm that the user forces on a collective, if any. All the ranks of a job must have the same one.
@@ -114,17 +166,18 @@ pub struct Setting {
     /// The words that are allowed; none for a number.
     pub words: fn() -> Vec<&'static str>,
     pub is_text: bool,
-    pub get: fn(&Settings) -> String,
-    set: fn(&mut Settings, &str) -> Option<()>,
+    form: &'static str,
+    pub get: fn(&Settings) -> OsString,
+    set: fn(&mut Settings, &OsStr) -> Option<()>,
 }
 
 impl Setting {
-    pub fn set(&self, settings: &mut Settings, text: &str) -> Result<()> {
-        if (self.set)(settings, text.trim()).is_some() {
+    pub fn set(&self, settings: &mut Settings, text: &OsStr) -> Result<()> {
+        if (self.set)(settings, text).is_some() {
             return Ok(());
         }
         match (self.words)().as_slice() {
-            [] => fail!(Arg, "{} is {text:?}, but must be a whole number", self.name),
+            [] => fail!(Arg, "{} is {text:?}, but must be {}", self.name, self.form),
             words => fail!(Arg, "{} is {text:?}, but must be one of {}", self.name, words.join(", ")),
         }
     }
@@ -148,8 +201,9 @@ macro_rules! settings {
             about: concat!($($about),+).trim_ascii(),
             words: <$type>::words,
             is_text: <$type>::IS_TEXT,
-            get: |settings| settings.$field.to_string(),
-            set: |settings, text| text.parse().ok().map(|value| settings.$field = value),
+            form: <$type>::FORM,
+            get: |settings| settings.$field.write(),
+            set: |settings, text| Spelling::read(text).map(|value| settings.$field = value),
         }),+];
     };
 }
@@ -166,11 +220,13 @@ settings! {
     /// Whether a thread of the library's own moves messages while the program computes.
     "TUTTI_PROGRESS_THREAD" progress_thread: Switch = Switch::Off;
     /// A file for a trace of the job's calls and messages, as `mpiexec --trace` writes it.
-    "TUTTI_TRACE" trace: String = String::new();
+    "TUTTI_TRACE" trace: Location = Location(None);
     /// How many fine-grain ranks each process runs, as `mpiexec -nfg` sets it. With 0, a process is one rank.
     "TUTTI_NFG" fine_ranks: usize = 0;
     /// The bytes of a fine-grain rank's stack. With 0, it is 8 MiB, falling to 256 KiB as the ranks get many.
     "TUTTI_STACK_SIZE" stack_size: usize = 0;
+    /// For tests: a machine to act on in place of the real one, such as `2x32x2` for sockets, cores and threads.
+    "TUTTI_MACHINE" machine: MachineSetting = MachineSetting::default();
     /// The longest message, in bytes, that is sent without waiting for its receive.
     "TUTTI_EAGER_LIMIT" eager_limit: usize = 64 << 10;
     /// Messages of up to this many bytes are also sent without waiting, if they go over TCP.
@@ -182,10 +238,15 @@ settings! {
     /// For tests: whether memory is registered with libfabric as its most demanding providers want.
     "TUTTI_OFI_STRICT" ofi_strict: Switch = Switch::Off;
     /// How many bytes of messages that no receive has matched a process holds, over all its peers.
-    /// Each peer may always use 1/256 of it.
     "TUTTI_UNEXPECTED_LIMIT" unexpected_limit: usize = 64 << 20;
     /// Whether to copy straight between processes where the kernel allows it; `auto` does when that is faster.
     "TUTTI_SINGLE_COPY" single_copy: SingleCopy = SingleCopy::Auto;
+    /// Whether `TUTTI_SINGLE_COPY=auto` times both paths. If not, it copies straight unless ranks outnumber cores.
+    "TUTTI_PATH_TIMING" path_timing: Switch = Switch::On;
+    /// Whether those timings count in how much longer a sender takes to rewrite a buffer after a straight copy from it.
+    "TUTTI_REWRITE_TIMING" rewrite_timing: Switch = Switch::On;
+    /// Whether a receiver that chose against a straight copy makes one after all when its sender pauses.
+    "TUTTI_COPY_TAKEOVER" copy_takeover: Switch = Switch::On;
     /// Whether buffers that carry many long messages are moved to huge pages, where the system gives those on request.
     "TUTTI_HUGE_PAGES" huge_pages: Switch = Switch::On;
     /// Whether the collectives of ranks on one host work in shared memory, and not by messages.
@@ -193,20 +254,21 @@ settings! {
     /// How many seconds `MPI_Comm_connect` waits to be accepted.
     "TUTTI_CONNECT_TIMEOUT" connect_timeout: usize = 180;
     /// A folder through which separately launched jobs publish names. If it is empty, the launcher keeps them.
-    "TUTTI_NAME_DIR" name_dir: String = String::new();
+    "TUTTI_NAME_DIR" name_dir: Location = Location(None);
     /// How many microseconds a blocked call keeps polling before it sleeps.
     "TUTTI_SLEEP_AFTER_US" sleep_after_us: usize = 2000;
     /// How one-sided operations reach the ranks of the same host; `frames` treats them as if on another.
     "TUTTI_WINDOW_PATH" window_path: WindowPath = WindowPath::Auto;
-    /// Whether collectives work within each node and between the nodes' leaders, and not among all ranks alike.
+    /// Whether collectives go through the hierarchy of caches, sockets and hosts, and not among all ranks alike.
     "TUTTI_TWO_LEVEL" two_level: Switch = Switch::On;
+    // From here on, each forces an algorithm.
     /// The algorithm of `MPI_Barrier`.
     "TUTTI_BARRIER" barrier: Forced<BarrierBy> = Forced(None);
     /// The algorithm of `MPI_Bcast`.
     "TUTTI_BCAST" bcast: Forced<BcastBy> = Forced(None);
-    /// The algorithm of `MPI_Gather`.
+    /// The algorithm of `MPI_Gather` and `MPI_Gatherv`.
     "TUTTI_GATHER" gather: Forced<BlocksBy> = Forced(None);
-    /// The algorithm of `MPI_Scatter`.
+    /// The algorithm of `MPI_Scatter` and `MPI_Scatterv`.
     "TUTTI_SCATTER" scatter: Forced<BlocksBy> = Forced(None);
     /// The algorithm of `MPI_Allgather` and `MPI_Allgatherv`.
     "TUTTI_ALLGATHER" allgather: Forced<AllgatherBy> = Forced(None);
@@ -222,7 +284,33 @@ settings! {
     "TUTTI_SCAN" scan: Forced<ScanBy> = Forced(None);
 }
 
+/// The settings that decide which steps a collective takes, beside those that force an algorithm.
+const COMMON: [&str; 5] =
+    ["TUTTI_TRANSPORT", "TUTTI_MACHINE", "TUTTI_CHECK", "TUTTI_SHARED_COLLECTIVES", "TUTTI_TWO_LEVEL"];
+
 impl Settings {
+    /// Those that all the ranks of a job must have alike, as `NAME=value`, if they are not the defaults.
+    pub(crate) fn common(&self) -> Vec<String> {
+        let (defaults, algorithms) = (Self::default(), TABLE.iter().skip_while(|each| each.name != "TUTTI_BARRIER"));
+        let common = TABLE.iter().filter(|each| COMMON.contains(&each.name)).chain(algorithms);
+        let changed = common.filter(|each| (each.get)(self) != (each.get)(&defaults));
+        changed.map(|each| format!("{}={}", each.name, (each.get)(self).display())).collect()
+    }
+
+    /// Those that the message engine goes by.
+    pub(crate) fn for_engine(&self, clock: Clock) -> Config {
+        Config {
+            eager_limit: self.eager_limit,
+            unexpected_limit: self.unexpected_limit,
+            single_copy: self.single_copy,
+            huge_pages: self.huge_pages == Switch::On,
+            times_paths: self.path_timing == Switch::On,
+            counts_rewrites: self.rewrite_timing == Switch::On,
+            takes_over: self.copy_takeover == Switch::On,
+            clock,
+        }
+    }
+
     /// The defaults, changed by the variables that are set and not empty.
     pub fn from_env() -> Result<Self> {
         static WARNED: Once = Once::new();
@@ -237,7 +325,7 @@ impl Settings {
         }
         for setting in TABLE {
             if let Some(text) = env::var_os(setting.name).filter(|text| !text.is_empty()) {
-                setting.set(&mut settings, &text.to_string_lossy())?;
+                setting.set(&mut settings, &text)?;
             }
         }
         Ok(settings)
@@ -246,7 +334,7 @@ impl Settings {
 
 /// A name that is like no setting's is left in peace: sites and users have their own, such as `TUTTI_HOME`.
 fn warn_of_mistyped_names() {
-    const OF_PROGRAMS: [&str; 3] = ["TUTTI_CC", "TUTTI_CXX", "TUTTI_FC"];
+    const OF_PROGRAMS: [&str; 4] = ["TUTTI_CC", "TUTTI_CXX", "TUTTI_FC", "TUTTI_MPI_REAL"];
     if ["PMI_RANK", "PMIX_RANK"].into_iter().filter_map(env::var_os).any(|rank| rank != "0") {
         return;
     }

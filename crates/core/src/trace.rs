@@ -1,17 +1,19 @@
 //! Tracing: the start and end of a rank's log, the comparing of clocks, and what calls add to their spans.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::env;
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 use std::rc::Rc;
 
 use tutti_boot::Job;
-use tutti_trace::{Header, Recorder, Tick, now};
+use tutti_trace::{Earlier, Header, Recorder, Tick, now};
 
 use crate::coll::Collective;
-use crate::process::Process;
-use crate::{Buffer, Class, Comm, Error, Mode, Peer, Rank, Result, Settings};
+use crate::comm::{CONTEXTS_PER_COMM, Channel};
+use crate::rank_state::RankState;
+use crate::settings::Location;
+use crate::{Buffer, Class, Comm, Error, Mode, Peer, Rank, Result};
 
 /// How often a node asks rank 0 for the time. The quickest answer counts.
 const QUESTIONS: usize = 16;
@@ -31,12 +33,14 @@ fn cannot_trace(cause: impl std::fmt::Display) -> Error {
     Error::new(Class::Other, format_args!("cannot write the trace: {cause}"))
 }
 
-/// Clears the last job's trace away. The others start their logs only when they have met this rank.
-pub(crate) fn prepare(job: &Job, settings: &Settings) -> Result<()> {
-    if settings.trace.is_empty() || job.rank() != 0 || job.is_spawned() {
-        return Ok(());
-    }
-    tutti_trace::prepare(settings.trace.as_ref()).map_err(cannot_trace)
+/// Runs `join`, and if that succeeds, rank 0 clears the last job's trace away. It looks for that beforehand, since the
+/// others start their logs only when they have met it.
+pub(crate) fn replacing_earlier<T>(job: &RefCell<Job>, trace: Location, join: impl FnOnce() -> Result<T>) -> Result<T> {
+    let trace = trace.0.filter(|_| job.borrow().rank() == 0 && !job.borrow().is_spawned());
+    let earlier = trace.as_deref().map(Earlier::find).transpose().map_err(cannot_trace)?;
+    let joined = join()?;
+    earlier.iter().try_for_each(Earlier::remove).map_err(cannot_trace)?;
+    Ok(joined)
 }
 
 impl Rank {
@@ -47,26 +51,31 @@ impl Rank {
 
     /// Starts the log, if the user wants one, with the call that began at `start` and has joined the job.
     pub(crate) fn start_trace(&self, start: u64) -> Result<()> {
-        let process = &self.process;
-        if !process.settings.trace.is_empty() {
+        let rank_state = &self.rank_state;
+        if let Some(trace) = &rank_state.settings.trace.0 {
             // The program may change its folder.
-            let trace = path::absolute(&process.settings.trace).map_err(cannot_trace)?;
+            let trace = path::absolute(trace).map_err(cannot_trace)?;
             let program = env::current_exe().unwrap_or_default();
             let header = Header {
-                job: process.place.job_key,
-                rank: process.place.me,
-                size: process.place.size,
-                node: process.node_of(self.address()),
+                job: rank_state.place.job_key,
+                rank: rank_state.place.me,
+                size: rank_state.place.size,
+                node: rank_state.node_of(self.address()),
                 start,
                 host: env::var("PMI_HOSTNAME").unwrap_or_else(|_| tutti_sys::host_name()),
                 program: program.file_name().unwrap_or_default().to_string_lossy().into(),
             };
-            let call = Some(process.gate.call()).filter(|call| !call.is_empty()).unwrap_or("MPI_Init");
+            let call = Some(rank_state.gate.call()).filter(|call| !call.is_empty()).unwrap_or("MPI_Init");
             let recorder = Rc::new(Recorder::create(&trace, &header, call).map_err(cannot_trace)?);
-            process.engine.borrow_mut().record_to(process.tracing.recorder.get_or_init(|| recorder).clone());
+            // Within a host most collectives send nothing, so arrows for their messages would mislead.
+            let is_shown = |context| context % CONTEXTS_PER_COMM == Channel::PointToPoint as u64;
+            rank_state
+                .engine
+                .borrow_mut()
+                .record_to(rank_state.tracing.recorder.get_or_init(|| recorder).clone(), is_shown);
             [self.alone(), self.world()].into_iter().for_each(|comm| comm.set_label(&comm.label()));
-            if process.carrier.is_none() && process.merges_trace() {
-                process.tracing.own_trace.get_or_init(|| trace);
+            if rank_state.carrier.is_none() && rank_state.merges_trace() {
+                rank_state.tracing.own_trace.get_or_init(|| trace);
             }
         }
         self.compare_clocks(false)?;
@@ -76,9 +85,9 @@ impl Rank {
 
     /// The first rank of each other node asks rank 0 for the time, and takes the answer to be from halfway through.
     pub(crate) fn compare_clocks(&self, is_second: bool) -> Result<()> {
-        let place = &self.process.place;
+        let place = &self.rank_state.place;
         let first_of = |node| place.nodes.first_on(node);
-        if !self.process.tracing.compares_clocks || first_of(place.nodes.node_of(place.me)) != place.me {
+        if !self.rank_state.tracing.compares_clocks || first_of(place.nodes.node_of(place.me)) != place.me {
             return Ok(());
         }
         // No message of the user's is on this side.
@@ -95,7 +104,7 @@ impl Rank {
         };
         let tick = if place.me == 0 {
             // The date may be set during the job, so it is read only once.
-            let Tick { local, common } = *self.process.tracing.date.get_or_init(Tick::now);
+            let Tick { local, common } = *self.rank_state.tracing.date.get_or_init(Tick::now);
             for asker in (0..place.nodes.node_count()).map(first_of).filter(|&rank| rank != 0) {
                 (0..QUESTIONS).try_for_each(|_| hear(asker).and_then(|_| tell(asker, common + (now() - local))))?;
             }
@@ -116,19 +125,19 @@ impl Rank {
     /// Ends the log. A job with no launcher merges it too.
     pub(crate) fn finish_trace(&self) {
         if self.recorder().is_some_and(Recorder::finish) {
-            self.process.tracing.own_trace.get().inspect(|trace| merge(trace));
+            self.rank_state.tracing.own_trace.get().inspect(|trace| merge(trace));
         }
     }
 }
 
-impl Process {
+impl RankState {
     fn merges_trace(&self) -> bool {
-        self.job.as_ref().is_some_and(|job| !job.borrow().has_launcher())
+        self.process().job().is_some_and(|job| !job.borrow().has_launcher())
     }
 
     pub(crate) fn merge_trace_of_fine_ranks(&self) {
-        if self.merges_trace() && !self.settings.trace.is_empty() {
-            merge(self.settings.trace.as_ref());
+        if let Some(trace) = self.settings.trace.0.as_ref().filter(|_| self.merges_trace()) {
+            merge(trace);
         }
     }
 }
@@ -154,7 +163,7 @@ impl Drop for Phase<'_> {
 impl Comm {
     #[inline(always)]
     pub(crate) fn recorder(&self) -> Option<&Recorder> {
-        self.process().tracing.recorder.get().map(|recorder| &**recorder)
+        self.rank_state().tracing.recorder.get().map(|recorder| &**recorder)
     }
 
     /// Shows a phase in the trace. Those of one communicator must nest.

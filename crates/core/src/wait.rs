@@ -5,18 +5,18 @@ use std::rc::Rc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use tutti_sys::timers::Deferral;
 use tutti_transport::shm::Alarm;
 
-use crate::courtesy::{Crowd, Pause, TURN};
+use crate::dynamic::PORTS;
 use crate::fault::NOTES;
-use crate::process::Process;
+use crate::rank_state::RankState;
 use crate::settings::Switch;
 use crate::task::poll_once;
 use crate::watch::{LISTENING_SLEEP, Manner};
+use crate::yield_policy::{Pause, TURN};
 use crate::{Class, Error, Result};
 
-/// Polls before the first yield, when the rank has a core to itself: some tens of microseconds.
-pub(crate) const SPINS: u32 = 2000;
 /// The first sleep is short, because a frame sent just as the bell was set does not ring it.
 const NAP: Duration = Duration::from_millis(1);
 const SLEEP: Duration = Duration::from_millis(500);
@@ -28,7 +28,7 @@ enum Patience {
     Sleeping(Alarm, Duration),
 }
 
-impl Process {
+impl RankState {
     /// Moves whatever can move. Returns whether anything did.
     #[inline(never)]
     pub fn progress(&self) -> bool {
@@ -47,7 +47,7 @@ impl Process {
         moved |= self.has_moved.take();
         if moved {
             self.note_movement();
-            self.rouse();
+            self.process().rouse();
         }
         moved
     }
@@ -56,38 +56,18 @@ impl Process {
     #[inline(never)]
     fn serve_arrivals(&self) {
         for envelope in std::iter::from_fn(|| self.engine.borrow_mut().next_arrival()) {
-            if { envelope.context } == NOTES { self.read_note() } else { self.serve_window(envelope) }
-        }
-    }
-
-    /// Counts a call that got by without progress. Now and then one makes some, so that other traffic moves
-    /// however lucky the calls are.
-    #[inline(always)]
-    pub fn took_shortcut(&self) {
-        self.shortcuts.update(|count| count.wrapping_add(1));
-        if self.shortcuts.get() == 0 {
-            self.progress();
-        }
-    }
-
-    /// The same for a call that must make no progress. Returns false, with nothing counted, if some is due.
-    #[inline(always)]
-    pub fn may_take_shortcut(&self) -> bool {
-        self.shortcuts.get().checked_add(1).map(|count| self.shortcuts.set(count)).is_some()
-    }
-
-    /// Wakes this process's sleeping threads, to look at what the calling thread has changed.
-    #[inline(always)]
-    pub fn rouse(&self) {
-        if self.sleepers.get() > 0 {
-            self.arena.bell(self.member).ring();
+            match envelope.context {
+                NOTES => self.read_note(),
+                PORTS => self.turn_callers_away(envelope.tag),
+                _ => self.serve_order(envelope),
+            }
         }
     }
 
     /// Whether a rank that waits should keep its core for a while.
     #[inline(always)]
     pub fn may_spin(&self) -> bool {
-        !self.gate.is_shared() && !self.engine.borrow().transports.shm.is_crowded()
+        !self.gate.is_shared() && !self.engine.borrow().neighbours().is_crowded()
     }
 
     /// Makes progress for a call that does not block, and gives way if there was none to make.
@@ -99,10 +79,7 @@ impl Process {
         } else if moved {
             return;
         }
-        // Other jobs may want this core too, though no count of this job's ranks shows it.
-        self.idle_polls.update(|polls| polls + 1);
-        if !self.may_spin() || self.idle_polls.get() >= self.spins.get() {
-            self.idle_polls.set(0);
+        if self.process().count_idle_poll(self.may_spin()) {
             self.note_standstill(Manner::Polling);
             self.gate.outside(std::thread::yield_now);
         }
@@ -110,13 +87,18 @@ impl Process {
 
     #[inline(always)]
     pub fn wait_until(&self, mut is_done: impl FnMut() -> bool) {
-        let mut patience = Patience::Spinning(0);
+        // A handler that ends a wait often calls `MPI_Finalize`. So once the wait has stalled with a timer running, the
+        // timer's signal is let in only while the gate is open.
+        let (mut patience, mut deferral) = (Patience::Spinning(0), None);
         while !is_done() {
             if self.progress() {
                 self.get_up(&patience);
                 patience = Patience::Spinning(0);
+                if deferral.is_some() {
+                    self.step_outside(&deferral, || ());
+                }
             } else {
-                self.idle(&mut patience);
+                self.idle(&mut patience, &mut deferral);
             }
         }
         self.get_up(&patience);
@@ -134,48 +116,66 @@ impl Process {
         output
     }
 
+    /// Counts the calling thread as a sleeper. It must look for work once more before it sleeps.
+    pub fn set_bell(&self) -> Alarm {
+        self.process().add_sleeper();
+        self.boards.borrow().set_asleep(true);
+        let alarm = self.process().bell().set(self.engine.borrow().has_backlog());
+        self.engine.borrow_mut().check_quiet_neighbours();
+        alarm
+    }
+
+    /// Undoes [`Self::set_bell`].
+    pub fn clear_bell(&self) {
+        self.note_movement();
+        if self.process().remove_sleeper() {
+            self.boards.borrow().set_asleep(false);
+        }
+    }
+
     #[inline(always)]
     fn get_up(&self, patience: &Patience) {
         if let Patience::Sleeping(..) = patience {
-            self.note_movement();
-            self.sleepers.update(|sleepers| sleepers - 1);
-            if self.sleepers.get() == 0 {
-                self.arena.bell(self.member).clear();
-            }
+            self.clear_bell();
         }
     }
 
     #[inline(always)]
-    fn idle(&self, patience: &mut Patience) {
+    fn idle(&self, patience: &mut Patience, deferral: &mut Option<Deferral>) {
         match patience {
-            Patience::Spinning(spins) if *spins < self.spins.get() && self.may_spin() => {
+            Patience::Spinning(spins) if *spins < self.process().spins() && self.may_spin() => {
                 *spins += 1;
                 std::hint::spin_loop();
             }
-            _ => self.give_way(patience),
+            _ => self.give_way(patience, deferral),
         }
     }
 
+    /// Runs `work` with the gate open, and with no signal deferred.
+    #[inline(never)]
+    fn step_outside<T>(&self, deferral: &Option<Deferral>, work: impl FnOnce() -> T) -> T {
+        self.gate.outside(|| match deferral {
+            Some(deferral) => deferral.lift(work),
+            None => work(),
+        })
+    }
+
     /// Returns false if `limit` passed in silence. One thread sleeps on the sockets, and any others on the bell.
-    fn sleep(&self, alarm: Alarm, limit: Duration) -> bool {
-        let bell = self.arena.bell(self.member);
-        let poller = self.engine.borrow_mut().transports.tcp().map(|tcp| tcp.poller());
-        let limit = self.engine.borrow_mut().transports.ofi().map_or(limit, |ofi| ofi.longest_sleep().min(limit));
-        let Some(poller) = poller.filter(|_| !self.is_watching.replace(true)) else {
-            return self.gate.outside(|| bell.sleep(alarm, limit));
+    fn sleep(&self, alarm: Alarm, limit: Duration, deferral: &Option<Deferral>) -> bool {
+        let bell = self.process().bell();
+        let poller = self.engine.borrow_mut().networks().tcp().map(|tcp| tcp.poller());
+        let limit = self.engine.borrow_mut().networks().longest_sleep(limit);
+        let Some(poller) = poller.filter(|_| self.process().claim_sockets()) else {
+            return self.step_outside(deferral, || bell.sleep(alarm, limit));
         };
-        let is_woken = self.gate.outside(|| poller.sleep(bell, alarm, limit));
-        self.is_watching.set(false);
-        if is_woken && self.sleepers.get() > 1 {
-            // This thread may leave, and another must then take over the sockets.
-            bell.ring();
-        }
+        let is_woken = self.step_outside(deferral, || poller.sleep(bell, alarm, limit));
+        self.process().release_sockets(is_woken);
         is_woken
     }
 
     /// Starts a thread that waits for ever, if the user wants one. It sleeps at once, to leave the core to the program.
     pub fn start_progress_thread(self: &Rc<Self>) -> Result<()> {
-        struct Share(Rc<Process>);
+        struct Share(Rc<RankState>);
         // SAFETY: the other thread uses it only inside the gate, and never drops it.
         unsafe impl Send for Share {}
         if self.settings.progress_thread == Switch::Off {
@@ -183,9 +183,9 @@ impl Process {
         }
         let (gate, share) = (self.gate, Share(self.clone()));
         let work = move || {
-            let (_held, Share(process)) = (gate.enter(), { share });
+            let (_held, Share(rank_state)) = (gate.enter(), { share });
             loop {
-                process.serve_in_background();
+                rank_state.serve_in_background();
             }
         };
         let started =
@@ -199,28 +199,22 @@ impl Process {
         while self.progress() {
             self.gate.outside(std::thread::yield_now);
         }
-        let bell = self.arena.bell(self.member);
-        self.sleepers.update(|sleepers| sleepers + 1);
-        let (alarm, mut limit) = (bell.set(self.engine.borrow().has_backlog()), NAP);
-        while !self.progress() && !self.sleep(alarm, limit) {
-            self.engine.borrow_mut().transports.shm.check_retired();
+        let (alarm, mut limit) = (self.set_bell(), NAP);
+        while !self.progress() && !self.sleep(alarm, limit, &None) {
+            self.engine.borrow_mut().check_quiet_neighbours();
             limit = SLEEP;
         }
-        self.get_up(&Patience::Sleeping(alarm, limit));
+        self.clear_bell();
     }
 
     fn pause(&self, start: Instant, pause: impl FnOnce()) -> Pause {
-        let rivals = self.engine.borrow().transports.shm.rivals();
-        let crowd = Crowd { rivals, cores: self.arena.members().div_ceil(rivals + 1), work: &self.arena.roster().work };
-        self.courtesy.time(crowd, start, || {
-            pause();
-            Instant::now()
-        })
+        let others_per_cpu = self.engine.borrow().neighbours().others_per_cpu();
+        self.process().time_pause(others_per_cpu, start, pause)
     }
 
     /// The caller looks for work between any two of these steps.
     #[inline(never)]
-    fn give_way(&self, patience: &mut Patience) {
+    fn give_way(&self, patience: &mut Patience, deferral: &mut Option<Deferral>) {
         if let Some(carrier) = self.carrier {
             // One more look first, since a task may have made another's next step possible.
             if matches!(std::mem::replace(patience, Patience::Spinning(1)), Patience::Spinning(1)) {
@@ -229,27 +223,30 @@ impl Process {
             }
             return;
         }
-        let bell = self.arena.bell(self.member);
         match *patience {
             Patience::Spinning(_) | Patience::Yielding(_) => {
                 let now = Instant::now();
                 let since = if let Patience::Yielding(since) = *patience { since } else { now };
-                if (now - since).as_micros() < self.settings.sleep_after_us as u128 && self.courtesy.allows_yield(now) {
+                if (now - since).as_micros() < self.settings.sleep_after_us as u128
+                    && self.process().yield_policy().allows_yield(now)
+                {
                     let pause = self.pause(now, || self.gate.outside(std::thread::yield_now));
-                    self.courtesy.note_yield(pause);
+                    self.process().yield_policy().note_yield(pause);
                     // Time in which others had the core was not spent polling.
                     *patience = Patience::Yielding(since + (pause.end - now).saturating_sub(TURN));
                 } else {
-                    self.sleepers.update(|sleepers| sleepers + 1);
-                    *patience = Patience::Sleeping(bell.set(self.engine.borrow().has_backlog()), NAP);
+                    *patience = Patience::Sleeping(self.set_bell(), NAP);
                 }
             }
             Patience::Sleeping(_, SLEEP) if self.note_standstill(Manner::Blocked) => {}
             Patience::Sleeping(alarm, limit) => {
+                if deferral.is_none() {
+                    *deferral = self.watch.timers.get().and_then(Deferral::of);
+                }
                 let (limit, mut is_woken) =
                     (if self.is_tolerant() { limit.min(LISTENING_SLEEP) } else { limit }, false);
-                let pause = self.pause(Instant::now(), || is_woken = self.sleep(alarm, limit));
-                self.courtesy.note_sleep(pause);
+                let pause = self.pause(Instant::now(), || is_woken = self.sleep(alarm, limit, deferral));
+                self.process().yield_policy().note_sleep(pause);
                 if is_woken {
                     self.get_up(patience);
                     *patience = Patience::Yielding(pause.end);
@@ -258,6 +255,6 @@ impl Process {
                 }
             }
         }
-        self.engine.borrow_mut().transports.shm.check_retired();
+        self.engine.borrow_mut().check_quiet_neighbours();
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 use tutti_core::rma::{Action, Completion, Exposed, Flavor, LockKind, Place, Window};
 use tutti_core::settings::WindowPath;
-use tutti_core::sim::Simulation;
+use tutti_core::sim::{Simulation, near_threshold};
 use tutti_core::{Buffer, Class, Comm, Info, Peer};
 use tutti_datatype::{Basic, Datatype, Op};
 
@@ -81,7 +81,8 @@ async fn addresses(comm: &Comm, address: usize) -> Vec<usize> {
 /// Runs `body` on a window of each seed's flavour, layout and paths.
 fn simulate<T>(len: fn(u64) -> usize, body: impl AsyncFn(&Words, u64) -> T, check: impl Fn(Vec<T>)) {
     for seed in 0..SEEDS {
-        let mut simulation = Simulation::new(seed, 1 + seed as u32 % 5);
+        let ranks = if seed % 8 == 7 { near_threshold(&mut Rng::with_seed(seed), 32) } else { 1 + seed as usize % 5 };
+        let mut simulation = Simulation::new(seed, ranks as u32);
         if seed % 7 == 0 {
             simulation.settings.window_path = WindowPath::Frames;
         }

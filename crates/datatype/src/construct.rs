@@ -1,7 +1,28 @@
 //! The general constructors, and the record of a constructor's arguments.
 
-use crate::typemap::TypeMap;
+use crate::typemap::{Shape, TypeMap};
 use crate::{Basic, Datatype, Distribution, Error, ErrorKind, Order};
+
+/// How a struct gets its bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StructBounds {
+    /// From its resized members alone, if it has any. Otherwise from all its members, padded to their alignment.
+    Standard,
+    /// From all its members, as programs that are built for MPICH expect.
+    Mpich,
+}
+
+impl StructBounds {
+    /// Whether a struct of these members is padded, if no bound of theirs sticks.
+    fn pads(self, blocklengths: &[i64], types: &[Datatype]) -> bool {
+        let is_of_one_type =
+            types.windows(2).all(|pair| pair[0].original() == pair[1].original()) && !types.contains(&Basic::Lb.into());
+        let shapes = || blocklengths.iter().zip(types).filter(|&(&length, _)| length > 0).map(|(_, old)| old.shape());
+        // MPICH pads packed records of different types, but neither the standard nor a C compiler does.
+        let is_packed = shapes().all(|shape| shape.resized) && !shapes().all(Shape::is_aligned);
+        self == Self::Standard || !(is_of_one_type || is_packed)
+    }
+}
 
 /// The call that made a derived type, with its arguments as they were given.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +70,7 @@ pub enum Constructor {
         blocklengths: Vec<i64>,
         displacements: Vec<isize>,
         types: Vec<Datatype>,
+        bounds: StructBounds,
     },
     Subarray {
         sizes: Vec<i64>,
@@ -158,13 +180,31 @@ pub(crate) fn check_length(name: &str, length: usize, expected: usize) -> Result
     Err(Error::argument(format!("{name} has {length} entries where {expected} are needed")))
 }
 
-/// Joins blocks, each given by its length, its type and its displacement in bytes, if that fits.
-fn blocks<'a>(blocks: impl Iterator<Item = (&'a i64, (&'a Datatype, Option<isize>))>) -> Option<TypeMap> {
+/// The maps of blocks, each given by its length, its type and its displacement in bytes, if that fits.
+fn blocks<'a>(
+    blocks: impl Iterator<Item = (&'a i64, (&'a Datatype, Option<isize>))>,
+) -> impl Iterator<Item = Option<TypeMap>> {
     let filled = blocks.filter(|&(&length, _)| length > 0);
-    TypeMap::join(filled.map(|(&length, (old, at))| old.map().block(length as usize)?.shift(at?)))
+    filled.map(|(&length, (old, at))| old.map().block(length as usize)?.shift(at?))
 }
 
 impl Datatype {
+    /// The type of which this is a plain copy, or else this one.
+    fn original(&self) -> &Datatype {
+        use Constructor::*;
+        let mut original = self;
+        while let Some(
+            Dup { old }
+            | Contiguous { count: 1, old }
+            | Vector { count: 1, blocklength: 1, old, .. }
+            | Hvector { count: 1, blocklength: 1, old, .. },
+        ) = original.constructor()
+        {
+            original = old;
+        }
+        original
+    }
+
     /// The bytes in `extents` extents.
     fn bytes_in(&self, extents: i64) -> Option<isize> {
         self.extent().checked_mul(extents as isize)
@@ -193,7 +233,8 @@ impl Datatype {
 
     pub fn indexed(blocklengths: &[i64], displacements: &[i64], old: &Datatype) -> Result<Datatype, Error> {
         check_blocklengths(blocklengths, displacements.len())?;
-        let map = blocks(blocklengths.iter().zip(displacements.iter().map(|&at| (old, old.bytes_in(at)))));
+        let places = displacements.iter().map(|&at| (old, old.bytes_in(at)));
+        let map = TypeMap::join(blocks(blocklengths.iter().zip(places)));
         Constructor::Indexed {
             blocklengths: blocklengths.into(),
             displacements: displacements.into(),
@@ -204,7 +245,7 @@ impl Datatype {
 
     pub fn hindexed(blocklengths: &[i64], displacements: &[isize], old: &Datatype) -> Result<Datatype, Error> {
         check_blocklengths(blocklengths, displacements.len())?;
-        let map = blocks(blocklengths.iter().zip(displacements.iter().map(|&at| (old, Some(at)))));
+        let map = TypeMap::join(blocks(blocklengths.iter().zip(displacements.iter().map(|&at| (old, Some(at))))));
         Constructor::Hindexed {
             blocklengths: blocklengths.into(),
             displacements: displacements.into(),
@@ -225,16 +266,30 @@ impl Datatype {
         Constructor::HindexedBlock { blocklength, displacements: displacements.into(), old: old.clone() }.build(map)
     }
 
+    /// A struct with the bounds that the standard gives it.
     pub fn structure(blocklengths: &[i64], displacements: &[isize], types: &[Datatype]) -> Result<Datatype, Error> {
+        Datatype::structure_by(StructBounds::Standard, blocklengths, displacements, types)
+    }
+
+    pub fn structure_by(
+        bounds: StructBounds,
+        blocklengths: &[i64],
+        displacements: &[isize],
+        types: &[Datatype],
+    ) -> Result<Datatype, Error> {
         check_blocklengths(blocklengths, displacements.len())?;
         check_length("array_of_types", types.len(), blocklengths.len())?;
-        let map = blocks(blocklengths.iter().zip(types.iter().zip(displacements.iter().copied().map(Some))));
-        // As in MPICH, a struct of one member has that member's bounds, unless that is only a marker.
-        let map = if types.len() > 1 || types == [Basic::Lb.into()] { map.and_then(TypeMap::pad) } else { map };
+        let members = blocks(blocklengths.iter().zip(types.iter().zip(displacements.iter().copied().map(Some))));
+        let map = match bounds {
+            StructBounds::Standard => TypeMap::join(members.map(|member| member.map(TypeMap::stick))),
+            StructBounds::Mpich => TypeMap::join(members),
+        };
+        let map = if bounds.pads(blocklengths, types) { map.and_then(TypeMap::pad) } else { map };
         Constructor::Struct {
             blocklengths: blocklengths.into(),
             displacements: displacements.into(),
             types: types.into(),
+            bounds,
         }
         .build(map)
     }

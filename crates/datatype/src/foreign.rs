@@ -45,7 +45,9 @@ impl Constructor {
             HindexedBlock { blocklength, displacements, .. } => {
                 Datatype::hindexed_block(*blocklength, displacements, old)
             }
-            Struct { blocklengths, displacements, .. } => Datatype::structure(blocklengths, displacements, types),
+            Struct { blocklengths, displacements, bounds, .. } => {
+                Datatype::structure_by(*bounds, blocklengths, displacements, types)
+            }
             Subarray { sizes, subsizes, starts, order, .. } => Datatype::subarray(sizes, subsizes, starts, *order, old),
             Darray { size, rank, gsizes, distribs, dargs, psizes, order, .. } => {
                 Datatype::darray(*size, *rank, gsizes, distribs, dargs, psizes, *order, old)

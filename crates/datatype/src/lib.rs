@@ -26,7 +26,7 @@ mod wire;
 
 pub use array::{Distribution, Order};
 pub use basic::Basic;
-pub use construct::Constructor;
+pub use construct::{Constructor, StructBounds};
 pub use datatype::Datatype;
 pub use error::{Error, ErrorKind};
 pub use fortran::TypeClass;

@@ -7,7 +7,7 @@ use crate::{Basic, Constructor, Datatype};
 
 impl Datatype {
     /// The signature as repetitions of smaller types, or nothing if this is a single element.
-    pub(crate) fn members(&self) -> impl DoubleEndedIterator<Item = (usize, Datatype)> {
+    pub fn members(&self) -> impl DoubleEndedIterator<Item = (usize, Datatype)> {
         let copies = |old: Datatype| (self.size().checked_div(old.size()).unwrap_or(0), old);
         let mut fields = [].iter().zip(&[]);
         let own = match (self.as_basic().map(Basic::class), self.element(), self.constructor()) {

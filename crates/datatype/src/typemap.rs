@@ -43,7 +43,9 @@ pub(crate) struct Shape {
     alignment: usize,
     /// Whether the bounds were set, by a marker or by resizing, so that they count even with no data.
     bounded: bool,
-    /// Whether each bound comes from an `MPI_LB` or `MPI_UB` marker.
+    /// Whether some part has been resized.
+    pub resized: bool,
+    /// Whether each bound comes from a marker, such as `MPI_LB` or `MPI_UB`.
     sticky_lb: bool,
     sticky_ub: bool,
 }
@@ -59,6 +61,7 @@ impl Shape {
         run_at: Some(0),
         alignment: 1,
         bounded: false,
+        resized: false,
         sticky_lb: false,
         sticky_ub: false,
     };
@@ -79,6 +82,7 @@ impl Shape {
             run_at: if end == basic.size() { Some(0) } else { None },
             alignment: basic.alignment(),
             bounded: elements == 0,
+            resized: false,
             sticky_lb: matches!(basic, Basic::Lb),
             sticky_ub: matches!(basic, Basic::Ub),
         }
@@ -87,6 +91,11 @@ impl Shape {
     #[inline]
     pub fn extent(&self) -> isize {
         self.bounds.high - self.bounds.low
+    }
+
+    /// Whether copies that are an extent apart keep the alignment of their elements.
+    pub fn is_aligned(&self) -> bool {
+        self.extent() % self.alignment as isize == 0
     }
 
     /// Whether the type map has no entry at all, not even a bound.
@@ -139,6 +148,7 @@ impl Shape {
             run_at: None,
             alignment: self.alignment.max(next.alignment),
             bounded: self.bounded || next.bounded,
+            resized: self.resized || next.resized,
             sticky_lb: self.sticky_lb || next.sticky_lb,
             sticky_ub: self.sticky_ub || next.sticky_ub,
         })
@@ -210,12 +220,17 @@ impl TypeMap {
         Some(TypeMap::new(shape, sequence.finish()))
     }
 
-    /// The new bounds do not stick: in a struct they count like those of any other member. The standard has them
-    /// hide the other members' bounds, but MPICH does not, and programs built for it rely on that.
     pub fn resize(mut self, lb: isize, extent: isize) -> Option<TypeMap> {
-        self.shape.bounds = Span::new(lb, lb.checked_add(extent)?)?;
-        (self.shape.bounded, self.shape.sticky_lb, self.shape.sticky_ub) = (true, false, false);
+        let bounds = Span::new(lb, lb.checked_add(extent)?)?;
+        self.shape = Shape { bounds, bounded: true, resized: true, sticky_lb: false, sticky_ub: false, ..self.shape };
         Some(self)
+    }
+
+    /// Makes bounds that come from resizing count as markers do.
+    pub fn stick(mut self) -> TypeMap {
+        self.shape.sticky_lb |= self.shape.resized;
+        self.shape.sticky_ub |= self.shape.resized;
+        self
     }
 
     /// Takes a map of bytes to hold whole elements of one type, or of several if `element` is `None`.

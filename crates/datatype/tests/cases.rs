@@ -3,7 +3,7 @@
 use std::ptr;
 
 use tutti_datatype::Basic::{self, *};
-use tutti_datatype::{Constructor, Datatype, Distribution, Error, ErrorKind, Order, TypeClass};
+use tutti_datatype::{Constructor, Datatype, Distribution, Error, ErrorKind, Order, StructBounds, TypeClass};
 
 const INT: &Datatype = &Datatype::basic(Int);
 
@@ -41,16 +41,43 @@ fn pairs_are_laid_out_as_c_structs() {
 }
 
 #[test]
-fn markers_stick_and_resized_bounds_do_not() {
+fn markers_stick() {
     let marked = structure([(Lb.into(), -3), (Int.into(), 0), (Ub.into(), 6)]);
     assert_eq!((bounds(&marked), marked.true_extent(), marked.element()), ((-3, 9), 4, Some(Int)));
     assert_eq!(bounds(&Datatype::contiguous(3, &marked).unwrap()), (-3, 27));
     assert_eq!(bounds(&structure([(marked, 0), (Char.into(), 20)])), (-3, 9));
     assert_eq!(bounds(&structure([(Lb.into(), 6), (Int.into(), 0), (Ub.into(), -3)])), (6, -9));
+}
 
-    let resized = Datatype::resized(0, 6, INT).unwrap();
-    assert_eq!(bounds(&structure([(resized.clone(), 0)])), (0, 6));
-    assert_eq!(bounds(&structure([(resized, 0), (Char.into(), 20)])), (0, 24));
+#[test]
+fn each_rule_gives_a_struct_its_bounds() {
+    let resized = |extent, old: Datatype| Datatype::resized(0, extent, &old).unwrap();
+    let record = || resized(9, structure([(Double.into(), 0), (Char.into(), 8)]));
+    let (packed, basic) = (record(), Datatype::basic);
+    for (types, second_at, standard, mpich) in [
+        ([packed.clone(), packed.clone()], 9, 18, 18),
+        ([packed.clone(), record()], 9, 18, 18),
+        ([packed, basic(Char)], 20, 9, 24),
+        ([resized(8, basic(Double)), resized(1, basic(Char))], 8, 9, 16),
+        ([basic(Double), basic(Double)], 9, 24, 17),
+        ([basic(Double), Datatype::dup(&basic(Double)).unwrap()], 9, 24, 17),
+        ([basic(Double), basic(Char)], 8, 16, 16),
+    ] {
+        for (rule, extent) in [(StructBounds::Standard, standard), (StructBounds::Mpich, mpich)] {
+            let made = Datatype::structure_by(rule, &[1, 1], &[0, second_at], &types).unwrap();
+            let sent = Datatype::from_bytes(&made.to_bytes()).unwrap();
+            assert_eq!([bounds(&made), bounds(&sent)], [(0, extent); 2], "{rule:?} {types:?}");
+        }
+    }
+}
+
+#[test]
+fn a_struct_keeps_its_rule_in_a_file() {
+    let types = [Datatype::resized(0, 6, INT).unwrap(), Char.into()];
+    for (rule, extent) in [(StructBounds::Standard, 6), (StructBounds::Mpich, 21)] {
+        let made = Datatype::structure_by(rule, &[1, 1], &[0, 20], &types).unwrap();
+        assert_eq!(made.with_sizes(&|basic| Ok::<_, Error>(basic.size())).unwrap().extent(), extent);
+    }
 }
 
 #[test]

@@ -63,16 +63,16 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     }
 }
 
-/// Tries the short way of a procedure, if it has one.
+/// Tries the fast path of a procedure, if it has one.
 fn attempt(procedure: &Procedure) -> Option<TokenStream> {
-    let method = format_ident!("{}", procedure.quick.as_ref()?);
+    let method = format_ident!("{}", procedure.fast_path.as_ref()?);
     let arguments = procedure.parameters.iter().map(|Parameter { name, c, .. }| match c.is_pointer() {
         true => quote!(#name),
         false => quote!(#name as _),
     });
     Some(match procedure.access {
-        Access::Pure => quote!(unsafe { crate::quick::#method(#(#arguments),*) }.is_some()),
-        _ => quote!(crate::quick::attempt(#[inline(always)] |state| unsafe { state.#method(#(#arguments),*) })),
+        Access::Pure => quote!(unsafe { crate::fast_path::#method(#(#arguments),*) }.is_some()),
+        _ => quote!(crate::fast_path::attempt(#[inline(always)] |state| unsafe { state.#method(#(#arguments),*) })),
     })
 }
 
@@ -91,23 +91,23 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
         Access::Anytime => quote!(crate::state::prepare();),
         Access::Pure => quote!(),
     };
-    let excuse = turn.map(|turn| {
+    let withdraw = turn.map(|turn| {
         let refuse = match turn {
             Turn::Blocking => quote!(refuse),
             Turn::Nonblocking => quote!(refuse_start),
             Turn::Persistent => quote!(refuse_init),
         };
-        quote!(.map_err(|failure| crate::collective::excuse(origin, failure, tutti_core::Comm::#refuse)))
+        quote!(.map_err(|failure| crate::collective::withdraw_by_handle(origin, failure, tutti_core::Comm::#refuse)))
     });
     let is_kind = |kind: &syn::Type, wanted| kind::split(kind).is_ok_and(|(name, _)| name == wanted);
     let decode = parameters.iter().enumerate().map(|(position, Parameter { name, kind, .. })| {
         let label = name.to_string();
         let count =
             parameters[..position].last().filter(|last| is_kind(&last.kind, "Count") && is_kind(kind, "Committed"));
-        let pardon = count.map(|Parameter { name: count, .. }| {
-            quote!(.or_else(|failure| crate::datatype::pardon_null(failure, #name, #count)))
+        let allow_null = count.map(|Parameter { name: count, .. }| {
+            quote!(.or_else(|failure| crate::datatype::allow_null_if_empty(failure, #name, #count)))
         });
-        quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }#pardon #excuse?;)
+        quote!(let #name: #kind = unsafe { crate::kind::Decode::decode(#name, #label) }#allow_null #withdraw?;)
     });
     let (origin, raise) = if is_tool {
         (None, quote!(crate::tool::code_of(#call, failure)))

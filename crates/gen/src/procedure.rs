@@ -48,8 +48,8 @@ pub struct Procedure {
     /// With `MPI_` or `MPIX_`, and `_c` if it is a twin.
     pub name: String,
     pub access: Access,
-    /// The method of `capi/src/quick.rs` that is tried first.
-    pub quick: Option<String>,
+    /// The method of `capi/src/fast_path.rs` that is tried first.
+    pub fast_path: Option<String>,
     pub turn: Option<Turn>,
     /// The one ABI that has it, if not all do.
     pub only: Option<Abi>,
@@ -79,7 +79,7 @@ struct Variant {
     mpich_only: bool,
     audience: Audience,
     wide_in_mpich: bool,
-    quick: bool,
+    fast_path: bool,
 }
 
 impl Variant {
@@ -91,7 +91,7 @@ impl Variant {
         };
         Ok(match (name.as_str(), &leading[..]) {
             ("mpich_only", [inner]) => Self { mpich_only: true, ..Self::parse(inner)? },
-            ("quick", [inner]) => Self { quick: true, ..Self::parse(inner)? },
+            ("fast_path", [inner]) => Self { fast_path: true, ..Self::parse(inner)? },
             ("removed", [inner]) => Self { mpich_only: true, audience: Audience::Legacy, ..Self::parse(inner)? },
             ("fortran", [inner]) => Self { mpich_only: true, audience: Audience::Fortran, ..Self::parse(inner)? },
             ("wide_in_mpich", [inner]) => Self { wide_in_mpich: true, ..Self::parse(inner)? },
@@ -137,9 +137,9 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
             let (parameters, arguments) = parameters(signature, variant, position, wide)?;
             let name = format!("{prefix}{}{suffix}", variant.name);
             let only = variant.mpich_only.then_some(Abi::Mpich);
-            let quick = variant.quick.then(|| variant.name.clone());
+            let fast_path = variant.fast_path.then(|| variant.name.clone());
             let (audience, returns) = (variant.audience, returns(signature)?);
-            Ok(Procedure { name, access, quick, turn, only, audience, parameters, returns, arguments })
+            Ok(Procedure { name, access, fast_path, turn, only, audience, parameters, returns, arguments })
         };
         if variant.wide_in_mpich {
             for (abi, suffix, wide) in [(Abi::Mpich, "", true), (Abi::Standard, "", false), (Abi::Standard, "_c", true)]

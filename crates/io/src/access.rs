@@ -36,6 +36,9 @@ pub(crate) struct Access<'a> {
     pub buffer: &'a Buffer,
 }
 
+// SAFETY: the buffer's memory is left to the access until it ends, and one thread at a time works on an access.
+unsafe impl Send for Access<'_> {}
+
 impl<'a> Access<'a> {
     pub fn new(view: &'a View, start: usize, direction: Direction, buffer: &'a Buffer) -> Result<Self> {
         let pattern = view.pattern(start, buffer.len())?;
@@ -70,8 +73,9 @@ impl File {
             Some(start) => start,
             None => self.shared.advance(staged.buffer.len()).await?,
         };
-        let len = self.move_alone(Access::new(&view, start, staged.direction(), &staged.buffer)?)?;
-        staged.finish(len)
+        let access = Access::new(&view, start, staged.direction(), &staged.buffer)?;
+        let len = self.on_disk(move |mover| mover.move_alone(access))?;
+        staged.finish(self.comm(), len)
     }
 
     /// Collective. The call takes its place in the order and moves the individual pointer now.
@@ -92,14 +96,14 @@ impl File {
                 Box::pin(file.move_together(access)).await
             };
             let len = file.team.in_turn(turn, work).await?;
-            begun?.0.finish(len)
+            begun?.0.finish(file.comm(), len)
         }
     }
 
     /// Checks and converts `data`, and finds where it starts in the view, unless that is at the shared pointer.
     fn begin(&self, view: &View, position: Position, data: Data) -> Result<(Staged, Option<usize>)> {
         self.mode.allow(data.direction)?;
-        let staged = view.spec.representation.stage(data)?;
+        let staged = view.spec.representation.stage(self.comm(), data)?;
         let len = staged.buffer.len();
         self.team.comm.trace_bytes(len);
         if len % view.unit != 0 {

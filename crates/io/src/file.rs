@@ -6,11 +6,12 @@ use std::cell::{Cell, RefCell};
 use std::path::{self, Path, PathBuf};
 use std::rc::Rc;
 
-use tutti_core::{Comm, Info, Result, fail};
+use tutti_core::{Class, Comm, Error, Info, Result, fail};
 
 use crate::collective::Buffers;
-use crate::disk::{self, Disk, Striping, System};
+use crate::disk::{self, Disk, System};
 use crate::hints::{Hints, Switch};
+use crate::independent::Mover;
 use crate::pointer::SharedPointer;
 use crate::team::{Team, outline};
 use crate::view::View;
@@ -18,18 +19,21 @@ use crate::{Direction, Mode, ViewSpec};
 
 pub struct File {
     pub(crate) team: Team,
-    pub(crate) disk: Disk,
+    /// Closing takes it, so that the descriptor too is closed outside the gate.
+    disk: RefCell<Option<Rc<Disk>>>,
+    /// As the user gave it.
+    name: PathBuf,
+    system: System,
     pub(crate) mode: Mode,
     pub(crate) hints: Cell<Hints>,
     pub(crate) pointer: Cell<usize>,
     pub(crate) shared: SharedPointer,
     pub(crate) is_atomic: Cell<bool>,
-    /// Whether writes have ever been sieved, since when all of them take locks.
-    pub(crate) has_sieved: Cell<bool>,
+    has_sieved: Cell<bool>,
     pub(crate) buffers: RefCell<Option<Rc<Buffers>>>,
     view: RefCell<Rc<View>>,
     /// What this rank deletes on closing. It is absolute, since the program may change its folder.
-    doomed: Option<PathBuf>,
+    to_delete: Option<PathBuf>,
 }
 
 impl File {
@@ -38,56 +42,108 @@ impl File {
         if comm.is_inter() {
             fail!(Comm, "comm is an intercommunicator, which cannot open a file");
         }
-        let team = Team::new(comm.dup(&Info::new()).await?);
-        team.comm.stop_checking_messages();
+        let team = Team::new(comm).await?;
         let mode = arguments.clone().and_then(|(_, mode, _)| mode.checked());
         team.agree_on("amode", mode.map(|mode| mode.bits().into())).await?;
         let (name, mode, info) = arguments?;
         team.comm.set_label(&format!("file {}", name.display()));
         let info = team.first_info(info).await?;
 
-        // One rank creates the file, so that an exclusive open succeeds.
-        let wanted = Hints::new(System::Other, 1, Striping::default()).with(&info, 1).striping;
-        let first = team.is_first().then(|| Disk::open(name, mode, wanted)).transpose();
-        let disk = team.agree(first).await?.map_or_else(|| Disk::open(name, mode - Mode::CREATE, wanted), Ok);
-        let start = match &disk {
-            Ok(disk) if mode.contains(Mode::APPEND) => disk.size(),
-            _ => outline(&disk, |_| 0),
-        };
-        let start = team.gather(start).await?[0] as usize;
-        let disk = disk?;
-        let hints = Hints::new(disk.system, team.nodes as u64, Striping::default());
-        let is_doomed = team.is_first() && mode.contains(Mode::DELETE_ON_CLOSE);
+        let shared = SharedPointer::new(&team).await?;
+        let deletes = team.is_first() && mode.contains(Mode::DELETE_ON_CLOSE);
         let path = disk::without_prefix(name);
-        let file = Self {
-            shared: SharedPointer::new(&team).await?,
+        let mut file = Self {
+            shared,
             team,
-            disk,
+            disk: RefCell::default(),
+            name: name.into(),
+            system: System::Other,
             mode,
-            hints: Cell::new(hints),
-            pointer: Cell::new(start),
+            hints: Cell::new(Hints::new(System::Other, 1)),
+            pointer: Cell::new(0),
             is_atomic: Cell::new(false),
             has_sieved: Cell::new(false),
             buffers: RefCell::default(),
             view: RefCell::new(Rc::new(View::of_bytes())),
-            doomed: is_doomed.then(|| path::absolute(path).unwrap_or_else(|_| path.into())),
+            to_delete: deletes.then(|| path::absolute(path).unwrap_or_else(|_| path.into())),
         };
-        file.take_hints(&info).await?;
-        file.team.agree(file.shared.set(&file.team, start).await).await?;
+        if let Err(error) = file.open_disk(&info).await {
+            // The first error is the one to report.
+            let _ = file.collectively(file.release()).await;
+            return Err(error);
+        }
         Ok(Rc::new(file))
+    }
+
+    async fn open_disk(&mut self, info: &Info) -> Result<()> {
+        let (team, name, mode) = (&self.team, &self.name, self.mode);
+        let wanted = self.hints.get().with(info, 1).striping;
+        let keep = |opened: Result<Disk>| opened.map(|disk| self.disk.replace(Some(Rc::new(disk)))).map(drop);
+        // One rank creates the file, so that an exclusive open succeeds.
+        let mut start = Ok(0);
+        if team.is_first() {
+            start = keep(team.comm.outside(|| Disk::open(name, mode, wanted)))
+                .and_then(|()| if mode.contains(Mode::APPEND) { self.size() } else { Ok(0) });
+        }
+        let start = team.first(start).await? as usize;
+        let opened =
+            if team.is_first() { Ok(()) } else { keep(team.comm.outside(|| Disk::open_after_first(name, mode))) };
+        team.agree(opened).await?;
+        self.system = self.disk()?.system;
+        self.hints.set(Hints::new(self.system, team.node_count as u64));
+        self.pointer.set(start);
+        self.take_hints(info).await?;
+        team.agree(self.shared.set(team, start).await).await
     }
 
     /// Collective. The file is of no more use afterwards, even if this fails.
     pub async fn close(&self) -> Result<()> {
         let work = async {
-            let flushed = self.team.agree(self.disk.flush()).await;
-            let closed = flushed.and(self.shared.close().await);
+            let closed = self.release().await;
             if !self.mode.contains(Mode::DELETE_ON_CLOSE) {
                 return closed;
             }
-            closed.and(self.team.agree(self.doomed.as_deref().map_or(Ok(()), disk::delete)).await)
+            let deleted = match self.to_delete.clone() {
+                Some(path) => self.team.outside(move || disk::remove(&path)).await,
+                None => Ok(()),
+            };
+            closed.and(self.team.agree(deleted).await)
         };
         self.collectively(work).await
+    }
+
+    /// Closes the descriptors of all ranks. After it, none asks for the shared pointer.
+    async fn release(&self) -> Result<()> {
+        // If another thread is wrongly still in a call on this file, the descriptor lasts until that ends.
+        let closed = match self.disk.take().and_then(Rc::into_inner) {
+            Some(disk) => self.team.outside(|| disk.close()).await,
+            None => Ok(()),
+        };
+        self.team.agree(closed).await
+    }
+
+    /// For what it knows of the file. Its system calls are for [`Self::on_disk`] and [`Self::on_disk_in_turn`].
+    pub(crate) fn disk(&self) -> Result<Rc<Disk>> {
+        self.disk.borrow().clone().ok_or_else(|| Error::new(Class::File, "fh has been closed"))
+    }
+
+    fn mover<'a>(&self, disk: &'a Disk) -> Mover<'a> {
+        let (hints, is_atomic, has_sieved) = (self.hints.get(), self.is_atomic.get(), self.has_sieved.get());
+        Mover { disk, hints, is_atomic, has_sieved, rank: self.comm().rank(), ranks: self.comm().size() }
+    }
+
+    /// Runs the `work` of a blocking call outside the gate.
+    pub(crate) fn on_disk<T>(&self, work: impl FnOnce(&Mover) -> Result<T> + Send) -> Result<T> {
+        let disk = self.disk()?;
+        let mover = self.mover(&disk);
+        self.comm().outside(|| work(&mover))
+    }
+
+    /// The same for a collective call that may be nonblocking.
+    pub(crate) async fn on_disk_in_turn<T: Send>(&self, work: impl FnOnce(&Mover) -> Result<T> + Send) -> Result<T> {
+        let disk = self.disk()?;
+        let mover = self.mover(&disk);
+        self.team.outside(|| work(&mover)).await
     }
 
     pub(crate) async fn collectively<T>(&self, work: impl Future<Output = T>) -> T {
@@ -122,7 +178,7 @@ impl File {
             let is_sequential = self.mode.contains(Mode::SEQUENTIAL);
             let current = if is_sequential { self.view().offset_of(self.settled_position().await?) } else { Ok(0) };
             let made = arguments.and_then(|(spec, info)| Ok((View::new(spec, current?, self.mode)?, info)));
-            let has_hints = self.team.gather(outline(&made, |(_, info)| info.iter().len())).await?[0] > 0;
+            let has_hints = self.team.first(outline(&made, |(_, info)| info.iter().len() as u64)).await? > 0;
             let (view, info) = made?;
             if has_hints {
                 self.take_hints(&self.team.first_info(&info).await?).await?;
@@ -147,8 +203,10 @@ impl File {
     async fn take_hints(&self, info: &Info) -> Result<()> {
         let ranks = self.team.comm.size();
         let mut hints = self.hints.get().with(info, ranks);
-        hints.striping = self.disk.striping().unwrap_or(hints.striping);
-        let hints = hints.with(&self.team.first_info(&hints.to_info()).await?, ranks);
+        if self.team.is_first() && self.system == System::Lustre {
+            hints.striping = self.on_disk(|mover| Ok(mover.disk.striping())).ok().flatten().unwrap_or(hints.striping);
+        }
+        let hints = Hints::from_info(&self.team.first_info(&hints.to_info()).await?, ranks);
         self.has_sieved.update(|has_sieved| has_sieved || hints.of(Direction::Write).sieve == Switch::Enable);
         self.hints.set(hints);
         Ok(())
@@ -157,8 +215,8 @@ impl File {
     /// The hints that are in use.
     pub fn info(&self) -> Info {
         let mut info = self.hints.get().to_info();
-        info.set("filename", &self.disk.name.to_string_lossy());
-        info.set("tutti_file_system", &self.disk.system.to_string());
+        info.set("filename", self.name.as_os_str().as_encoded_bytes());
+        info.set("tutti_file_system", &self.system.to_string());
         info.set("mpi_memory_alloc_kinds", "mpi,system");
         info
     }
@@ -175,7 +233,7 @@ impl File {
     }
 
     pub fn size(&self) -> Result<u64> {
-        self.disk.size()
+        self.on_disk(|mover| mover.disk.size())
     }
 
     /// Collective.
@@ -195,12 +253,14 @@ impl File {
             _ => Ok(size as u64),
         });
         let size = self.team.agree_on("size", checked).await?;
-        self.team.agree(if self.team.is_first() { change(&self.disk, size) } else { Ok(()) }).await
+        let changed = if self.team.is_first() { self.on_disk(|mover| change(mover.disk, size)) } else { Ok(()) };
+        self.team.agree(changed).await
     }
 
     /// Collective.
     pub async fn sync(&self) -> Result<()> {
-        let store = || if self.mode.contains(Mode::READ_ONLY) { Ok(()) } else { self.disk.sync() };
+        let store =
+            || if self.mode.contains(Mode::READ_ONLY) { Ok(()) } else { self.on_disk(|mover| mover.disk.sync()) };
         self.collectively(async { self.team.agree(store()).await }).await
     }
 }

@@ -40,10 +40,15 @@ pub struct Hints {
 
 impl Hints {
     /// Buffers for a local file stay in the second cache. Others are worth a round trip to a server.
-    pub fn new(system: System, nodes: u64, striping: Striping) -> Self {
+    pub fn new(system: System, nodes: u64) -> Self {
         let (buffer_size, own_size) = if system == System::Local { (256 << 10, 1 << 20) } else { (4 << 20, 4 << 20) };
         let way = OneWay { aggregate: Switch::Automatic, sieve: Switch::Automatic, buffer_size: own_size };
-        Self { policy: None, aggregators: nodes, buffer_size, striping, read: way, write: way }
+        Self { policy: None, aggregators: nodes, buffer_size, striping: Striping::default(), read: way, write: way }
+    }
+
+    /// The hints that [`Self::to_info`] gave `info`. Nothing of them depends on the rank that calls this.
+    pub fn from_info(info: &Info, ranks: u32) -> Self {
+        Self::new(System::Other, 1).with(info, ranks)
     }
 
     pub fn of(&self, direction: Direction) -> OneWay {

@@ -1,7 +1,7 @@
 //! MPI-IO. This crate knows nothing of handles or C.
 //!
 //! A call becomes a [`pattern`] of file bytes and a buffer. One rank moves them by itself ([`independent`]), or the
-//! ranks hand them to aggregators ([`collective`]). Only [`disk`] talks to the kernel.
+//! ranks hand them to aggregators ([`collective`]). Only [`disk`] talks to the kernel, and never inside the gate.
 
 mod access;
 mod collective;

@@ -47,20 +47,17 @@ impl File {
         let (parts, (direction, buffer)) = (team.gather(part).await?, own?);
         let first = parts.iter().fold(0, |first, part| part.seen.max(first));
         let after = |parts: &[Part]| parts.iter().fold(first, |end, part| end.saturating_add(part.len));
-        let moved = self.shared.set(team, after(&parts)).await.and_then(|()| {
+        let moved = async {
+            self.shared.set(team, after(&parts)).await?;
             if parts.iter().any(|part| part.origin == APART || part.origin != parts[0].origin) {
-                return self.move_alone(Access::new(
-                    view,
-                    after(&parts[..team.comm.rank() as usize]),
-                    direction,
-                    buffer,
-                )?);
+                let access = Access::new(view, after(&parts[..team.comm.rank() as usize]), direction, buffer)?;
+                return self.on_disk(move |mover| mover.move_alone(access));
             } else if team.is_first() {
                 self.write_records(view, first, &parts)?;
             }
             Ok(buffer.len())
-        });
-        team.agree(moved).await
+        };
+        team.agree(moved.await).await
     }
 
     fn write_records(&self, view: &View, start: usize, parts: &[Part]) -> Result<usize> {
@@ -68,6 +65,7 @@ impl File {
         let joined = records.concat();
         // SAFETY: the write ends before the vector goes.
         let buffer = unsafe { Buffer::bytes(joined.as_ptr(), joined.len()) };
-        self.move_alone(Access::new(view, start, Direction::Write, &buffer)?)
+        let access = Access::new(view, start, Direction::Write, &buffer)?;
+        self.on_disk(move |mover| mover.move_alone(access))
     }
 }

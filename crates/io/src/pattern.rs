@@ -66,6 +66,30 @@ impl<'a> Pattern<'a> {
         Pieces { rest: self, unit }
     }
 
+    /// Cuts this wherever `gap` bytes or more lie between two runs. No cluster is empty.
+    pub fn clusters(mut self, gap: u64) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let last = self.len.checked_sub(1)?;
+            let ends = [0, last].map(|index| (index, self.offset_of(index)));
+            let cluster = self.slice(0, self.first_after_gap(ends, gap).unwrap_or(self.len));
+            self = self.slice(cluster.len, self.len - cluster.len);
+            Some(cluster)
+        })
+    }
+
+    /// The first byte that follows such a gap, between two bytes that are given with their offsets. Halving stops where
+    /// all the gaps together are too few bytes, so the time goes by the span and not by the runs.
+    fn first_after_gap(self, [low, high]: [(usize, u64); 2], gap: u64) -> Option<usize> {
+        if high.1 - low.1 - ((high.0 - low.0) as u64) < gap {
+            return None;
+        } else if high.0 - low.0 == 1 {
+            return Some(high.0);
+        }
+        let middle = low.0.midpoint(high.0);
+        let middle = (middle, self.offset_of(middle));
+        self.first_after_gap([low, middle], gap).or_else(|| self.first_after_gap([middle, high], gap))
+    }
+
     /// An estimate of the number of runs, which is exact if they are few.
     pub fn run_count(self) -> usize {
         let (count, bytes) = self.runs().take(SAMPLE).fold((0, 0), |(count, bytes), (_, len)| (count + 1, bytes + len));

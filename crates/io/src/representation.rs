@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tutti_core::{Buffer, Result, fail};
+use tutti_core::{Buffer, Comm, Result, fail};
 use tutti_datatype::{Basic, Datatype};
 
 use crate::Direction;
@@ -16,6 +16,9 @@ pub struct Data {
     buffer: Buffer,
 }
 
+// SAFETY: the memory is left to the access until it ends, and one thread at a time works on an access.
+unsafe impl Sync for Data {}
+
 impl Data {
     /// # Safety
     /// As for [`Buffer::new`].
@@ -23,6 +26,24 @@ impl Data {
         // SAFETY: the caller's promise.
         let buffer = unsafe { Buffer::new(base, count, datatype) }?;
         Ok(Self { direction, base, datatype: datatype.clone(), count, buffer })
+    }
+
+    fn pack_external32(&self, stored: &mut [u8]) {
+        assert_eq!(stored.len(), self.count * self.datatype.external32_size());
+        // SAFETY: there are `count` elements, and `stored` has their external size.
+        unsafe { self.datatype.pack_external32(self.base, self.count, stored.as_mut_ptr()) };
+    }
+
+    /// Fills the first `len` packed bytes. `stored` has room for all the elements.
+    fn unpack_external32(&self, len: usize, stored: &[u8]) -> Result<()> {
+        assert_eq!(stored.len(), self.count * self.datatype.external32_size());
+        // Only whole elements can be converted, so the rest of the last is put back.
+        let count = len.div_ceil(self.datatype.size());
+        let rest = self.buffer.slice(len, count * self.datatype.size() - len).to_vec()?;
+        // SAFETY: there are at least `count` elements, and `stored` has their external size.
+        unsafe { self.datatype.unpack_external32(self.base, count, stored.as_ptr()) };
+        self.buffer.write(len, &rest);
+        Ok(())
     }
 }
 
@@ -36,8 +57,8 @@ pub trait Converter {
     /// Whether there is a conversion in this direction. If not, the bytes move as they are.
     fn converts(&self, direction: Direction) -> bool;
 
-    /// Converts the first `count` elements of `data` to or from `stored`, which is as long as they are in the file.
-    fn convert(&self, data: &Data, count: usize, stored: &mut [u8]) -> Result<()>;
+    /// Converts the first `len` packed bytes of `data` to or from `stored`, which is as long as they are in the file.
+    fn convert(&self, data: &Data, len: usize, stored: &mut [u8]) -> Result<()>;
 }
 
 #[derive(Clone)]
@@ -70,37 +91,47 @@ impl Representation {
         }
     }
 
+    /// The bytes that one of `datatype` takes in a file.
+    fn size_of(&self, datatype: &Datatype) -> Result<usize> {
+        Ok(if let Self::External32 = self { datatype.external32_size() } else { self.in_file(datatype)?.size() })
+    }
+
     /// The bytes that the file is to take or give for `data`.
-    pub(crate) fn stage(&self, data: Data) -> Result<Staged> {
+    pub(crate) fn stage(&self, comm: &Comm, data: Data) -> Result<Staged> {
         let size = match self {
-            Self::External32 => data.datatype.external32_size(),
-            Self::Registered(converter) if converter.converts(data.direction) => self.in_file(&data.datatype)?.size(),
+            Self::External32 => self.size_of(&data.datatype)?,
+            Self::Registered(converter) if converter.converts(data.direction) => self.size_of(&data.datatype)?,
             _ => return Ok(Staged { buffer: data.buffer.clone(), data, conversion: None }),
         };
         let (len, mut stored) = (size.saturating_mul(data.count), Vec::new());
         if stored.try_reserve_exact(len).is_err() {
             fail!(NoMem, "no memory to convert {len} bytes");
         }
-        stored.resize(len, 0);
-        if data.direction == Direction::Write {
-            self.convert(&data, data.count, &mut stored)?;
+        comm.outside(|| stored.resize(len, 0));
+        if data.direction == Direction::Write && len > 0 {
+            match self {
+                Self::Registered(converter) => converter.convert(&data, data.buffer.len(), &mut stored)?,
+                _ => comm.outside(|| data.pack_external32(&mut stored)),
+            }
         }
         // SAFETY: the vector is kept beside the buffer, and is not touched until the access has ended.
         let buffer = unsafe { Buffer::bytes(stored.as_mut_ptr(), len) };
         Ok(Staged { data, buffer, conversion: Some((self.clone(), stored)) })
     }
 
-    fn convert(&self, data: &Data, count: usize, stored: &mut [u8]) -> Result<()> {
-        // SAFETY: `data` has at least `count` elements, and `stored` has their external size.
-        unsafe {
-            match (self, data.direction) {
-                _ if stored.is_empty() => {}
-                (Self::Registered(converter), _) => converter.convert(data, count, stored)?,
-                (_, Direction::Read) => data.datatype.unpack_external32(data.base, count, stored.as_ptr()),
-                (_, Direction::Write) => data.datatype.pack_external32(data.base, count, stored.as_mut_ptr()),
+    /// The bytes in memory and in the file of the whole predefined items in `len` stored bytes of an array of `datatype`.
+    fn whole_items(&self, datatype: &Datatype, len: usize) -> Result<(usize, usize)> {
+        let (mut packed, mut stored) = (0, 0);
+        let mut members = vec![(usize::MAX, datatype.clone())].into_iter();
+        while let Some((count, member)) = members.next().filter(|_| stored < len) {
+            let size = self.size_of(&member)?;
+            let whole = (len - stored).checked_div(size).map_or(count, |fitting| fitting.min(count));
+            (packed, stored) = (packed + whole * member.size(), stored + whole * size);
+            if whole < count {
+                members = if member.as_basic().is_some() { Vec::new() } else { member.members().collect() }.into_iter();
             }
         }
-        Ok(())
+        Ok((packed, stored))
     }
 }
 
@@ -117,13 +148,20 @@ impl Staged {
     }
 
     /// Ends an access that moved `len` bytes of the file, and returns how many of the user's that is.
-    pub fn finish(self, len: usize) -> Result<usize> {
+    pub fn finish(self, comm: &Comm, len: usize) -> Result<usize> {
         let Some((representation, mut stored)) = self.conversion.filter(|_| len > 0) else { return Ok(len) };
-        let size = stored.len() / self.data.count;
-        let count = len / size;
-        if self.data.direction == Direction::Read {
-            representation.convert(&self.data, count, &mut stored[..count * size])?;
+        let data = &self.data;
+        let (packed, len) = if len == stored.len() {
+            (data.buffer.len(), len)
+        } else {
+            representation.whole_items(&data.datatype, len)?
+        };
+        if data.direction == Direction::Read && len > 0 {
+            match representation {
+                Representation::Registered(converter) => converter.convert(data, packed, &mut stored[..len])?,
+                _ => comm.outside(|| data.unpack_external32(packed, &stored))?,
+            }
         }
-        Ok(count * self.data.datatype.size())
+        Ok(packed)
     }
 }

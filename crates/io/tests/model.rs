@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use tutti_core::sim::Simulation;
+use tutti_core::sim::{Simulation, near_threshold};
 use tutti_core::topo::Grid;
 use tutti_core::{Class, Comm, Info};
 use tutti_datatype::{Basic, Datatype};
@@ -101,7 +101,8 @@ fn hints(rng: &mut Rng, policy: &str) -> Info {
 
 fn write_and_read(seed: u64) {
     let mut rng = Rng::with_seed(seed);
-    let (ranks, folder) = (rng.usize(1..=8), tempfile::tempdir().unwrap());
+    let ranks = if rng.u8(..8) == 0 { near_threshold(&mut rng, 32) } else { rng.usize(1..=8) };
+    let folder = tempfile::tempdir().unwrap();
     let (parts, hints) = (parts(&mut rng, ranks), hints(&mut rng, POLICIES[seed as usize % POLICIES.len()]));
     let (path, is_grid, is_atomic) = (folder.path().join("file"), rng.bool() && ranks % 2 == 0, rng.u8(..10) == 0);
     let offsets = || parts.iter().flat_map(|part| part.offsets.iter().copied());

@@ -78,6 +78,21 @@ unsafe extern "system" fn Java_mpi_Native_address(env: Env, _: jclass, buffer: j
     unsafe { jni!(env, GetDirectBufferAddress, buffer) }
 }
 
+/// Java code may not call this method of the JDK's direct buffers, but the JNI may.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_mpi_Native_owner(env: Env, _: jclass, buffer: jobject) -> jobject {
+    // SAFETY: the buffer is not null, the names are C strings, and the method takes no argument.
+    unsafe {
+        let class = jni!(env, GetObjectClass, buffer);
+        let method = jni!(env, GetMethodID, class, c"attachment".as_ptr(), c"()Ljava/lang/Object;".as_ptr());
+        if method.is_null() {
+            jni!(env, ExceptionClear);
+            return ptr::null_mut();
+        }
+        jni!(env, CallObjectMethodA, buffer, method, ptr::null())
+    }
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "system" fn Java_mpi_Native_wrap(env: Env, _: jclass, address: *mut c_void, bytes: i32) -> jobject {
     // SAFETY: the memory is there for as long as Java uses the buffer.

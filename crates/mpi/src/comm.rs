@@ -52,7 +52,7 @@ impl Comm {
         )
     }
 
-    /// Makes a collective call. The core's shortcuts count on there being one at a time.
+    /// Makes a collective call. The core's fast path counts on there being one at a time.
     #[inline(always)]
     pub(crate) fn take_turn<R>(
         &self,

@@ -5,7 +5,6 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::mem::{self, ManuallyDrop};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,7 +12,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{process, thread};
 
-use tutti_core::{Class, Gate, Held, Rank, Settings, Status};
+use tutti_core::{Class, Gate, Held, Joining, Rank, Settings, Status};
 
 use crate::{Comm, Error, Result};
 
@@ -36,7 +35,7 @@ pub fn run<T>(body: impl FnOnce(&Comm) -> Result<T, Box<dyn std::error::Error>>)
     static HAS_RUN: AtomicBool = AtomicBool::new(false);
     assert!(!HAS_RUN.swap(true, Relaxed), "a process joins its job once: tests can use `tutti_mpi::testing::run`");
     let join = || {
-        let rank = Rank::start(&GATE, Settings::from_env()?)?;
+        let rank = Rank::start(&GATE, Settings::from_env()?, Joining::Together)?;
         // A job that spawned this one waits until it has been met.
         rank.block_on(rank.meet_parents()).map(|_| rank)
     };
@@ -117,7 +116,8 @@ impl Job {
 
     /// Ends the job. The caller is outside the gate.
     pub fn abort(&self, cause: Cause, status: i32) -> ! {
-        let _held = self.gate.enter();
+        // Another thread may be stuck inside, and only a watcher needs the gate.
+        let _held = self.watcher.is_some().then(|| self.gate.enter());
         self.abort_inside(cause, status)
     }
 
@@ -131,9 +131,7 @@ impl Job {
             }
         }
         let why = if let Cause::Other(why) = cause { why } else { &"panicked, which ends the job" };
-        // One write keeps the line whole, and if it fails there is nobody left to tell.
-        let _ = io::stderr().write_all(format!("tutti: rank {}: {why}\n", self.rank.world().rank()).as_bytes());
-        self.rank.abort(status)
+        self.rank.abort(why, status)
     }
 
     /// Whatever a rank does as it unwinds, its peers may never answer. The caller is inside the gate.

@@ -18,6 +18,15 @@ pub enum Direction {
     Write,
 }
 
+impl Direction {
+    fn call(self) -> Call {
+        if self == Self::Read { libc::process_vm_readv } else { libc::process_vm_writev }
+    }
+}
+
+/// In place of a pid, this names the calling process. Its memory is copied with no help or check from the kernel.
+pub const THIS_PROCESS: u32 = u32::MAX;
+
 /// Lets the parent's other descendants copy to and from this process, which Yama otherwise forbids.
 pub fn admit_siblings() {
     if let Some(parent) = getppid() {
@@ -29,10 +38,10 @@ pub fn admit_siblings() {
 /// Copies `len` bytes from `remote` in process `pid` to `local`.
 ///
 /// # Safety
-/// `local` must be valid for writing `len` bytes.
+/// `local` must be valid for writing `len` bytes, and in [`THIS_PROCESS`] so must `remote` for reading.
 pub unsafe fn read(pid: u32, remote: usize, local: *mut u8, len: usize) -> io::Result<()> {
     // SAFETY: passed on to the caller.
-    unsafe { copy(libc::process_vm_readv, pid, remote, local, len) }
+    unsafe { copy(Direction::Read, pid, remote, local, len) }
 }
 
 /// Copies `len` bytes from `local` to `remote` in process `pid`.
@@ -41,7 +50,7 @@ pub unsafe fn read(pid: u32, remote: usize, local: *mut u8, len: usize) -> io::R
 /// That process must have offered the range for writing.
 pub unsafe fn write(pid: u32, remote: usize, local: *const u8, len: usize) -> io::Result<()> {
     // SAFETY: passed on to the caller; the local range is only read.
-    unsafe { copy(libc::process_vm_writev, pid, remote, local.cast_mut(), len) }
+    unsafe { copy(Direction::Write, pid, remote, local.cast_mut(), len) }
 }
 
 /// Copies between `runs` of process `pid`, of which there are at most 1024, and as many contiguous bytes at `local`.
@@ -49,28 +58,38 @@ pub unsafe fn write(pid: u32, remote: usize, local: *const u8, len: usize) -> io
 /// # Safety
 /// As for [`read`] or [`write`].
 pub unsafe fn copy_runs(pid: u32, direction: Direction, runs: &[Run], local: *mut u8) -> io::Result<()> {
-    let call: Call = if direction == Direction::Read { libc::process_vm_readv } else { libc::process_vm_writev };
-    if let &[[remote, len]] = runs {
-        // SAFETY: passed on to the caller.
-        return unsafe { copy(call, pid, remote, local, len) };
+    if runs.len() == 1 || pid == THIS_PROCESS {
+        let mut local = local;
+        for &[remote, len] in runs {
+            // SAFETY: passed on to the caller.
+            unsafe { copy(direction, pid, remote, local, len) }?;
+            local = local.wrapping_add(len);
+        }
+        return Ok(());
     }
     let here = iovec { iov_base: local.cast(), iov_len: runs.iter().map(|[_, len]| len).sum() };
     // SAFETY: as in `copy`.
-    match unsafe { call(pid as pid_t, &here, 1, runs.as_ptr().cast(), runs.len() as c_ulong, 0) } {
+    match unsafe { direction.call()(pid as pid_t, &here, 1, runs.as_ptr().cast(), runs.len() as c_ulong, 0) } {
         ..0 => Err(io::Error::last_os_error()),
         moved if moved as usize == here.iov_len => Ok(()),
         _ => Err(io::ErrorKind::UnexpectedEof.into()),
     }
 }
 
-unsafe fn copy(call: Call, pid: u32, remote: usize, local: *mut u8, len: usize) -> io::Result<()> {
+unsafe fn copy(direction: Direction, pid: u32, remote: usize, local: *mut u8, len: usize) -> io::Result<()> {
+    if pid == THIS_PROCESS {
+        let (from, to) = if direction == Direction::Read { (remote as _, local) } else { (local, remote as _) };
+        // SAFETY: within one process, the caller vouches for both ranges.
+        unsafe { std::ptr::copy(from, to, len) };
+        return Ok(());
+    }
     let mut done = 0;
     // One call moves at most 2 GiB.
     while done < len {
         let here = iovec { iov_base: local.wrapping_add(done).cast(), iov_len: len - done };
         let there = iovec { iov_base: (remote + done) as *mut _, iov_len: len - done };
         // SAFETY: the kernel checks both ranges, and the caller vouches for the one that is written.
-        match unsafe { call(pid as pid_t, &here, 1, &there, 1, 0) } {
+        match unsafe { direction.call()(pid as pid_t, &here, 1, &there, 1, 0) } {
             moved if moved > 0 => done += moved as usize,
             _ => return Err(io::Error::last_os_error()),
         }

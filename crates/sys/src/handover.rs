@@ -1,16 +1,22 @@
-//! Passing a descriptor to other processes of the same user, over a socket that has no name on disk.
+//! Passing shared memory to other processes of the same user, over a socket that has no name on disk.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
+use bytemuck::{bytes_of, bytes_of_mut};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
     recvmsg, sendmsg, sockopt,
 };
+
+use crate::SharedMemory;
+use crate::segment::{self, Segment};
+
+const NO_SEGMENT: segment::Name = [0; 3];
 
 pub(crate) fn address(name: u64) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("tutti-{name:016x}"))
@@ -43,21 +49,35 @@ fn connect(name: u64) -> io::Result<UnixStream> {
     Ok(stream)
 }
 
-fn send(stream: &UnixStream, file: BorrowedFd) -> io::Result<()> {
+/// Sends `memory`, or word that there is none. A file goes as a descriptor, and a segment by its name.
+pub fn send(stream: impl AsFd, memory: Option<&SharedMemory>) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    let files = [file];
-    control.push(SendAncillaryMessage::ScmRights(&files));
-    retry_on_intr(|| sendmsg(stream, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL))?;
+    let files;
+    let name = match memory {
+        None => NO_SEGMENT,
+        Some(SharedMemory::File(file)) => {
+            files = [file.as_fd()];
+            control.push(SendAncillaryMessage::ScmRights(&files));
+            NO_SEGMENT
+        }
+        Some(SharedMemory::Segment(segment)) => segment.name(),
+    };
+    retry_on_intr(|| sendmsg(&stream, &[IoSlice::new(bytes_of(&name))], &mut control, SendFlags::NOSIGNAL))?;
     Ok(())
 }
 
-fn receive(stream: &UnixStream) -> io::Result<OwnedFd> {
+/// Takes what [`send`] sent.
+pub fn receive(stream: impl AsFd) -> io::Result<SharedMemory> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    retry_on_intr(|| recvmsg(stream, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC))?;
+    let (mut control, mut name) = (RecvAncillaryBuffer::new(&mut space), NO_SEGMENT);
+    let flags = RecvFlags::CMSG_CLOEXEC;
+    retry_on_intr(|| recvmsg(&stream, &mut [IoSliceMut::new(bytes_of_mut(&mut name))], &mut control, flags))?;
+    if name != NO_SEGMENT {
+        return Segment::open(name).map(SharedMemory::Segment);
+    }
     let file = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        RecvAncillaryMessage::ScmRights(mut files) => files.next().map(SharedMemory::File),
         _ => None,
     });
     file.ok_or_else(|| io::Error::other("no descriptor arrived; the giver has gone or this process has too many open"))
@@ -79,15 +99,21 @@ impl Giver {
         self.name
     }
 
-    /// Waits for one taker and hands it `file`.
-    pub fn give(&self, file: BorrowedFd) -> io::Result<()> {
-        send(&accept(&self.listener)?, file)
+    /// Waits for one taker and hands it `memory`.
+    pub fn give(&self, memory: &SharedMemory) -> io::Result<()> {
+        let mut stream = accept(&self.listener)?;
+        send(&stream, Some(memory))?;
+        if let SharedMemory::Segment(_) = memory {
+            // A name does not keep a segment alive. The taker hangs up once it holds it.
+            io::copy(&mut stream, &mut io::sink())?;
+        }
+        Ok(())
     }
 }
 
-/// Fetches the descriptor that the [`Giver`] called `name` hands out.
-pub fn take(name: u64) -> io::Result<OwnedFd> {
-    receive(&connect(name)?)
+/// Fetches the memory that the [`Giver`] called `name` hands out.
+pub fn take(name: u64) -> io::Result<SharedMemory> {
+    receive(connect(name)?)
 }
 
 /// The taking side, when the giver can learn its name. Neither side waits for the other.
@@ -106,38 +132,36 @@ impl Letterbox {
         self.name
     }
 
-    /// The descriptor that has been posted.
-    pub fn collect(self) -> io::Result<OwnedFd> {
-        receive(&accept(&self.listener)?)
+    /// The memory that has been posted.
+    pub fn collect(self) -> io::Result<SharedMemory> {
+        receive(accept(&self.listener)?)
     }
 }
 
-/// Leaves `file` in the [`Letterbox`] called `name`.
-pub fn post(name: u64, file: BorrowedFd) -> io::Result<()> {
-    send(&connect(name)?, file)
+/// Leaves `memory` in the [`Letterbox`] called `name`. The caller must keep it mapped until it has been collected.
+pub fn post(name: u64, memory: &SharedMemory) -> io::Result<()> {
+    send(connect(name)?, Some(memory))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::fd::AsFd;
-
     use super::*;
-    use crate::{Mapping, memory_file};
+    use crate::Mapping;
 
     #[test]
     fn a_taker_sees_the_givers_memory() {
-        let file = memory_file("test", 4096).unwrap();
-        let mine = Mapping::new(&file, 4096).unwrap();
-        let giver = Giver::new().unwrap();
-        let name = giver.name();
-        let taker = std::thread::spawn(move || Mapping::new(take(name).unwrap(), 4096).unwrap());
-        giver.give(file.as_fd()).unwrap();
-        let theirs = taker.join().unwrap();
-        // SAFETY: both mappings are a page long, and no other thread uses them.
-        let seen = unsafe {
-            mine.base().write_volatile(42);
-            theirs.base().read_volatile()
-        };
-        assert_eq!(seen, 42);
+        const LEN: usize = 1 << 20;
+        for memory in [SharedMemory::new("test", LEN), Segment::new(LEN).map(SharedMemory::Segment)] {
+            let (memory, giver) = (memory.unwrap(), Giver::new().unwrap());
+            let name = giver.name();
+            let taker = std::thread::spawn(move || take(name).unwrap());
+            // SAFETY: the byte is in the mapping, and no other thread uses it.
+            unsafe { Mapping::new(&memory).unwrap().base().add(LEN - 1).write_volatile(42) };
+            giver.give(&memory).unwrap();
+            drop(memory);
+            let theirs = Mapping::new(&taker.join().unwrap()).unwrap();
+            // SAFETY: as above.
+            assert_eq!((theirs.size(), unsafe { theirs.base().add(LEN - 1).read_volatile() }), (LEN, 42));
+        }
     }
 }

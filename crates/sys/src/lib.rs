@@ -1,7 +1,8 @@
 //! The Linux calls that Tutti needs, made safe. Nothing here knows MPI.
 
 pub mod bypass;
-pub mod cpu;
+mod cgroup;
+mod context;
 pub mod cross;
 pub mod doorbell;
 pub mod futex;
@@ -9,16 +10,22 @@ mod globals;
 pub mod handover;
 pub mod huge;
 pub mod image;
+pub mod limits;
 pub mod lines;
+pub mod machine;
 mod mapping;
+pub mod marks;
 pub mod memory;
+pub mod runtime;
+mod segment;
 mod stacks;
 pub mod tcp;
 pub mod thread;
-pub mod topology;
+pub mod timers;
 
+pub use context::Context;
 pub use globals::Globals;
-pub use mapping::{Mapping, memory_file};
+pub use mapping::{Mapping, SharedMemory};
 pub use stacks::Stacks;
 
 pub fn host_name() -> String {

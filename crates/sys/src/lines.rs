@@ -47,7 +47,7 @@ pub fn prefetch_to_write(at: *const u8) {
 
 /// Whether [`copy`] writes lines without fetching them.
 #[inline(always)]
-pub fn has_fast_strings() -> bool {
+pub(crate) fn has_fast_strings() -> bool {
     #[cfg(target_arch = "x86_64")]
     return *HAS_FAST_STRINGS;
     #[cfg(not(target_arch = "x86_64"))]

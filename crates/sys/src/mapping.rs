@@ -2,20 +2,45 @@
 
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::ptr::{self, NonNull};
 
-use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 
-/// A file of `len` zeros that lives in memory. A page costs nothing until it is touched.
-pub fn memory_file(name: &str, len: usize) -> io::Result<OwnedFd> {
-    let file = memfd_create(name, MemfdFlags::CLOEXEC)?;
-    ftruncate(&file, len as u64)?;
-    Ok(file)
+use crate::limits;
+use crate::segment::Segment;
+
+/// Zeroed memory that processes can [hand over](crate::handover) and map. A page costs nothing until it is touched.
+#[derive(Debug)]
+pub enum SharedMemory {
+    File(OwnedFd),
+    /// For more bytes than a file may hold.
+    Segment(Segment),
 }
 
-/// A shared, writable, page-aligned view of a file.
+impl SharedMemory {
+    /// At least one byte is made, since nothing empty can be mapped.
+    pub fn new(name: &str, len: usize) -> io::Result<Self> {
+        let len = len.max(1);
+        if let Err(limit) = limits::check_file_size(len as u64) {
+            let explain = |cause| io::Error::other(format!("{limit}, and System V refuses {len} bytes: {cause}"));
+            return Segment::new(len).map(Self::Segment).map_err(explain);
+        }
+        let file = memfd_create(name, MemfdFlags::CLOEXEC)?;
+        ftruncate(&file, len as u64)?;
+        Ok(Self::File(file))
+    }
+
+    pub fn size(&self) -> io::Result<usize> {
+        match self {
+            Self::File(file) => Ok(fstat(file)?.st_size as usize),
+            Self::Segment(segment) => Ok(segment.size()),
+        }
+    }
+}
+
+/// A writable, page-aligned view of all of a [`SharedMemory`].
 #[derive(Debug)]
 pub struct Mapping {
     base: NonNull<u8>,
@@ -28,11 +53,15 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// Maps the first `len` bytes of `file`.
-    pub fn new(file: impl AsFd, len: usize) -> io::Result<Self> {
+    pub fn new(memory: &SharedMemory) -> io::Result<Self> {
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::NORESERVE);
-        // SAFETY: the kernel picks the address, so no existing memory is replaced.
-        let base = unsafe { mmap(ptr::null_mut(), len, access, flags, file, 0)? };
+        let len = memory.size()?;
+        let base = match memory {
+            // SAFETY: the kernel picks the address, so no existing memory is replaced.
+            SharedMemory::File(file) => unsafe { mmap(ptr::null_mut(), len, access, flags, file, 0) }
+                .map_err(|cause| limits::explain_mapping(cause.into(), len))?,
+            SharedMemory::Segment(segment) => segment.attach()?,
+        };
         Ok(Self { base: NonNull::new(base.cast()).expect("mmap never returns null"), len })
     }
 

@@ -2,43 +2,43 @@
 
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
+use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 
 /// Keepalive probes that go unanswered before the kernel gives up.
 const PROBES: u32 = 3;
 const TCP_RTO_MAX_MS: i32 = 44;
 
-fn socket(address: SocketAddr) -> io::Result<OwnedFd> {
-    let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    let socket = net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?;
+fn socket(address: SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
     if address.ip().is_loopback() {
         // There is no network to be careful of, and a default that paces, as BBR does, only slows the copy.
-        let _ = sockopt::set_tcp_congestion(&socket, "reno");
+        let _ = socket.set_tcp_congestion(b"reno");
     }
     Ok(socket)
 }
 
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = socket(address)?;
-    net::bind(&socket, &address)?;
+    socket.bind(&address.into())?;
     // The kernel cuts this to its own limit.
-    net::listen(&socket, i32::MAX)?;
+    socket.listen(i32::MAX)?;
     Ok(socket.into())
 }
 
 /// Starts to connect. The socket becomes writable when that has ended, for better or worse.
 pub fn dial(address: SocketAddr) -> io::Result<TcpStream> {
     let socket = socket(address)?;
-    match net::connect(&socket, &address) {
-        Ok(()) | Err(Errno::INPROGRESS) => Ok(socket.into()),
-        Err(error) => Err(error.into()),
+    match socket.connect(&address.into()) {
+        Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
+        _ => Ok(socket.into()),
     }
 }
 
+/// For the options that `socket2` lacks.
 fn set_option(stream: &TcpStream, name: i32, value: i32) {
     // SAFETY: the value is an int, as these options want, and outlives the call.
     unsafe { libc::setsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, name, (&raw const value).cast(), 4) };
@@ -49,10 +49,8 @@ pub fn prepare(stream: &TcpStream, limit: Duration) -> io::Result<()> {
     let interval = Duration::from_secs((limit.as_secs() / u64::from(PROBES + 1)).clamp(1, i16::MAX as u64));
     stream.set_nonblocking(true)?;
     stream.set_nodelay(true)?;
-    sockopt::set_socket_keepalive(stream, true)?;
-    sockopt::set_tcp_keepidle(stream, interval)?;
-    sockopt::set_tcp_keepintvl(stream, interval)?;
-    sockopt::set_tcp_keepcnt(stream, PROBES)?;
+    let keepalive = TcpKeepalive::new().with_time(interval).with_interval(interval).with_retries(PROBES);
+    SockRef::from(stream).set_tcp_keepalive(&keepalive)?;
     // Kernels before 6.15 refuse this, and let the probes of a full window grow two minutes apart.
     set_option(stream, TCP_RTO_MAX_MS, interval.as_millis().min(120_000) as i32);
     Ok(())

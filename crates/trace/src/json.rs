@@ -8,11 +8,12 @@ use std::path::Path;
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use tutti_sys::limits::LimitedFile;
 
 use crate::{Arrow, Collective, Error, Item, Point, Result, State, Track};
 
 /// `otherData` says that the file is ours, and in which version.
-const OPENING: &str = r#"{"otherData":{"tutti":1},"displayTimeUnit":"ns","traceEvents":["#;
+pub const SIGNATURE: &str = r#"{"otherData":{"tutti":"#;
 const VERSION: u32 = 1;
 const PHASE: &str = "phase";
 
@@ -86,7 +87,7 @@ impl<'a> Event<'a> {
 }
 
 pub struct Writer {
-    file: BufWriter<File>,
+    file: BufWriter<LimitedFile>,
     separator: &'static str,
     arrows: u64,
     /// The first failure, after which nothing is written.
@@ -94,9 +95,9 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let mut file = BufWriter::with_capacity(1 << 20, File::create(path)?);
-        file.write_all(OPENING.as_bytes())?;
+    pub fn new(file: LimitedFile) -> io::Result<Self> {
+        let mut file = BufWriter::with_capacity(1 << 20, file);
+        write!(file, r#"{SIGNATURE}{VERSION}}},"displayTimeUnit":"ns","traceEvents":["#)?;
         Ok(Self { file, separator: "\n", arrows: 0, outcome: Ok(()) })
     }
 

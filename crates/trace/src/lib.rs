@@ -19,10 +19,11 @@ mod item;
 mod json;
 mod log;
 mod recorder;
+mod replace;
 mod tape;
 mod walk;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -30,6 +31,7 @@ use std::time::SystemTime;
 pub use format::{Header, Message, Tick};
 pub use item::{Arrow, Collective, Item, Point, State, Track};
 pub use recorder::{MARK_BITS, Recorder, now};
+pub use replace::{Earlier, Kind};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -44,6 +46,10 @@ pub struct Error {
 impl Error {
     fn new(path: &Path, cause: impl ToString) -> Self {
         Self { path: path.into(), cause: cause.to_string() }
+    }
+
+    fn no_log(folder: &Path) -> Self {
+        Self::new(folder, "there is no log: no rank that shares this folder got through MPI_Init")
     }
 
     fn at(path: &Path) -> impl Fn(io::Error) -> Self {
@@ -63,19 +69,11 @@ fn logs_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Empties `trace` and removes its logs, so that nothing of an earlier job is taken for the next one's.
-pub fn prepare(trace: &Path) -> Result<()> {
-    let folder = folder_of(trace);
-    File::create(trace).map_err(Error::at(trace))?;
-    fs::create_dir_all(&folder).map_err(Error::at(&folder))?;
-    logs_in(&folder)?.iter().try_for_each(|log| fs::remove_file(log).map_err(Error::at(log)))
-}
-
 /// Writes `trace` from its logs. Calls that never returned last until `ended`, if that is known.
 /// Returns a sentence for each part that is missing or damaged.
 pub fn merge(trace: &Path, ended: Option<SystemTime>) -> Result<Vec<String>> {
     let logs = log::open_all(&folder_of(trace))?;
-    let mut writer = json::Writer::create(trace).map_err(Error::at(trace))?;
+    let mut writer = json::Writer::new(replace::TRACE.create(trace)?).map_err(Error::at(trace))?;
     let flaws = walk::walk(&logs, ended, &mut |item| writer.write(&item));
     writer.finish().map_err(Error::at(trace))?;
     Ok(flaws)

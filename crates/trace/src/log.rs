@@ -69,7 +69,7 @@ pub fn open_all(folder: &Path) -> Result<Logs> {
         }
     }
     if logs.is_empty() {
-        return Err(Error::new(folder, "there is no log: no rank that shares this folder got through MPI_Init"));
+        return Err(Error::no_log(folder));
     }
 
     // A node's first rank has compared its clock with that of rank 0.

@@ -109,6 +109,7 @@ impl Recorder {
         let preamble = (MAGIC, VERSION.to_le_bytes(), [Tick::now(); 2], header);
         let preamble = postcard::to_stdvec(&preamble).expect("a vector has room for any value");
         let open = || {
+            tutti_sys::limits::check_file_size(preamble.len() as u64)?;
             fs::create_dir_all(&folder)?;
             let mut file = File::create_new(&path)?;
             file.write_all(&preamble).map(|()| Tape::new(file, preamble.len() as u64))

@@ -7,6 +7,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 
 use memmap2::{MmapMut, MmapOptions};
 use serde::Serialize;
+use tutti_sys::limits;
 
 const WINDOW: usize = 256 << 10;
 /// No entry is longer.
@@ -30,7 +31,7 @@ impl Tape {
     #[inline(always)]
     pub fn append(&mut self, entry: &impl Serialize) -> io::Result<()> {
         let room = match &mut self.window {
-            Some(window) if self.used + ENTRY_MAX <= WINDOW => &mut window[self.used..],
+            Some(window) if self.used + ENTRY_MAX <= window.len() => &mut window[self.used..],
             _ => Self::slide(&self.file, &mut self.window, &mut self.offset, &mut self.used)?,
         };
         let cursor = Cursor { room, first: 0, len: 0 };
@@ -46,10 +47,12 @@ impl Tape {
         used: &mut usize,
     ) -> io::Result<&'a mut [u8]> {
         (*window, *offset, *used) = (None, *offset + *used as u64, 0);
+        limits::check_file_size(*offset + ENTRY_MAX as u64)?;
+        let len = limits::file_size().saturating_sub(*offset).min(WINDOW as u64) as usize;
         // Writing finds a full disk as an error, where a store into a hole would find it as SIGBUS.
-        file.write_all_at(&vec![0; WINDOW], *offset)?;
+        file.write_all_at(&vec![0; len], *offset)?;
         // SAFETY: the file is this process's own, and only this window changes these bytes.
-        Ok(window.insert(unsafe { MmapOptions::new().offset(*offset).len(WINDOW).map_mut(file) }?))
+        Ok(window.insert(unsafe { MmapOptions::new().offset(*offset).len(len).map_mut(file) }?))
     }
 
     /// Cuts off the room that has not been used.

@@ -3,6 +3,8 @@
 //! Every transport delivers the frames of one sender to one receiver whole and in order. It may be
 //! full, and it may grant less room than was asked for, but never less than [`MIN_GRANT`].
 
+mod neighbours;
+mod network;
 pub mod ofi;
 pub mod shm;
 pub mod sim;
@@ -10,9 +12,17 @@ pub mod tcp;
 
 use std::io;
 
-use ofi::Ofi;
+pub use neighbours::{Claim, Neighbours};
+pub use network::{Abilities, Network, Networks, Receiver, Remote};
 use shm::Shm;
-use tcp::Tcp;
+
+/// A process, by its number in this job. The processes of other jobs get the numbers that follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProcessId(pub u32);
+
+/// A process, by its number among those of its host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member(pub u32);
 
 /// The fixed part of a frame.
 pub type Header = [u32; 7];
@@ -27,12 +37,14 @@ pub struct Room {
     pub len: usize,
     /// The reader is so far away that [`tutti_sys::bypass`] is the faster way to write it.
     pub bypass: bool,
+    /// With `bypass`: a plain copy of contiguous bytes does as well, since it does not fetch the lines that it writes.
+    pub has_fast_strings: bool,
 }
 
 impl Room {
     #[inline(always)]
     pub fn plain(at: *mut u8, len: usize) -> Self {
-        Self { at, len, bypass: false }
+        Self { at, len, bypass: false, has_fast_strings: false }
     }
 
     /// The `len` bytes from `offset` on.
@@ -46,86 +58,77 @@ impl Room {
 /// Finds the address of a process of this job. [`io::ErrorKind::WouldBlock`] means "ask again".
 pub type Directory<T> = Box<dyn FnMut(u32) -> io::Result<T>>;
 
-/// Takes the frames that come over a network.
-pub trait Receiver {
-    /// Returns false if the frame makes no sense, and nothing more should be taken from its sender.
-    fn receive(&mut self, from: u32, header: &Header, payload: &[u8]) -> bool;
-
-    /// Where to put a payload of `len` bytes that is still arriving. The place must stay valid until [`Self::landed`],
-    /// which is then called instead of [`Self::receive`].
-    fn place(&mut self, from: u32, header: &Header, len: usize) -> Option<*mut u8>;
-
-    fn landed(&mut self, from: u32, header: &Header, len: usize);
-
-    /// A read that [`Ofi::read`] started has ended.
-    fn read_ended(&mut self, token: u32, is_read: bool);
-}
-
 /// Carries frames without leaving the thread: for the simulator, and for fine-grain ranks.
 pub trait Port {
     /// As [`Transports::send`].
-    fn send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize>;
+    fn send(&mut self, to: ProcessId, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize>;
 
     /// As [`Transports::poll`].
-    fn poll(&mut self, receive: &mut dyn FnMut(u32, &Header, &[u8])) -> bool;
+    fn poll(&mut self, receive: &mut dyn FnMut(ProcessId, &Header, &[u8])) -> bool;
 }
 
 /// The way to one process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// To this member of the node.
-    Shm(u32),
-    /// To this process, by the [`Port`].
-    Port(u32),
-    Tcp(u32),
-    Ofi(u32),
+    Shm(Member),
+    /// By the [`Port`].
+    Port(ProcessId),
+    /// By the [`Network`] that reaches it.
+    Network(ProcessId),
 }
 
 impl Route {
     #[inline(always)]
     pub fn is_network(self) -> bool {
-        !matches!(self, Self::Shm(_) | Self::Port(_))
+        matches!(self, Self::Network(_))
     }
 }
 
 /// All the transports of one process.
 pub struct Transports {
-    pub shm: Shm,
+    neighbours: Neighbours,
     port: Option<Box<dyn Port>>,
-    tcp: Option<Box<Tcp>>,
-    ofi: Option<Box<Ofi>>,
-    /// Whether even the other members of the node are reached over the network.
-    pub is_apart: bool,
+    networks: Networks,
 }
 
 impl Transports {
     pub fn new(shm: Shm, port: Option<Box<dyn Port>>) -> Self {
-        Self { shm, port, tcp: None, ofi: None, is_apart: false }
+        Self { neighbours: Neighbours(shm), port, networks: Networks::default() }
     }
 
-    pub fn add_tcp(&mut self, tcp: Tcp) {
-        self.tcp = Some(Box::new(tcp));
+    #[inline(always)]
+    pub fn neighbours(&self) -> &Neighbours {
+        &self.neighbours
     }
 
-    pub fn tcp(&mut self) -> Option<&mut Tcp> {
-        self.tcp.as_deref_mut()
+    pub fn neighbours_mut(&mut self) -> &mut Neighbours {
+        &mut self.neighbours
     }
 
-    pub fn add_ofi(&mut self, ofi: Ofi) {
-        self.ofi = Some(Box::new(ofi));
+    pub fn networks(&mut self) -> &mut Networks {
+        &mut self.networks
     }
 
-    pub fn ofi(&mut self) -> Option<&mut Ofi> {
-        self.ofi.as_deref_mut()
-    }
-
-    pub fn route(&self, process: u32) -> Route {
-        match self.shm.member_of(process).filter(|&member| !self.is_apart || member == self.shm.me()) {
+    pub fn route(&self, process: ProcessId) -> Route {
+        let is_near = |&member: &Member| !self.networks.includes_neighbours || member == self.neighbours.me();
+        match self.neighbours.member_of(process).filter(is_near) {
             Some(member) => Route::Shm(member),
             None if self.port.is_some() => Route::Port(process),
-            None if self.ofi.as_ref().is_some_and(|ofi| ofi.reaches(process)) => Route::Ofi(process),
-            None => Route::Tcp(process),
+            None => Route::Network(process),
         }
+    }
+
+    /// The network of a route that has one.
+    #[inline]
+    pub fn network(&mut self, route: Route) -> Option<&mut dyn Network> {
+        let Route::Network(process) = route else { return None };
+        self.networks.to_mut(process)
+    }
+
+    #[inline]
+    pub fn abilities(&self, route: Route) -> Abilities {
+        let Route::Network(process) = route else { return Abilities::default() };
+        self.networks.to(process).map(Network::abilities).unwrap_or_default()
     }
 
     /// Sends one frame with as much of a payload of `len` bytes as there is room for, which `fill`
@@ -133,7 +136,7 @@ impl Transports {
     #[inline(always)]
     pub fn send(&mut self, to: Route, header: Header, len: usize, fill: impl FnOnce(Room)) -> Option<usize> {
         match to {
-            Route::Shm(member) => self.shm.send(member, header, len, fill),
+            Route::Shm(member) => self.neighbours.0.send(member.0, header, len, fill),
             // A header of its own, so that the one above need never be in memory.
             _ => self.send_afar(to, header.map(|word| word), len, fill),
         }
@@ -146,49 +149,41 @@ impl Transports {
         match to {
             Route::Shm(_) => unreachable!("a member of the node is not afar"),
             Route::Port(process) => self.port.as_mut()?.send(process, header, len, fill),
-            Route::Tcp(process) => self.tcp()?.send(process, header, len, fill),
-            Route::Ofi(process) => self.ofi()?.send(process, header, len, fill),
+            Route::Network(process) => self.networks.to_mut(process)?.send(process, header, len, fill),
         }
     }
 
     /// Whether a part of the last frame on this route will leave only when this process polls.
     #[inline(always)]
     pub fn holds(&self, to: Route) -> bool {
-        match to {
-            Route::Shm(_) | Route::Port(_) => false,
-            Route::Tcp(process) => self.tcp.as_ref().is_some_and(|tcp| tcp.holds(process)),
-            Route::Ofi(process) => self.ofi.as_ref().is_some_and(|ofi| ofi.holds(process)),
-        }
+        let Route::Network(process) = to else { return false };
+        self.networks.to(process).is_some_and(|network| network.holds(process))
     }
 
     /// Moves what can move on the networks, and returns whether anything did. An error names a process that is lost.
     pub fn poll_networks(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
-        let over_tcp = self.tcp().map_or(Ok(false), |tcp| tcp.poll(receiver))?;
-        Ok(self.ofi().map_or(Ok(false), |ofi| ofi.poll(receiver))? || over_tcp)
+        self.networks.poll(receiver)
     }
 
-    /// Starts to leave the networks. Poll them until [`Self::has_left`], and then close them.
-    pub fn leave(&mut self) {
-        self.tcp().map(Tcp::leave);
+    /// Has the next [`Self::poll`] see the frames of neighbours that had gone quiet. Call it before every sleep.
+    pub fn check_quiet_neighbours(&mut self) {
+        self.neighbours.0.check_retired();
     }
 
-    pub fn has_left(&self) -> bool {
-        self.tcp.as_deref().is_none_or(Tcp::has_left) && self.ofi.as_deref().is_none_or(Ofi::is_idle)
+    /// Drops the connection to a process that is known to be dead, and any complaint about it.
+    pub fn forget(&mut self, process: ProcessId) {
+        if let Some(tcp) = self.networks.tcp() {
+            tcp.forget(process);
+        }
     }
 
-    /// Whether nothing that this process has sent is still on its way, as far as it can tell.
-    pub fn is_delivered(&self) -> bool {
-        self.tcp.as_deref().is_none_or(Tcp::is_delivered) && self.ofi.as_deref().is_none_or(Ofi::is_idle)
-    }
-
-    pub fn close_networks(&mut self) {
-        (self.tcp, self.ofi) = (None, None);
-    }
-
-    /// Hands the frames that have arrived by other ways than the networks to `receive`, with the sending process. Returns whether there were any.
+    /// Hands `receive` the frames that have come by other ways than the networks. Returns whether there were any.
     #[inline(always)]
-    pub fn poll(&mut self, mut receive: impl FnMut(u32, &Header, &[u8])) -> bool {
-        let near = self.shm.poll(&mut receive);
+    pub fn poll(&mut self, mut receive: impl FnMut(ProcessId, &Header, &[u8])) -> bool {
+        let near = self.neighbours.poll(
+            #[inline(always)]
+            |from, header, payload| receive(ProcessId(from), header, payload),
+        );
         self.port.as_mut().is_some_and(|port| port.poll(&mut receive)) || near
     }
 
@@ -196,7 +191,7 @@ impl Transports {
     #[inline(always)]
     pub fn peek<T>(&mut self, from: Route, receive: impl FnOnce(&Header, &[u8]) -> Option<T>) -> Peeked<T> {
         match from {
-            Route::Shm(member) => self.shm.peek(member, receive),
+            Route::Shm(member) => self.neighbours.0.peek(member.0, receive),
             _ => Peeked::Declined,
         }
     }

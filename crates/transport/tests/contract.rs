@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use common::{End, Frame, insist, over_tcp, poll_all, until};
 use fastrand::Rng;
-use tutti_transport::Peeked;
 use tutti_transport::ofi::{Ofi, Options};
 use tutti_transport::shm::{Arena, Geometry};
 use tutti_transport::sim::Network;
 use tutti_transport::tcp::Reach;
+use tutti_transport::{Peeked, ProcessId};
 
 const PROCESSES: u32 = 4;
 /// More frames than any route holds.
@@ -35,7 +35,7 @@ fn over_libfabric() -> Option<Vec<End>> {
         let directory = Box::new(move |process| Ok(known.borrow()[process as usize].clone()));
         let ofi = Ofi::new(me, PROCESSES, directory, &options)?;
         names.borrow_mut().push(ofi.name()?);
-        end.transports.add_ofi(ofi);
+        end.transports.networks().add_fabric(ofi);
         Ok(end)
     };
     let job: std::io::Result<_> = (0..PROCESSES).map(end).collect();
@@ -64,7 +64,7 @@ fn jobs() -> impl Iterator<Item = Vec<End>> {
 fn take(job: &mut [End], me: u32, count: usize) -> Vec<Frame> {
     until(|| {
         let mut is_busy = job[me as usize].poll().unwrap();
-        for end in job.iter_mut().filter(|end| end.transports.holds(end.transports.route(me))) {
+        for end in job.iter_mut().filter(|end| end.transports.holds(end.transports.route(ProcessId(me)))) {
             end.poll().unwrap();
             is_busy = true;
         }
@@ -106,7 +106,7 @@ fn a_full_route_has_room_again_once_it_is_drained() {
                 room
             });
             // The kernel resizes a socket's buffers as it sees fit.
-            assert!(first == second || job[0].transports.route(1).is_network());
+            assert!(first == second || job[0].transports.route(ProcessId(1)).is_network());
         }
     }
 }
@@ -130,7 +130,7 @@ fn a_route_that_has_been_quiet_is_found_again() {
     for mut job in jobs() {
         for (serial, silence) in (0..).zip([0, 4095, 4096, 4097, 8192, 20_000]) {
             job[2].give(0, serial, 8).unwrap();
-            let awaited = job[2].transports.route(0).is_network().into();
+            let awaited = job[2].transports.route(ProcessId(0)).is_network().into();
             assert_eq!(take(&mut job, 0, awaited), [(2, serial, 8)]);
             assert!((0..silence).all(|_| take(&mut job, 0, 0).is_empty()));
         }
@@ -155,7 +155,7 @@ fn a_large_node_hears_every_member() {
 #[test]
 fn a_frame_that_a_peek_declines_stays() {
     let mut job = one_node(Geometry::for_members(2));
-    let route = job[1].transports.route(0);
+    let route = job[1].transports.route(ProcessId(0));
     assert!(matches!(job[1].transports.peek(route, |_, _| Some(())), Peeked::Empty));
     assert!((0..2).all(|serial| job[0].give(1, serial, 100).is_some()));
     assert!(matches!(job[1].transports.peek(route, |_, _| None::<()>), Peeked::Declined));

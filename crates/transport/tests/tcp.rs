@@ -7,10 +7,11 @@ use std::net::{TcpListener, TcpStream};
 
 use common::{End, NONSENSE, insist, over_tcp, poll_all, until};
 use fastrand::Rng;
+use tutti_transport::ProcessId;
 use tutti_transport::tcp::Tcp;
 
 fn tcp(end: &mut End) -> &mut Tcp {
-    end.transports.tcp().unwrap()
+    end.transports.networks().tcp().unwrap()
 }
 
 fn serials(end: &End) -> Vec<u32> {
@@ -62,7 +63,7 @@ fn strangers_are_dropped_and_the_job_goes_on() {
     let ((mut job, cards), mut rng) = (over_tcp(1, 2), Rng::with_seed(1));
     let address = cards.borrow()[1].addresses[0];
     // Beyond a limit, the oldest of the silent ones must go too.
-    for (count, len) in [(20, 80), (20, 5000), (300, 10)] {
+    for (count, len) in [(20, 128), (20, 5000), (300, 10)] {
         let mut stranger = || {
             let mut stream = TcpStream::connect(address).unwrap();
             stream.write_all(&Vec::from_iter((0..len).map(|_| rng.u8(..)))).unwrap();
@@ -139,12 +140,12 @@ fn a_process_that_leaves_loses_nothing_and_is_no_error() {
     let mut job = over_tcp(1, 2).0;
     deliver(&mut job, 0, 1, 1);
     let sent = (0..).map_while(|serial| job[1].give(0, serial, 60_000)).count();
-    job[1].transports.leave();
+    job[1].transports.networks().leave();
     until(|| {
         // Closing a socket that has unread data throws away what it has not sent.
         poll_all(&mut job);
         job[0].give(1, 0, 8);
-        job[1].transports.has_left()
+        job[1].transports.networks().has_left()
     });
     job.pop();
     until(|| job[0].poll().is_ok() && tcp(&mut job[0]).connections() == 0);
@@ -153,25 +154,31 @@ fn a_process_that_leaves_loses_nothing_and_is_no_error() {
 }
 
 #[test]
-fn a_malformed_frame_ends_only_its_connection() {
-    let mut job = over_tcp(1, 3).0;
+fn a_malformed_frame_is_an_error_and_no_later_send_succeeds() {
+    let mut job = over_tcp(1, 2).0;
     deliver(&mut job, 0, 1, 1);
     job[0].give(1, NONSENSE, 8).unwrap();
     job[0].give(1, 1, 8).unwrap();
     until(|| job[1].poll().is_ok() && tcp(&mut job[1]).connections() == 0);
-    deliver(&mut job[1..], 1, 1, 0);
-    assert_eq!(job[1].inbox.frames, [(0, 7, 100), (2, 7, 100)]);
+    assert_eq!(job[1].give(0, 1, 8), None);
+    let mut outcome = Ok(false);
+    until(|| {
+        outcome = job[1].poll();
+        outcome.is_err()
+    });
+    assert_eq!(outcome.unwrap_err().to_string(), "lost rank 0 over TCP: it sent a malformed frame");
+    assert_eq!(job[1].inbox.frames, [(0, 7, 100)]);
 }
 
 #[test]
 fn a_process_of_another_job_keeps_the_number_that_its_first_call_gave_it() {
     let ((mut job, cards), (other_job, other_cards)) = (over_tcp(1, 2), over_tcp(2, 3));
     job.extend(other_job);
-    assert_eq!(tcp(&mut job[4]).add_peer(cards.borrow()[1].clone()), Some(3));
+    assert_eq!(tcp(&mut job[4]).add_peer(cards.borrow()[1].clone()), Some(ProcessId(3)));
     deliver(&mut job, 4, 3, 1);
     assert_eq!(job[1].inbox.frames, [(2, 7, 100)]);
     let numbers = Vec::from_iter(other_cards.borrow().iter().map(|card| tcp(&mut job[1]).add_peer(card.clone())));
-    assert_eq!(numbers, [Some(3), Some(4), Some(2)]);
+    assert_eq!(numbers, [3, 4, 2].map(|number| Some(ProcessId(number))));
     tcp(&mut job[1]).disconnect(2);
     until(|| {
         poll_all(&mut job);

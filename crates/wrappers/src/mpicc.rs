@@ -1,6 +1,8 @@
 //! The compiler wrappers. One program serves them all: it is installed under each name, and finds the headers
 //! and libraries relative to itself, so that the tree can be moved.
 
+mod fortran_kinds;
+
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -107,7 +109,13 @@ fn run() -> Result<()> {
     // Without it, a function with a large array could step over the guard of a fine-grain rank's stack.
     words.extend(is_usual.then(|| "-fstack-clash-protection".into()));
 
-    let compile_flags = vec![path_flag("-I", &include)];
+    let mut compile_flags = vec![path_flag("-I", &include)];
+    if wrapper.name == "mpifort" {
+        let flags = words.iter().map(String::as_str).chain(arguments.iter().filter_map(|argument| argument.to_str()));
+        if fortran_kinds::has_8_byte_real(flags)? && fortran_kinds::widens_mpi_real(&arguments)? {
+            compile_flags.insert(0, path_flag("-I", &include.join("mpi_real8")));
+        }
+    }
     let link_flags = link_flags(&lib, wrapper.libraries);
     // Link flags would turn a bare `-v` into an attempt to link nothing.
     let links = !arguments.iter().any(|argument| NO_LINK.iter().any(|flag| argument == flag))

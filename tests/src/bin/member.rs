@@ -51,7 +51,7 @@ fn play() -> Result<(), Box<dyn Error>> {
             "unpublish" => println!("unpublished: {}", job.unpublish(value)?),
             "lookup" => println!("found: {}", job.lookup(value)?.inspect(|port| assert_eq!(port, PORT)).is_some()),
             "finalize" => job.finalize()?,
-            "abort" => job.abort(value.parse()?),
+            "abort" => tutti_boot::abort(None, b"", value.parse()?),
             "exit" => process::exit(value.parse()?),
             "sh" => assert!(Command::new("sh").args(["-c", value]).status()?.success()),
             _ => return Err(format!("'{step}' is not a step").into()),

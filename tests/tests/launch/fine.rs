@@ -41,6 +41,54 @@ fn fortran_ranks_have_their_own_variables_and_units() {
     }
 }
 
+/// Runs `./program` as six processes and as fine-grain ranks, and compares each rank's output and log. They have `lines`.
+fn check_like_processes(build: &str, lines: usize) {
+    let script = "
+    echo shared >common
+    outcome() {
+        rm -f log*
+        echo typed | mpiexec \"$@\" ./program 2>errors | sort -snk1,1 && sort errors && find . -name 'log*' | sort | xargs -r grep -H .
+    }
+    outcome -n 6 >coarse && wc -l <coarse && outcome -n 1 -nfg 6 | diff coarse - && outcome -n 2 -nfg 3 | diff coarse -";
+    check(&[build, script].concat(), 0, &format!("{lines}\n"));
+}
+
+#[test]
+fn ranks_have_their_own_state_in_the_c_library() {
+    check_like_processes("build tests/fine/runtime.c", 211);
+    check_like_processes("build tests/fine/runtime.c -fPIC -D_FILE_OFFSET_BITS=64", 211);
+}
+
+#[test]
+fn ranks_have_their_own_cxx_streams_and_locale() {
+    if has_tool("c++") {
+        check_like_processes("mpicxx -Wall -Wextra -Werror $root/tests/fine/streams.cpp -o program", 15);
+    }
+}
+
+#[test]
+fn ranks_have_their_own_fortran_runtime() {
+    if has_tool("gfortran") {
+        check_like_processes("mpifort -Wall -Wextra -Werror $root/tests/fine/runtime.f90 -o program", 47);
+        // Each copy of the library makes thread-specific keys, of which a process has only 1,024.
+        let script = "mpifort -static-libgfortran $root/tests/fine/units.f90 && mpiexec -n 1 -nfg 600 ./a.out | wc -l";
+        check(script, 0, "600\n");
+    }
+}
+
+#[test]
+fn ranks_have_their_own_variables_in_a_shared_library() {
+    let build = "build tests/fine/library.c -DLIBRARY -shared -fPIC && mv program libown.so
+    build tests/fine/library.c $PWD/libown.so";
+    check_like_processes(build, 6);
+}
+
+#[test]
+fn ranks_have_their_own_signals_and_alarms() {
+    let script = "build tests/fine/signals.c && mpiexec -n 1 -nfg 4 ./program && mpiexec -n 1 -nfg 4 ./program die";
+    check(script, 138, "mpiexec: the process of ranks 0-3 was killed by signal 10 (User defined signal 1)\n");
+}
+
 #[test]
 fn a_program_for_fg_mpi_maps_ranks_to_functions() {
     let script =
@@ -105,6 +153,8 @@ fn a_deadlock_shows_each_rank() {
 fn what_cannot_work_is_refused_with_a_remedy() {
     let threads = "a fine-grain rank cannot wait while its threads run: join them first, or leave out -nfg";
     check_trouble("thread", 1, &format!("tutti: rank 5: {threads}\n{PROCESS} aborted the job with code 1\n"));
+    let exec = "a fine-grain rank cannot replace the process that it shares: fork first, or leave out -nfg";
+    check_trouble("exec", 1, &format!("tutti: rank 5: {exec}\n{PROCESS} aborted the job with code 1\n"));
     let script = "build tests/fine/trouble.c
     mpiexec -n 1 -nfg 6 ./program spawn 2>&1 | grep -o 'fine-grain.*-nfg'
     TUTTI_NFG=2 ./program 2>&1 | grep -o 'build it with.*-nfg'

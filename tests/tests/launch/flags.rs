@@ -39,6 +39,8 @@ scripts! {
         mpiexec -bind-to hwthread nproc
         for unit in core socket numa; do cpus -n 3 --bind-to $unit | wc -l; done
         [ $(cpus -n $((2 * $(nproc))) -bind-to hwthread | sort -u | wc -l) = $(nproc) ]"# => 0, "1\n3\n3\n3\n";
+    binding_on_a_pretend_machine: r#"TUTTI_MACHINE=2x4x1 mpiexec -bind-to hwthread sh -c 'echo $TUTTI_MACHINE; nproc' |
+        sed "s/^$(nproc)$/all/""# => 0, "2x4x1:hwthread\nall\n";
     binding_unasked: r#"all=$(nproc)
         mpiexec -n $all nproc | sort -u
         [ $(mpiexec -n $((all + 1)) nproc | sort -u) = $all ] && [ $(mpiexec nproc) = $all ]"# => 0, "1\n";

@@ -70,7 +70,7 @@ const _: () = assert!(size_of::<Process>() == 260 && size_of::<Value>() == 32 &&
 pub struct Api {
     pub init: unsafe extern "C" fn(*mut Process, *const Info, usize) -> Status,
     pub finalize: unsafe extern "C" fn(*const Info, usize) -> Status,
-    pub abort: unsafe extern "C" fn(c_int, *const c_char, *const Process, usize) -> Status,
+    pub abort: Abort,
     pub put: unsafe extern "C" fn(u8, *const c_char, *const Value) -> Status,
     pub commit: unsafe extern "C" fn() -> Status,
     pub fence: unsafe extern "C" fn(*const Process, usize, *const Info, usize) -> Status,
@@ -158,3 +158,5 @@ pub fn padded(key: &CStr) -> [u8; KEY_BYTES] {
     field[..=key.count_bytes()].copy_from_slice(key.to_bytes_with_nul());
     field
 }
+
+pub type Abort = unsafe extern "C" fn(c_int, *const c_char, *const Process, usize) -> Status;

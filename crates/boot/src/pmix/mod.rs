@@ -7,6 +7,7 @@ use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::{env, iter, ptr};
 
+pub use self::abi::Abort;
 use self::abi::{ANY_RANK, Answer, Api, App, GLOBAL, Info, KEY_BYTES, Process, Published, Status, Value, WHOLE_JOB};
 use crate::spawn::Command;
 use crate::{Error, NodeMap, Result};
@@ -26,6 +27,7 @@ pub struct Pmix {
 impl Pmix {
     pub fn connect() -> Result<Self> {
         let api = Api::load().map_err(Error::NoPmix)?;
+        crate::abort::set_pmix(api.abort);
         let mut pmix = Self { api, me: Process { job: [0; 256], rank: 0 } };
         // SAFETY: there is room for the answer, and no info.
         let status = unsafe { (pmix.api.init)(&mut pmix.me, ptr::null(), 0) };
@@ -124,11 +126,6 @@ impl Pmix {
         }
         // SAFETY: the library has filled it in.
         Ok(bytes(unsafe { entry.value.into_answer() }).and_then(|port| String::from_utf8(port).ok()))
-    }
-
-    pub fn abort(&self, code: i32) -> Result<()> {
-        // SAFETY: no processes mean the whole job.
-        self.check("PMIx_Abort", unsafe { (self.api.abort)(code, c"MPI_Abort".as_ptr(), ptr::null(), 0) })
     }
 
     pub fn finalize(&self) -> Result<()> {

@@ -3,6 +3,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use tutti_datatype::StructBounds;
+
 pub type Handle = u32;
 
 /// What `MPI_Abi_get_version` gives in a library that does not have the standard ABI.
@@ -25,6 +27,12 @@ pub struct Status {
     pub tag: i32,
     pub error: i32,
 }
+
+pub const STRUCT_BOUNDS: StructBounds = StructBounds::Mpich;
+
+/// Whether a communicator that has never had or reported an error handler uses that of `MPI_COMM_WORLD`. Programs that
+/// are built for MPICH count on it.
+pub const WORLD_LENDS_ITS_HANDLER: bool = true;
 
 /// The value of `MPI_COMM_DUP_FN` and its kin, if it is not a function to call.
 pub const DUP_FN_SENTINEL: Option<isize> = None;

@@ -1,5 +1,7 @@
 //! The layouts of the MPI 5.0 standard ABI.
 
+use tutti_datatype::StructBounds;
+
 pub type Handle = usize;
 
 /// A small number that tells the predefined handles of one kind apart.
@@ -18,6 +20,11 @@ pub struct Status {
     pub private: [u32; 2],
     _unused: [u32; 3],
 }
+
+pub const STRUCT_BOUNDS: StructBounds = StructBounds::Standard;
+
+/// Whether a communicator that has never had or reported an error handler uses that of `MPI_COMM_WORLD`.
+pub const WORLD_LENDS_ITS_HANDLER: bool = false;
 
 /// The value of `MPI_COMM_DUP_FN` and its kin, if it is not a function to call.
 pub const DUP_FN_SENTINEL: Option<isize> = Some(super::DUP_FN);

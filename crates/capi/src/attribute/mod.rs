@@ -5,6 +5,7 @@ mod callbacks;
 mod fortran;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use tutti_export::mpi;
@@ -90,10 +91,37 @@ impl Drop for Attribute {
     }
 }
 
-/// The attributes of one object, oldest first. A callback may change them, so no borrow is held across one.
+/// Attributes that are found by their keys, and kept in the order in which they were set.
+#[derive(Default)]
+struct List {
+    by_age: BTreeMap<u64, Attribute>,
+    /// Where each key's attribute is in `by_age`.
+    places: BTreeMap<i32, u64>,
+}
+
+impl List {
+    fn get(&self, id: i32) -> Option<&Attribute> {
+        self.by_age.get(self.places.get(&id)?)
+    }
+
+    fn remove(&mut self, id: i32) {
+        if let Some(place) = self.places.remove(&id) {
+            self.by_age.remove(&place);
+        }
+    }
+
+    fn push(&mut self, attribute: Attribute) {
+        self.remove(attribute.keyval.id);
+        let place = self.by_age.last_key_value().map_or(0, |(newest, _)| newest + 1);
+        self.places.insert(attribute.keyval.id, place);
+        self.by_age.insert(place, attribute);
+    }
+}
+
+/// The attributes of one object. A callback may change them, so no borrow is held across one.
 pub struct Attributes {
     owner: Handle,
-    list: RefCell<Vec<Attribute>>,
+    list: RefCell<List>,
 }
 
 impl Attributes {
@@ -102,8 +130,7 @@ impl Attributes {
     }
 
     fn find(&self, keyval: &Keyval) -> Option<Stored> {
-        let list = self.list.borrow();
-        list.iter().find(|attribute| attribute.keyval.id == keyval.id).map(|attribute| attribute.value.clone())
+        self.list.borrow().get(keyval.id).map(|attribute| attribute.value.clone())
     }
 
     fn set(&self, keyval: &Rc<Keyval>, value: Stored) -> Result<()> {
@@ -118,13 +145,13 @@ impl Attributes {
     fn delete(&self, keyval: &Keyval) -> Result<()> {
         let Some(value) = self.find(keyval) else { return Ok(()) };
         keyval.callbacks.delete(self.owner, keyval.id, &value)?;
-        self.list.borrow_mut().retain(|attribute| attribute.keyval.id != keyval.id);
+        self.list.borrow_mut().remove(keyval.id);
         Ok(())
     }
 
     /// Deletes all, newest first, which is the order that `MPI_Finalize` owes to `MPI_COMM_SELF`.
     pub fn clear(&self) -> Result<()> {
-        let newest = || self.list.borrow().last().map(|attribute| attribute.keyval.clone());
+        let newest = || self.list.borrow().by_age.values().next_back().map(|attribute| attribute.keyval.clone());
         while let Some(keyval) = newest() {
             self.delete(&keyval)?;
         }
@@ -133,11 +160,12 @@ impl Attributes {
 
     /// Offers each attribute to a duplicate of the object. After a failure the duplicate has none.
     pub fn copy_to(&self, duplicate: &Attributes) -> Result<()> {
-        let keyvals: Vec<_> = self.list.borrow().iter().map(|attribute| attribute.keyval.clone()).collect();
+        let keyvals: Vec<_> = self.list.borrow().by_age.values().map(|attribute| attribute.keyval.clone()).collect();
         let copied = keyvals.iter().try_for_each(|keyval| {
             let Some(value) = self.find(keyval) else { return Ok(()) };
-            let copy = keyval.callbacks.copy(self.owner, keyval.id, &value)?;
-            duplicate.list.borrow_mut().extend(copy.map(|value| Attribute::new(keyval, value)));
+            if let Some(copy) = keyval.callbacks.copy(self.owner, keyval.id, &value)? {
+                duplicate.list.borrow_mut().push(Attribute::new(keyval, copy));
+            }
             Ok(())
         });
         if copied.is_err() {

@@ -50,7 +50,7 @@ pub fn withdraw(comm: &Comm, failure: Failure) -> Failure {
 
 /// The same, for an argument that could not be decoded, if the handle `comm` is good.
 #[cold]
-pub fn excuse(comm: Option<abi::Handle>, failure: Failure, refuse: Refuse) -> Failure {
+pub fn withdraw_by_handle(comm: Option<abi::Handle>, failure: Failure, refuse: Refuse) -> Failure {
     match comm.and_then(|comm| state().comms.find(comm)) {
         Some(comm) => give_up(&comm, failure, refuse),
         None => failure,

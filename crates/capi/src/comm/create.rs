@@ -79,7 +79,7 @@ fn split(comm: Comm, color: i32, key: i32, newcomm: Out<Comm>) -> Result<()> {
 /// The ranks of a node share any folder. There is no communicator unless all the ranks name the same one.
 async fn split_by_folder(comm: &tutti_core::Comm, key: i32, hints: &Info) -> Made {
     let hash = |folder| (BuildHasherDefault::<DefaultHasher>::new().hash_one(folder) >> 33) as i32;
-    match comm.split(hints.get("nbhd_common_dirname").map(hash), 0).await? {
+    match comm.split(hints.get_bytes("nbhd_common_dirname").map(hash), 0).await? {
         Some(agreeing) if agreeing.size() == comm.size() => agreeing.split_by_node(true, key).await,
         _ => Ok(None),
     }

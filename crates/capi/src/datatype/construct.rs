@@ -118,8 +118,8 @@ fn structure(
     width: Width,
 ) -> Result<()> {
     let types: Vec<_> = array_of_types.read(count)?.iter().map(|each| each.core.clone()).collect();
-    let made = Datatype::structure(&array_of_blocklengths.read(count)?, &array_of_displacements.read(count)?, &types)?;
-    give(&newtype, width, made)
+    let (lengths, displacements) = (array_of_blocklengths.read(count)?, array_of_displacements.read(count)?);
+    give(&newtype, width, Datatype::structure_by(abi::STRUCT_BOUNDS, &lengths, &displacements, &types)?)
 }
 
 #[mpi(Type_create_subarray)]

@@ -46,7 +46,7 @@ fn uncommitted(name: &str, handle: Handle) -> Failure {
 
 /// MPICH lets a count of 0 go with `MPI_DATATYPE_NULL`, and programs send empty messages that way.
 #[cold]
-pub fn pardon_null(failure: Failure, datatype: Handle, count: usize) -> Result<Committed> {
+pub fn allow_null_if_empty(failure: Failure, datatype: Handle, count: usize) -> Result<Committed> {
     if datatype == abi::DATATYPE_NULL && count == 0 {
         state().types.get(abi::BYTE, "").map(Committed)
     } else {
@@ -148,7 +148,7 @@ fn free(datatype: InOut<Type>) -> Result<()> {
     datatype.give(abi::DATATYPE_NULL)
 }
 
-#[mpi(quick(Type_size), Type_size_x, pure)]
+#[mpi(fast_path(Type_size), Type_size_x, pure)]
 fn size(datatype: Lazy<Type>, size: CountOut) -> Result<()> {
     let _held = GATE.enter();
     require_running()?;

@@ -65,12 +65,12 @@ impl Converter for Registered {
         self.conversion(direction).is_some()
     }
 
-    fn convert(&self, data: &Data, count: usize, stored: &mut [u8]) -> tutti_core::Result<()> {
+    fn convert(&self, data: &Data, len: usize, stored: &mut [u8]) -> tutti_core::Result<()> {
         let Some(function) = self.conversion(data.direction) else { return Ok(()) };
         // The function counts predefined items, of which a pair type is one.
         let items = match data.datatype.element() {
-            Some(basic) => count * data.datatype.size() / basic.size(),
-            None => data.datatype.elements_in((count * data.datatype.size()) as u64).unwrap_or(0) as usize,
+            Some(basic) => len / basic.size(),
+            None => data.datatype.elements_in(len as u64).unwrap_or(0) as usize,
         };
         if self.width == Width::Narrow && items > i32::MAX as usize {
             refuse!(Conversion, "converting {items} items at once needs MPI_Register_datarep_c");

@@ -137,7 +137,7 @@ fn close(fh: InOut<File>) -> Result<()> {
 
 #[mpi(File_delete)]
 fn delete(filename: Text, _info: Hints) -> Result<()> {
-    Ok(tutti_io::delete(path(&filename))?)
+    Ok(tutti_io::delete(rank().alone(), path(&filename))?)
 }
 
 #[mpi(File_set_size)]

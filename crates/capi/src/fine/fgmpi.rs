@@ -55,7 +55,10 @@ extern "C" fn MPIX_Yield() {
 
 #[unsafe(no_mangle)]
 extern "C" fn MPIX_Usleep(microseconds: u64) {
-    if !tutti_fine_sleep(microseconds) {
+    extern "C" fn no_signals() -> u64 {
+        0
+    }
+    if !tutti_fine_sleep(microseconds, no_signals) {
         std::thread::sleep(Duration::from_micros(microseconds));
     }
 }
@@ -86,4 +89,12 @@ unsafe extern "C" fn MPIX_Get_collocated_startrank(startrank: *mut c_int) -> c_i
     let own = || require_running().ok().map(|()| rank().world().rank());
     // SAFETY: the program passes a place.
     unsafe { give(startrank, carrier().map(|carrier| carrier.ranks().start).or_else(own)) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPIX_Get_n_size(size: *mut c_int) -> c_int {
+    let _held = GATE.enter();
+    let own = || require_running().ok().map(|()| rank().world().size());
+    // SAFETY: the program passes a place.
+    unsafe { give(size, carrier().map(|carrier| carrier.process_count()).or_else(own)) }
 }

@@ -1,46 +1,44 @@
 //! Fine-grain ranks: running a program's `main` once for each.
 //!
-//! `libtutti_fine.so` takes the place of a few functions of the C library, and calls the `tutti_fine_` exports here.
+//! `libtutti_fine.so` keeps each rank's state in the C, C++ and Fortran runtimes, and calls the `tutti_fine_` exports here.
 
 mod fgmpi;
+mod libraries;
 mod overflow;
 mod vetting;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
-use std::ops::Range;
 use std::os::fd::OwnedFd;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
-use std::{mem, process, ptr, slice};
+use std::{process, ptr, slice};
 
 use rustix::fs::{Mode, OFlags};
 use tutti_core::{Carrier, Settings};
-use tutti_sys::image::{Image, address_of};
+use tutti_sys::image::Image;
+use tutti_sys::runtime::Runtime;
 use vetting::Threads;
 
 use crate::state::{self, GATE, State, state};
 
 type Words = *mut *mut c_char;
 type Main = unsafe extern "C" fn(c_int, Words, Words) -> c_int;
-type Constructor = unsafe extern "C" fn(c_int, Words, Words);
-type Destructor = unsafe extern "C" fn(*mut c_void);
-
-/// The variables of `getopt`, which a program holds for the C library if it names them.
-const ADOPTED: [&[u8]; 2] = [b"optarg", b"optopt"];
+/// The C library passes the exit status too.
+type Destructor = unsafe extern "C" fn(*mut c_void, c_int);
 
 unsafe extern "C" {
     static environ: Words;
-    static mut optind: c_int;
 }
 
 static HOST: AtomicPtr<Host> = AtomicPtr::new(ptr::null_mut());
+/// A program that calls `FGmpiexec` without `-nfg` has none.
+static RUNTIME: OnceLock<&Runtime> = OnceLock::new();
 
 #[derive(Default)]
 struct Guest {
     state: Cell<Option<&'static State>>,
-    /// How many arguments `getopt` has taken.
-    options: Cell<c_int>,
     /// Its working folder, if it has changed that.
     folder: RefCell<Option<OwnedFd>>,
     /// What it has given to `atexit` and its kin.
@@ -50,7 +48,9 @@ struct Guest {
 struct Host {
     carrier: &'static Carrier,
     guests: Box<[Guest]>,
-    program: Image,
+    /// The program, and then the libraries whose variables are copied with it.
+    images: Vec<Image>,
+    threads: Threads,
     /// Whether each rank has its own variables, which its constructors then fill.
     is_private: bool,
     main_of: Box<dyn Fn(u32) -> Option<Main>>,
@@ -63,11 +63,8 @@ struct Host {
 }
 
 impl Host {
-    /// Swaps what the C library and the kernel keep for the process, and each rank takes for its own.
-    fn switch(&self, from: usize, to: usize) {
+    fn switch_folder(&self, from: usize, to: usize) {
         let (last, next) = (&self.guests[from], &self.guests[to]);
-        // SAFETY: no other thread of the program's runs.
-        last.options.set(unsafe { ptr::replace(&raw mut optind, next.options.get() + 1) } - 1);
         let folder = next.folder.borrow();
         if (folder.is_some() || last.folder.borrow().is_some())
             && let Err(cause) = rustix::process::fchdir(folder.as_ref().unwrap_or(&self.folder))
@@ -111,23 +108,18 @@ unsafe fn arguments(argc: c_int, argv: Words) -> &'static [*mut c_char] {
     unsafe { slice::from_raw_parts(argv, argc as usize) }
 }
 
-/// Where C++ lists the exceptions that this thread is handling, since a rank may wait in a handler.
-fn exceptions() -> Option<Range<usize>> {
-    // SAFETY: the C++ ABI fixes the function, and that its result starts with a pointer and a count. Null is `None`.
-    let find =
-        unsafe { mem::transmute::<*mut c_void, Option<extern "C" fn() -> usize>>(address_of(c"__cxa_get_globals")) }?;
-    Some(find()..find() + size_of::<usize>() + size_of::<c_int>())
-}
-
 /// Joins the job, runs all the ranks, and returns the status of the process.
 fn run(main_of: Box<dyn Fn(u32) -> Option<Main>>, arguments: &'static [*mut c_char], is_private: bool) -> c_int {
-    let (_held, program) = (GATE.enter(), Image::program());
+    let (_held, runtime) = (GATE.enter(), RUNTIME.get());
     state::catch_panics();
+    let images = if is_private { libraries::copied() } else { vec![Image::program()] };
+    let mut variables = Vec::from_iter(libraries::exceptions());
     if is_private {
-        vetting::check_program(&program).unwrap_or_else(|why| refuse(why));
+        vetting::check_program(&images[0]).unwrap_or_else(|why| refuse(why));
+        variables.extend(libraries::variables(&images));
     }
-    let mut variables = if is_private { program.variables(&ADOPTED) } else { Vec::new() };
-    variables.extend(exceptions());
+    variables.extend(runtime.into_iter().flat_map(|runtime| (runtime.variables)(is_private)));
+    let variables = libraries::merged(variables);
     // SAFETY: they are the program's variables, and none of its code has run.
     let started = Settings::from_env().and_then(|settings| unsafe { Carrier::start(&GATE, settings, &variables) });
     let carrier = started.unwrap_or_else(|error| refuse(error.message()));
@@ -135,21 +127,39 @@ fn run(main_of: Box<dyn Fn(u32) -> Option<Main>>, arguments: &'static [*mut c_ch
     // SAFETY: no code of the program's has run, unless it calls `FGmpiexec`, and then it must have started no thread.
     unsafe { std::env::remove_var("TUTTI_NFG") };
     vetting::allow_more_files();
-    let (guests, threads) = (carrier.ranks().map(|_| Guest::default()).collect(), Threads::of(&program, is_private));
-    let (process, status, folder) = (process::id(), Cell::new(0), working_folder().unwrap_or_else(|why| refuse(why)));
-    let host = Host { carrier, guests, program, is_private, main_of, arguments, folder, process, status };
-    let host: &Host = Box::leak(Box::new(host));
+    let count = carrier.ranks().len();
+    let host: &Host = Box::leak(Box::new(Host {
+        carrier,
+        guests: (0..count).map(|_| Guest::default()).collect(),
+        threads: Threads::of(&images[0], is_private),
+        images,
+        is_private,
+        main_of,
+        arguments,
+        folder: working_folder().unwrap_or_else(|why| refuse(why)),
+        process: process::id(),
+        status: Cell::new(0),
+    }));
     HOST.store(ptr::from_ref(host).cast_mut(), Ordering::Release);
     overflow::watch();
+    runtime.inspect(|runtime| (runtime.start)(count, is_private));
     let last = Cell::new(None);
     let before = |index: usize| {
         if let Some(last) = last.replace(Some(index)).filter(|&last| last != index) {
-            threads.check().unwrap_or_else(|why| carrier.fail(last, why, 1));
-            host.switch(last, index);
+            host.threads.check().unwrap_or_else(|why| carrier.fail(last, why, 1));
+            host.switch_folder(last, index);
+        }
+        if let Some(runtime) = runtime {
+            (runtime.turn_to)(index);
         }
         state::turn_to(&host.guests[index].state);
     };
-    carrier.run(live, before).unwrap_or_else(|error| carrier.fail(0, error.message(), 1));
+    let on_return = runtime.map_or((|| ()) as fn(), |runtime| runtime.deliver);
+    carrier.run(live, before, on_return).unwrap_or_else(|error| carrier.fail(0, error.message(), 1));
+    runtime.inspect(|runtime| (runtime.finish)());
+    if is_private && let Err(cause) = host.images[0].forget_destructors() {
+        refuse(format_args!("cannot keep the last rank's destructors from running twice: {cause}"));
+    }
     host.status.get()
 }
 
@@ -164,10 +174,11 @@ fn live(index: usize) {
         let _held = GATE.enter();
         host.carrier.die("the map of FGmpiexec gives it no function");
     };
+    RUNTIME.get().inspect(|runtime| (runtime.begin)());
     // SAFETY: this is what the C library does for a process.
     let status = unsafe {
-        for constructor in host.program.constructors().filter(|_| host.is_private) {
-            mem::transmute::<usize, Constructor>(constructor)(argc, argv.as_mut_ptr(), environ);
+        if host.is_private {
+            host.images[0].construct(argc, argv.as_mut_ptr());
         }
         main(argc, argv.as_mut_ptr(), environ)
     };
@@ -178,12 +189,13 @@ fn live(index: usize) {
 
 /// Takes the place of `main`, whose constructors have not run.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn tutti_fine_main(main: Main, argc: c_int, argv: Words) -> c_int {
+unsafe extern "C" fn tutti_fine_main(main: Main, argc: c_int, argv: Words, runtime: &'static Runtime) -> c_int {
+    RUNTIME.get_or_init(|| runtime);
     let program = Image::program();
     // SAFETY: these are the program's own, as the C library would call them.
     unsafe {
         if program.imports().any(|name| name == b"FGmpiexec") {
-            program.constructors().for_each(|at| mem::transmute::<usize, Constructor>(at)(argc, argv, environ));
+            program.construct(argc, argv);
             return main(argc, argv, environ);
         }
         run(Box::new(move |_| Some(main)), arguments(argc, argv), true)
@@ -196,18 +208,32 @@ extern "C" fn tutti_fine_exit(status: c_int) {
     let Some((host, guest)) = caller() else { return };
     for (destructor, argument) in std::iter::from_fn(|| guest.destructors.borrow_mut().pop()) {
         // SAFETY: the program asked for this call.
-        unsafe { destructor(argument) };
+        unsafe { destructor(argument, status) };
     }
-    // The last rank's variables stay in place, and the process's own exit runs these for it.
-    if host.is_private && !host.carrier.is_last() {
-        // SAFETY: as above.
-        host.program.destructors().for_each(|at| unsafe { mem::transmute::<usize, unsafe extern "C" fn()>(at)() });
+    if host.is_private {
+        // SAFETY: the rank has run the constructors.
+        unsafe { host.images[0].destruct() };
     }
+    end(host, status)
+}
+
+/// The same for `_exit`, which runs no destructors. A failure ends the job anyway, and so is left to end the process.
+#[unsafe(no_mangle)]
+extern "C" fn tutti_fine_exit_now(status: c_int) {
+    let is_finished = |(host, _): &(&Host, _)| host.is_private && !GATE.is_entered() && !state().is_open.get();
+    if let Some((host, _)) = caller().filter(|caller| status == 0 && is_finished(caller)) {
+        end(host, status)
+    }
+}
+
+fn end(host: &Host, status: c_int) -> ! {
+    let index = host.carrier.current().unwrap_or(0);
+    RUNTIME.get().inspect(|runtime| (runtime.end)(index));
     let (_held, status) = (GATE.enter(), status & 0xff);
     GATE.name_call("exit");
     if state().is_open.get() || status != 0 && state().rank.get().is_none() {
         let why = format_args!("exited with status {status} without calling MPI_Finalize");
-        host.carrier.fail(host.carrier.current().unwrap_or(0), why, status.max(1));
+        host.carrier.fail(index, why, status.max(1));
     }
     state().rank.get().inspect(|rank| rank.leave().unwrap_or_else(|error| host.carrier.die(error.message())));
     host.status.update(|first| if first == 0 { status } else { first });
@@ -218,26 +244,50 @@ extern "C" fn tutti_fine_exit(status: c_int) {
 /// it is from, or null.
 #[unsafe(no_mangle)]
 extern "C" fn tutti_fine_at_exit(destructor: Destructor, argument: *mut c_void, owner: *mut c_void) -> bool {
-    let is_own = |(host, _): &(&Host, _)| owner.is_null() || host.program.contains(owner.addr());
+    let is_own =
+        |(host, _): &(&Host, _)| owner.is_null() || host.images.iter().any(|image| image.contains(owner.addr()));
     caller().filter(is_own).inspect(|(_, guest)| guest.destructors.borrow_mut().push((destructor, argument))).is_some()
 }
 
-/// Lets the other ranks run meanwhile. Returns false, at once, if the caller is no rank.
+/// Lets the other ranks run, until the time is up or the result of `signals` changes. Returns false, at once, if the
+/// caller is no rank or must keep its turn.
 #[unsafe(no_mangle)]
-extern "C" fn tutti_fine_sleep(microseconds: u64) -> bool {
-    let sleep = |(host, _): &(&Host, _)| {
-        let _held = GATE.enter();
-        host.carrier.sleep(Duration::from_micros(microseconds));
+extern "C" fn tutti_fine_sleep(microseconds: u64, signals: extern "C" fn() -> u64) -> bool {
+    let Some((host, _)) = caller().filter(|(host, _)| !GATE.is_entered() && !host.threads.are_running()) else {
+        return false;
     };
-    caller().inspect(sleep).is_some()
+    let (before, _held) = (signals(), GATE.enter());
+    host.carrier.sleep(Duration::from_micros(microseconds), || signals() != before);
+    true
+}
+
+/// To be called, even in a signal handler, when a rank that is not running has got a signal.
+#[unsafe(no_mangle)]
+extern "C" fn tutti_fine_wake() {
+    carrier().inspect(|carrier| carrier.wake_all());
+}
+
+/// Ends the job, for a reason of `len` bytes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tutti_fine_refuse(why: *const u8, len: usize) -> ! {
+    // SAFETY: the caller passes its text.
+    let why = String::from_utf8_lossy(unsafe { slice::from_raw_parts(why, len) });
+    carrier().inspect(|carrier| carrier.die(&why));
+    refuse(why)
 }
 
 /// To be called when the working folder has changed.
 #[unsafe(no_mangle)]
 extern "C" fn tutti_fine_moved() {
-    if let Some((host, guest)) = caller().filter(|(host, _)| host.is_private) {
+    if let Some((host, guest)) = caller() {
         guest.folder.replace(Some(working_folder().unwrap_or_else(|why| host.carrier.die(why))));
     }
+}
+
+/// Whether `address` is in a file of whose variables each rank has a copy.
+#[unsafe(no_mangle)]
+extern "C" fn tutti_fine_is_copied(address: usize) -> bool {
+    host().is_some_and(|host| host.is_private && host.images.iter().any(|image| image.contains(address)))
 }
 
 /// The number of the current rank within its process, or -1.

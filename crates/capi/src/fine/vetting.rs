@@ -1,9 +1,7 @@
 //! Refusing the programs whose ranks would share state that they take for their own.
 
-use std::ffi::{OsStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -27,18 +25,16 @@ pub fn check_program(program: &Image) -> Result<(), String> {
     }
     // A library that calls MPI keeps things such as its rank in its variables, and those are not copied.
     for library in Image::all().iter().skip(1) {
-        let path = Path::new(OsStr::from_bytes(library.path.to_bytes()));
-        let is_binding = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libmpi"));
         let is_of_mpi = |name: &[u8]| {
             let name = name.to_ascii_lowercase();
             name.starts_with(b"mpi_") || name.starts_with(b"pmpi_")
         };
-        let bytes = || library.variables(&[]).iter().map(Range::len).sum::<usize>();
-        if !is_binding && library.imports().any(is_of_mpi) && bytes() > BOILERPLATE_BYTES {
+        let bytes = || library.variables().iter().map(Range::len).sum::<usize>();
+        if !library.is_of_tutti() && library.imports().any(is_of_mpi) && bytes() > BOILERPLATE_BYTES {
             return Err(format!(
                 "{CANNOT}: {} calls MPI and has variables, which all the ranks of a \
                  process would share; link that library statically, or leave out -nfg",
-                path.display()
+                library.path.display()
             ));
         }
     }
@@ -51,6 +47,10 @@ pub fn allow_more_files() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
 }
 
+pub fn starts_threads(image: &Image) -> bool {
+    image.imports().any(|name| THREAD_STARTERS.iter().any(|starter| name.starts_with(starter)))
+}
+
 /// A thread that runs on when its rank's turn ends would use the next rank's variables.
 pub struct Threads {
     /// How many the process has of its own, if the program can start more.
@@ -61,24 +61,32 @@ pub struct Threads {
 
 impl Threads {
     pub fn of(program: &Image, is_private: bool) -> Self {
-        let starts_thread = |name: &[u8]| THREAD_STARTERS.iter().any(|starter| name.starts_with(starter));
-        let usual = (is_private && program.imports().any(starts_thread)).then(tutti_sys::thread::count).flatten();
+        let usual = (is_private && starts_threads(program)).then(tutti_sys::thread::count).flatten();
         // SAFETY: OpenMP fixes the signature, and null is `None`.
         let in_parallel =
             unsafe { mem::transmute::<*mut c_void, Option<extern "C" fn() -> c_int>>(address_of(c"omp_in_parallel")) };
         Self { usual, in_parallel }
     }
 
+    fn is_in_parallel(&self) -> bool {
+        self.in_parallel.is_some_and(|in_parallel| in_parallel() != 0)
+    }
+
+    fn has_more(&self) -> bool {
+        self.usual.is_some_and(|usual| tutti_sys::thread::count().is_some_and(|count| count > usual))
+    }
+
+    pub fn are_running(&self) -> bool {
+        self.is_in_parallel() || self.has_more()
+    }
+
     /// For the end of a turn.
     #[inline]
     pub fn check(&self) -> Result<(), &'static str> {
-        let has_more = |usual| {
-            let has_more = tutti_sys::thread::count().is_some_and(|count| count > usual);
-            has_more.then(|| thread::sleep(Duration::from_millis(1))).is_some()
-        };
-        if self.in_parallel.is_some_and(|in_parallel| in_parallel() != 0) {
+        let lingers = |_| self.has_more().then(|| thread::sleep(Duration::from_millis(1))).is_some();
+        if self.is_in_parallel() {
             Err("a fine-grain rank cannot wait inside an OpenMP region: set OMP_NUM_THREADS=1, or leave out -nfg")
-        } else if self.usual.is_some_and(|usual| (0..LINGERING).all(|_| has_more(usual))) {
+        } else if (0..LINGERING).all(lingers) {
             Err("a fine-grain rank cannot wait while its threads run: join them first, or leave out -nfg")
         } else {
             Ok(())

@@ -1,7 +1,8 @@
 //! Outputs, arrays, addresses and callbacks.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, OsString, c_void};
+use std::os::unix::ffi::OsStringExt;
 use std::ptr::NonNull;
 use std::{mem, slice};
 
@@ -150,9 +151,9 @@ impl Data {
         unsafe { self.start.cast().read() }
     }
 
-    pub fn read_text(&self) -> String {
+    pub fn read_text(&self) -> OsString {
         // SAFETY: the same, where that is a string that ends with a zero.
-        unsafe { CStr::from_ptr(self.start.as_ptr().cast()) }.to_string_lossy().into()
+        OsString::from_vec(unsafe { CStr::from_ptr(self.start.as_ptr().cast()) }.to_bytes().into())
     }
 
     pub fn write(&self, bytes: &[u8]) {

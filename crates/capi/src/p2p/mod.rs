@@ -15,7 +15,7 @@ use crate::kind::{Count, Dest, Out, RecvBuf, RecvTag, SendBuf, SendTag, Source, 
 use crate::request::Request;
 use crate::state::rank;
 
-#[mpi(quick(Send(Standard)), Rsend(Standard), Ssend(Synchronous), Bsend(Buffered))]
+#[mpi(fast_path(Send(Standard)), Rsend(Standard), Ssend(Synchronous), Bsend(Buffered))]
 #[inline(always)]
 fn send(
     mode: Mode,
@@ -29,7 +29,7 @@ fn send(
     Ok(comm.core.send(&buf.message(count, &datatype)?, dest, tag.0, mode)?)
 }
 
-#[mpi(quick(Isend(Standard)), Irsend(Standard), Issend(Synchronous), Ibsend(Buffered))]
+#[mpi(fast_path(Isend(Standard)), Irsend(Standard), Issend(Synchronous), Ibsend(Buffered))]
 #[inline(always)]
 fn isend(
     mode: Mode,
@@ -58,7 +58,7 @@ fn send_init(
     request.track(comm.core.send_init(buf.message(count, &datatype)?, dest, tag.0, mode)?, Some(comm))
 }
 
-#[mpi(quick(Recv))]
+#[mpi(fast_path(Recv))]
 #[inline(always)]
 fn recv(
     buf: RecvBuf,
@@ -72,7 +72,7 @@ fn recv(
     status.give(comm.core.recv(&buf.message(count, &datatype)?, source, tag.0)?)
 }
 
-#[mpi(quick(Irecv))]
+#[mpi(fast_path(Irecv))]
 #[inline(always)]
 fn irecv(
     buf: RecvBuf,

@@ -5,18 +5,19 @@ use std::cell::Cell;
 use tutti_core::{Buffer, Partitioned};
 use tutti_export::mpi;
 
-use crate::abi;
 use crate::comm::Comm;
 use crate::datatype::Committed;
 use crate::failure::{Result, fail};
 use crate::info::Hints;
-use crate::kind::{Array, Choice, Count, Dest, Out, RecvBuf, SendBuf, SendTag, Source, non_negative};
+use crate::kind::{Array, Choice, Count, Dest, Out, RecvBuf, SendBuf, SendTag, Source};
 use crate::request::Request;
 use crate::state::rank;
 
 /// The buffer of all the partitions, and their number.
 fn whole(buf: Choice, partitions: i32, count: Count, datatype: &Committed) -> Result<(Buffer, usize)> {
-    let partitions = non_negative(abi::ERR_ARG, "partitions", partitions)?;
+    let Ok(partitions @ 1..) = usize::try_from(partitions) else {
+        fail!(ERR_ARG, "partitions is {partitions}, but must be positive");
+    };
     let Some(elements) = count.checked_mul(partitions) else {
         fail!(ERR_COUNT, "{partitions} partitions with a count of {count} are more than memory can hold");
     };

@@ -182,8 +182,7 @@ impl Manner {
             match self.collect(handle, &status) {
                 Ok(()) => status.set_error(abi::SUCCESS),
                 Err(failure) => {
-                    status.set_error(failure.0.code);
-                    let summary = in_status(index, failure);
+                    let summary = in_status(index, failure, &status);
                     first.get_or_insert(summary);
                 }
             }
@@ -246,12 +245,12 @@ impl Manner {
     }
 }
 
-/// The error of a call in which the request at `index` has failed.
+/// The error of a call in which the request at `index` has failed. Its own error goes into `status`.
 #[cold]
-fn in_status(index: usize, mut failure: Failure) -> Failure {
+fn in_status(index: usize, mut failure: Failure, status: &StatusOut) -> Failure {
     let details = &mut *failure.0;
     let message = format!("array_of_requests[{index}]: {}", details.message);
-    error_code::remember(details.code, &message);
+    status.set_error(error_code::issue(details.code, &message));
     details.message = format!("{} in {message}", error_code::class_name(details.code));
     details.code = abi::ERR_IN_STATUS;
     failure

@@ -133,12 +133,16 @@ fn cancel(request: InOut<Request>) -> Result<()> {
         return Ok(());
     }
     let generalized = with(request.raw(), |operation| match operation {
+        Operation::Core(request, comm) if request.partitions().is_some() && request.is_active() => {
+            let why = "request is an active partitioned one, which cannot be cancelled";
+            Err(Failure::new(abi::ERR_REQUEST, why.into()).on(comm.as_ref()))
+        }
         Operation::Core(request, _) | Operation::File(request, _) => {
             request.cancel();
-            None
+            Ok(None)
         }
-        Operation::Generalized(generalized) => Some(generalized.clone()),
-    })?;
+        Operation::Generalized(generalized) => Ok(Some(generalized.clone())),
+    })??;
     generalized.map_or(Ok(()), |generalized| generalized.cancel())
 }
 

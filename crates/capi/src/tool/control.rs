@@ -2,7 +2,7 @@
 //!
 //! A number is an `unsigned long`, a word is an item of an enumeration, and other text is a string.
 
-use std::ffi::c_ulong;
+use std::ffi::{OsStr, c_ulong};
 
 use tutti_core::settings::{Setting, TABLE};
 use tutti_export::mpi;
@@ -28,7 +28,7 @@ fn datatype_of(setting: &Setting) -> abi::Handle {
     }
 }
 
-fn check_length(setting: &Setting, text: &str) -> Result<()> {
+fn check_length(setting: &Setting, text: &OsStr) -> Result<()> {
     if text.len() >= TEXT_ROOM {
         fail!(T_ERR_INVALID, "{} has {} characters, which is not below its count", setting.name, text.len());
     }
@@ -95,8 +95,10 @@ fn read(handle: CvarHandle, buf: Data) -> Result<()> {
     check_length(setting, &text)?;
     match (setting.words)().iter().position(|&word| word == text) {
         Some(item) => buf.write(&(item as i32).to_ne_bytes()),
-        None if setting.is_text => buf.write(&[text.as_bytes(), &[0]].concat()),
-        None => buf.write(&text.parse::<c_ulong>().expect("any other setting is a number").to_ne_bytes()),
+        None if setting.is_text => buf.write(&[text.as_encoded_bytes(), &[0]].concat()),
+        None => {
+            buf.write(&text.to_string_lossy().parse::<c_ulong>().expect("any other setting is a number").to_ne_bytes())
+        }
     }
     Ok(())
 }
@@ -111,10 +113,10 @@ fn write(handle: CvarHandle, buf: DataIn) -> Result<()> {
     let text = if setting.is_text {
         buf.read_text()
     } else if words.is_empty() {
-        c_ulong::from_ne_bytes(buf.read()).to_string()
+        c_ulong::from_ne_bytes(buf.read()).to_string().into()
     } else {
         let item = i32::from_ne_bytes(buf.read());
-        row(&words, item).map_or_else(|_| format!("item {item}"), |&word| word.to_owned())
+        row(&words, item).map_or_else(|_| format!("item {item}"), |&word| word.to_owned()).into()
     };
     check_length(setting, &text)?;
     setting.set(&mut chosen, &text)?;

@@ -52,6 +52,7 @@ fn new_id() -> Id {
 }
 
 /// The settings that the environment and tools have chosen.
+#[inline(never)]
 pub fn settings() -> Result<Settings> {
     let fixed = crate::fine::carrier().map(|carrier| carrier.settings().clone());
     Ok(fixed.or_else(|| tools().settings.borrow().clone()).map_or_else(Settings::from_env, Ok)?)
@@ -68,8 +69,7 @@ pub fn require_initialized() -> Result<()> {
 pub fn code_of(call: &str, failure: Failure) -> i32 {
     let is_general = [abi::ERR_ARG, abi::ERR_INFO].contains(&failure.0.code);
     let code = if is_general { abi::T_ERR_INVALID } else { failure.0.code };
-    crate::error_code::remember(code, &format!("{call}: {}", failure.0.message));
-    code
+    crate::error_code::issue(code, &format!("{call}: {}", failure.0.message))
 }
 
 fn row<T>(table: &[T], index: i32) -> Result<&T> {

@@ -29,7 +29,7 @@ fn predefined(op: Op) -> Result<tutti_datatype::Op> {
     Ok(op)
 }
 
-#[mpi(quick(Put))]
+#[mpi(fast_path(Put))]
 fn put(
     origin_addr: SendBuf,
     origin_count: Count,
@@ -69,7 +69,7 @@ fn rput(
     request.track(win.core.request(target_rank), None)
 }
 
-#[mpi(quick(Get))]
+#[mpi(fast_path(Get))]
 fn get(
     origin_addr: RecvBuf,
     origin_count: Count,
@@ -109,7 +109,7 @@ fn rget(
     request.track(win.core.request(target_rank), None)
 }
 
-#[mpi(quick(Accumulate))]
+#[mpi(fast_path(Accumulate))]
 fn accumulate(
     origin_addr: SendBuf,
     origin_count: Count,
@@ -216,7 +216,7 @@ fn rget_accumulate(
     request.track(win.core.request(target_rank), None)
 }
 
-#[mpi(quick(Fetch_and_op))]
+#[mpi(fast_path(Fetch_and_op))]
 fn fetch_and_op(
     origin_addr: SendBuf,
     result_addr: RecvBuf,

@@ -95,7 +95,7 @@ fn unlock_all(win: Win) -> Result<()> {
     wait_for(win.core.unlock_all()).inspect(|()| state::rank().poll())
 }
 
-#[mpi(quick(Win_flush(Target)), Win_flush_local(Origin))]
+#[mpi(fast_path(Win_flush(Target)), Win_flush_local(Origin))]
 fn flush(completion: Completion, rank: Dest, win: Win) -> Result<()> {
     Ok(win.core.flush_now(Some(rank), completion)?)
 }

@@ -5,16 +5,14 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use smallvec::SmallVec;
-use tutti_transport::shm::Step;
 
 use super::board::{Booking, CALLS_BEFORE_BOARD};
-use super::levels::Placement;
+use super::hierarchy::Placement;
 use super::scratch::Piece;
 use crate::comm::Channel;
 use crate::engine::Key;
-use crate::process::Process;
-use crate::task::poll_once;
-use crate::{Buffer, Comm, Error, Peer, Request, Result, Settings, Status, fail};
+use crate::rank_state::RankState;
+use crate::{Buffer, Class, Comm, Error, Peer, Request, Result, Settings};
 
 /// The tags of each order count up to here and start again. Those above both orders' are for persistent operations.
 const TAGS: i32 = 1 << 29;
@@ -52,7 +50,7 @@ impl Order {
         if (number + 1).is_multiple_of(QUARTER) {
             let first = self.tag_of(number + 1 + QUARTER);
             let is_old = |tag| (first..first + QUARTER as i32).contains(&tag);
-            comm.process().engine.borrow_mut().forget_abandoned(comm.context(Channel::Collective), is_old);
+            comm.rank_state().engine.borrow_mut().forget_abandoned(comm.context(Channel::Collective), is_old);
         }
         number
     }
@@ -81,9 +79,9 @@ impl State {
     }
 
     /// Gives the boards back, when the communicator goes.
-    pub fn close(&mut self, process: &Process) {
-        self.blocking.booking.close(process);
-        self.nonblocking.booking.close(process);
+    pub fn close(&mut self, rank_state: &RankState) {
+        self.blocking.booking.close(rank_state);
+        self.nonblocking.booking.close(rank_state);
     }
 }
 
@@ -92,7 +90,6 @@ pub struct Call {
     tag: i32,
     /// Its place in the communicator's order of calls. A persistent one has none.
     number: Option<u64>,
-    step: Cell<Step>,
     is_blocking: bool,
     /// Kept here because it must outlive a body that returns early.
     scratch: RefCell<SmallVec<[Piece; 2]>>,
@@ -115,7 +112,7 @@ impl Call {
             order.begin_booking(comm);
         }
         let mut call = Self::with_tag(comm, order.tag_of(number));
-        (call.number, call.step) = (Some(number), Cell::new(Step::first_of(number)));
+        call.number = Some(number);
         call
     }
 
@@ -139,7 +136,7 @@ impl Call {
 
     #[inline]
     pub(super) fn may_spin(&self) -> bool {
-        self.is_blocking && self.comm.process().may_spin()
+        self.is_blocking && self.comm.rank_state().may_spin()
     }
 
     #[inline]
@@ -147,9 +144,9 @@ impl Call {
         self.number
     }
 
-    #[inline]
-    pub(super) fn next_step(&self) -> Step {
-        self.step.replace(self.step.get().next())
+    /// Another part of this call, which may run beside it if the two talk to different ranks.
+    pub(super) fn sibling(&self) -> Self {
+        Self::with_tag(&self.comm, self.tag)
     }
 
     #[inline]
@@ -158,7 +155,6 @@ impl Call {
             comm: comm.clone(),
             tag,
             number: None,
-            step: Cell::new(Step::first_of(0)),
             is_blocking: false,
             scratch: RefCell::default(),
             unfinished: RefCell::default(),
@@ -190,21 +186,21 @@ impl Call {
 
     #[cold]
     pub(super) fn abandon(&self, error: &Error) {
-        let (comm, process) = (&self.comm, self.comm.process());
+        let (comm, rank_state) = (&self.comm, self.comm.rank_state());
         let remote = comm.is_inter().then(|| comm.peers().addresses()).into_iter().flatten();
-        let members: Vec<_> = comm.group().addresses().chain(remote).map(|address| process.of(address)).collect();
+        let members: Vec<_> = comm.group().addresses().chain(remote).map(|address| rank_state.of(address)).collect();
         // If another rank gave up first, it has told everyone. Both groups' local sides have the same context.
         for call in self.sides().filter(|call| call.check().is_ok()) {
             let envelope = call.comm.envelope(Channel::Collective, self.tag);
-            process.engine.borrow_mut().abandon(envelope, error.class(), members.iter().copied());
+            rank_state.engine.borrow_mut().abandon(envelope, error.class(), members.iter().copied());
         }
-        process.rouse();
+        rank_state.process().rouse();
     }
 
     /// Fails if some rank has given this call up.
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
-        let engine = self.comm.process().engine.borrow();
+        let engine = self.comm.rank_state().engine.borrow();
         engine.abandonment(self.comm.context(Channel::Collective), self.tag).map_or(Ok(()), Err)
     }
 
@@ -215,7 +211,7 @@ impl Call {
 
     #[inline]
     pub(super) fn settings(&self) -> &Settings {
-        &self.comm.process().settings
+        &self.comm.rank_state().settings
     }
 
     #[inline]
@@ -234,11 +230,19 @@ impl Call {
     /// `len` bytes that last as long as the call.
     #[inline]
     pub(crate) fn scratch(&self, len: usize) -> Result<Buffer> {
-        let mut piece = self.comm.process().spares.take(len)?;
+        let mut piece = self.comm.rank_state().spares.take(len)?;
         // SAFETY: the call keeps the memory until its transfers have ended.
         let buffer = unsafe { Buffer::bytes(piece.start(), len) };
         self.scratch.borrow_mut().push(piece);
         Ok(buffer)
+    }
+
+    /// Runs `work`, and gives back the scratch memory that it has taken. It must wait for its own transfers.
+    pub(super) async fn scoped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let kept = self.scratch.borrow().len();
+        let output = work.await?;
+        self.scratch.borrow_mut().drain(kept..).for_each(|piece| self.comm.rank_state().spares.keep(piece));
+        Ok(output)
     }
 
     /// Starts a send. Messages between two ranks match in order.
@@ -253,6 +257,38 @@ impl Call {
         self.pending(Some(buffer.len()), || {
             self.comm.post_receive(Channel::Collective, buffer, Key::exact(from, self.tag))
         })
+    }
+
+    /// Starts a receive of up to the length of `room`.
+    #[inline]
+    pub(super) fn recv_up_to(&self, room: &Buffer, from: u32) -> Pending<'_> {
+        let mut receive = self.recv(room, from);
+        receive.expected = None;
+        receive
+    }
+
+    /// Starts the receive of one rank's block. The standard wants it to fill its `slot`, but programs send less, as other
+    /// libraries allow, so only `TUTTI_CHECK` objects.
+    #[inline]
+    pub(super) fn recv_block(&self, slot: &Buffer, from: u32) -> Pending<'_> {
+        if self.comm.rank_state().is_checking() { self.recv(slot, from) } else { self.recv_up_to(slot, from) }
+    }
+
+    /// Holds a block of `len` bytes from rank `from` against its `slot`, under the same rule.
+    #[inline]
+    pub(super) fn check_block(&self, len: usize, slot: &Buffer, from: u32) -> Result<()> {
+        let is_wrong = len > slot.len() || len < slot.len() && self.comm.rank_state().is_checking();
+        if is_wrong { Err(wrong_length(from, len, slot.len())) } else { Ok(()) }
+    }
+
+    /// Puts this rank's own block in its `slot`.
+    #[inline]
+    pub(super) fn place_block(&self, block: &Buffer, slot: &Buffer) -> Result<()> {
+        self.check_block(block.len(), slot, self.comm.rank())?;
+        if !block.aliases(slot) {
+            slot.copy_from(block);
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -285,7 +321,7 @@ impl Drop for Call {
             self.order().booking.end(number);
         }
         while let Some(piece) = self.scratch.get_mut().pop() {
-            self.comm.process().spares.keep(piece);
+            self.comm.rank_state().spares.keep(piece);
         }
     }
 }
@@ -304,26 +340,32 @@ impl Pending<'_> {
     pub fn is_sent(&self) -> bool {
         self.request.is_sent()
     }
+
+    /// Waits for a receive, and gives the length of its message.
+    pub async fn length(mut self) -> Result<usize> {
+        Ok((&mut self.request).await.into_result()?.bytes)
+    }
 }
 
 impl Future for Pending<'_> {
     type Output = Result<()>;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Result<()>> {
-        let status = ready!(poll_once(Pin::new(&mut self.request))).into_result()?;
-        Poll::Ready(
-            self.expected
-                .filter(|&expected| expected != status.bytes)
-                .map_or(Ok(()), |expected| too_short(&status, expected)),
-        )
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Result<()>> {
+        let status = ready!(Pin::new(&mut self.request).poll(context)).into_result()?;
+        Poll::Ready(match (self.expected, status.source) {
+            (Some(expected), Peer::Rank(source)) if expected != status.bytes => {
+                Err(wrong_length(source, status.bytes, expected))
+            }
+            _ => Ok(()),
+        })
     }
 }
 
 #[cold]
-fn too_short(status: &Status, expected: usize) -> Result<()> {
-    let Peer::Rank(source) = status.source else { unreachable!("a message has a source") };
-    fail!(Other, "rank {source} sent {} bytes, where this rank expects {expected}", status.bytes)
+fn wrong_length(source: u32, sent: usize, expected: usize) -> Error {
+    let class = if sent > expected { Class::Truncate } else { Class::Other };
+    Error::new(class, format_args!("rank {source} sent {sent} bytes, where this rank expects {expected}"))
 }
 
 impl Drop for Pending<'_> {

@@ -1,143 +1,95 @@
-//! The two levels of a communicator: the ranks of each node, and the leaders of the nodes.
-//!
-//! For fine-grain ranks, each process counts as a node, and its leaders have two levels again.
-//! Every rank works the same split out from the job's map of nodes, with no messages.
+//! The teams of the [hierarchy](super::hierarchy) that this rank is in, and the ways through them.
 
-use rustc_hash::FxHashMap;
+use std::ops::Deref;
 
+use smallvec::{SmallVec, smallvec};
+
+use super::hierarchy::{Hierarchy, Layout};
+use super::tree::Shape;
 use super::{Call, Reduction, Team};
-use crate::Comm;
-use crate::settings::Switch;
+use crate::Result;
+use crate::task::until;
 
-/// How the ranks of an intracommunicator lie on the nodes.
-#[derive(Debug)]
-pub(crate) enum Placement {
-    OneNode,
-    /// Several nodes, which are treated as one level.
-    Flat,
-    Split(Box<Nodes>),
-}
+/// From the lowest up. This rank leads each of them but the last.
+pub(super) struct Levels<'a>(SmallVec<[Team<'a>; 4]>);
 
-/// The nodes of a communicator, in the order of their first ranks.
-#[derive(Debug)]
-pub(crate) struct Nodes {
-    /// The ranks of each node, in order.
-    pub members: Vec<Vec<u32>>,
-    leaders: Vec<u32>,
-    /// For each rank, its node and its number there.
-    seats: Vec<(u32, u32)>,
-    /// Whether each node's ranks follow each other, so that the levels keep rank order.
-    pub are_consecutive: bool,
-    /// How the leaders lie on the real nodes, if these are processes. Its seats are by leader.
-    above: Option<Box<Nodes>>,
-}
+impl<'a> Deref for Levels<'a> {
+    type Target = [Team<'a>];
 
-impl Placement {
-    #[cold]
-    pub fn of(comm: &Comm) -> Self {
-        let process = comm.process();
-        let island_of = |rank| process.island_of(comm.group().address(rank));
-        let has_levels = process.settings.two_level == Switch::On;
-        if let Some(carrier) = process.carrier.filter(|_| has_levels && comm.size() > 1) {
-            let mut processes = Nodes::new(0..comm.size(), |rank| carrier.process_of(comm.process_of(rank)));
-            let above = Nodes::new(processes.leaders.iter().copied(), island_of);
-            processes.above = (above.members.len() > 1 && above.has_company()).then(|| Box::new(above));
-            return Self::Split(Box::new(processes));
-        }
-        if !process.has_network.get() && process.place.nodes.node_count() == 1 {
-            return Self::OneNode;
-        }
-        // A rank knows the nodes of its own job only, and all must come to the same split.
-        if comm.group().addresses().any(|address| process.is_foreign(address)) {
-            return Self::Flat;
-        }
-        match Nodes::new(0..comm.size(), island_of) {
-            nodes if nodes.members.len() == 1 => Self::OneNode,
-            nodes if has_levels && nodes.has_company() => Self::Split(Box::new(nodes)),
-            _ => Self::Flat,
-        }
-    }
-
-    #[inline]
-    pub fn is_one_node(&self) -> bool {
-        matches!(self, Self::OneNode)
-    }
-
-    /// The nodes, if there are two levels.
-    #[inline]
-    pub fn nodes(&self) -> Option<&Nodes> {
-        match self {
-            Self::Split(nodes) => Some(nodes),
-            Self::OneNode | Self::Flat => None,
-        }
-    }
-
-    /// The nodes, if reducing level by level keeps the order that `reduction` needs.
-    #[inline]
-    pub fn nodes_for(&self, reduction: &Reduction) -> Option<&Nodes> {
-        self.nodes().filter(|nodes| nodes.keep_order() || reduction.is_commutative())
+    fn deref(&self) -> &[Team<'a>] {
+        &self.0
     }
 }
 
-/// This rank's teams in a call with two levels.
-pub(crate) struct Levels<'a> {
-    pub node: Team<'a>,
-    /// The member of `node` that leads it.
-    pub leader: u32,
-    /// The team of the leaders, if this rank is one.
-    pub leaders: Option<Team<'a>>,
-    /// The number of this rank's node, and so of its leader among the leaders.
-    pub own_node: u32,
-    pub root_node: u32,
+impl<'a> Levels<'a> {
+    fn new(call: &'a Call, hierarchy: &'a Hierarchy, layout: &'a Layout, has_boards: bool) -> Self {
+        let position = layout.order.position_of(call.comm().rank()).expect("a rank is on its own host");
+        let (mut teams, is_one_host) = (SmallVec::new(), hierarchy.hosts.len() == 1);
+        for (index, tier) in layout.tiers.iter().enumerate() {
+            let Some(member) = tier.member_above(position).filter(|&it| tier.position(it) == position) else { break };
+            let mut team = Team::inside(call, layout, tier, member);
+            (team.board, team.is_top) = (has_boards.then_some(index), is_one_host && index + 1 == layout.tiers.len());
+            teams.push(team);
+        }
+        teams.extend((position == 0 && !is_one_host).then(|| Team::across(call, hierarchy, 0)));
+        Self(teams)
+    }
+
+    /// Those inside this rank's host.
+    pub fn in_host(&self) -> &[Team<'a>] {
+        &self[..self.iter().take_while(|team| team.is_one_node).count()]
+    }
+
+    /// The team of the hosts' leaders, if there are several hosts and this rank leads one.
+    pub fn leaders(&self) -> Option<&Team<'a>> {
+        self.last().filter(|team| !team.is_one_node)
+    }
+
+    /// The same teams for a vector that passes in several segments, whose rate is set by the rank with most children.
+    pub fn for_pipeline(mut self) -> Self {
+        self.0.iter_mut().for_each(|team| team.shape = Shape::BINARY);
+        self
+    }
+}
+
+/// The `teams` in the order in which data from rank `root` passes through them, each with the member that has it first.
+/// In reverse, that is the way to `root`.
+pub(super) fn away_from<'t, 'a>(
+    teams: &'t [Team<'a>],
     root: u32,
-    above: Option<&'a Nodes>,
+) -> impl DoubleEndedIterator<Item = (&'t Team<'a>, u32)> {
+    let mut way: SmallVec<[_; 4]> = teams.iter().rev().map(|team| (team, team.towards(root))).collect();
+    // In at most one of them another member is nearer to the root.
+    way.sort_by_key(|&(team, source)| source == team.rank);
+    way.into_iter()
 }
 
-impl Levels<'_> {
-    /// The levels of the leaders, if they have two and this rank is one of them.
-    pub fn upper(&self) -> Option<Self> {
-        Some(self.above?.levels_at(self.leaders?.call, self.own_node, self.root_node, self.root))
+impl Call {
+    pub(super) async fn levels(&self) -> Result<Levels<'_>> {
+        let Some(hierarchy) = self.placement().hierarchy() else { return Ok(Levels(smallvec![Team::whole(self)])) };
+        let layout = self.layout_of(hierarchy).await?;
+        Ok(Levels::new(self, hierarchy, layout, self.comm().rank_state().carrier.is_none()))
     }
-}
 
-impl Nodes {
-    fn new(ranks: impl Iterator<Item = u32>, node_of: impl Fn(u32) -> u32) -> Self {
-        let (mut numbers, mut members, mut seats) = (FxHashMap::default(), Vec::<Vec<u32>>::new(), Vec::new());
-        for rank in ranks {
-            let node = *numbers.entry(node_of(rank)).or_insert_with(|| {
-                members.push(Vec::new());
-                members.len() - 1
-            });
-            seats.push((node as u32, members[node].len() as u32));
-            members[node].push(rank);
+    /// Levels whose teams keep rank order, if the ranks of each host follow each other.
+    pub(super) async fn levels_in_order(&self) -> Result<Option<Levels<'_>>> {
+        let Some(hierarchy) = self.placement().hierarchy().filter(|it| it.are_consecutive) else { return Ok(None) };
+        if self.layout_of(hierarchy).await?.order.is_consecutive() {
+            return self.levels().await.map(Some);
         }
-        let leaders = members.iter().map(|ranks| ranks[0]).collect();
-        Self { members, leaders, are_consecutive: seats.is_sorted(), seats, above: None }
+        Ok(Some(Levels::new(self, hierarchy, hierarchy.in_rank_order(self.comm()), false)))
     }
 
-    /// Whether some node has several ranks.
-    fn has_company(&self) -> bool {
-        self.members.len() < self.seats.len()
+    /// The levels of a hierarchy, if there is one that suits `reduction`.
+    pub(super) async fn levels_for(&self, reduction: &Reduction) -> Result<Option<Levels<'_>>> {
+        match self.placement().hierarchy() {
+            Some(_) if reduction.is_commutative() => self.levels().await.map(Some),
+            _ => self.levels_in_order().await,
+        }
     }
 
-    fn keep_order(&self) -> bool {
-        self.are_consecutive && self.above.as_deref().is_none_or(Self::keep_order)
-    }
-
-    /// Each node is led by its first rank, except that `root` leads its own, which saves a hop.
-    pub fn levels<'a>(&'a self, call: &'a Call, root: u32) -> Levels<'a> {
-        self.levels_at(call, call.comm().rank(), root, root)
-    }
-
-    /// The same, where this rank and the root have these places among the seats.
-    fn levels_at<'a>(&'a self, call: &'a Call, own_place: u32, root_place: u32, root: u32) -> Levels<'a> {
-        let (own_node, seat) = self.seats[own_place as usize];
-        let (root_node, root_seat) = self.seats[root_place as usize];
-        let node = Team::listed(call, &self.members[own_node as usize], seat, true);
-        let (leader, node) =
-            if own_node == root_node { (root_seat, node.replacing(root_seat, root)) } else { (0, node) };
-        let leaders = Team::listed(call, &self.leaders, own_node, false).replacing(root_node, root);
-        let (leaders, above) = ((seat == leader).then_some(leaders), self.above.as_deref());
-        Levels { node, leader, leaders, own_node, root_node, root, above }
+    async fn layout_of<'a>(&self, hierarchy: &'a Hierarchy) -> Result<&'a Layout> {
+        until(|| hierarchy.by_locality(self.comm()).is_some() || self.check().is_err()).await;
+        hierarchy.by_locality(self.comm()).ok_or_else(|| self.check().expect_err("nothing else ends the wait"))
     }
 }

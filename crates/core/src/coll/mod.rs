@@ -3,8 +3,8 @@
 //! An operation is a struct of its arguments with one `async` body. [`Comm::run`] polls that body on the
 //! caller's stack, [`Comm::start`] leaves it to progress, and [`Comm::init`] runs it at each start.
 //!
-//! Each collective has a folder. Its `mod.rs` goes from the communicator (`between_groups`, `in_group`) through the
-//! nodes and their leaders (`by_levels`) to one function that runs an algorithm in a team, as `table.rs` chooses.
+//! Each collective has a folder. Its `mod.rs` goes from the communicator (`between_groups`, `in_group`) through the teams
+//! of the [hierarchy] (`by_levels`) to one function that runs an algorithm in a team, as `table.rs` chooses.
 //! Each algorithm has a file, and states its cost for a team of p ranks. The rare ones are boxed, which keeps the
 //! future of a short call small.
 
@@ -15,14 +15,18 @@ mod barrier;
 mod bcast;
 mod blocks;
 mod board;
+mod bundle;
 mod call;
 mod gather;
+mod hierarchy;
 mod levels;
 mod neighbor;
 mod operands;
+mod parcel;
 mod reduce;
 mod reduce_scatter;
 mod reduction;
+mod relay;
 mod scan;
 mod scatter;
 mod scratch;
@@ -43,7 +47,7 @@ pub use blocks::Blocks;
 pub use call::Call;
 pub(crate) use call::State;
 pub use gather::Gather;
-pub(crate) use levels::Placement;
+pub(crate) use hierarchy::Placement;
 pub use neighbor::{NeighborAllgather, NeighborAlltoall};
 use operands::{Operands, Packed};
 pub use reduce::Reduce;
@@ -52,9 +56,10 @@ pub use reduction::{Reduction, UserFunction};
 pub use scan::Scan;
 pub use scatter::Scatter;
 pub(crate) use scratch::Spares;
-use team::{Team, Window};
+use team::{InFlight, Team};
 pub use terms::Terms;
 
+use crate::task::boxed;
 use crate::{Buffer, Comm, Error, Request, Result, Status, fail};
 
 /// The root of a collective, as one rank names it.
@@ -79,14 +84,14 @@ pub trait Collective: 'static {
         0
     }
 
-    /// Does the whole of a blocking call, if it is small enough for a shorter way.
+    /// Does the whole of a blocking call, if it is small enough for the fast path.
     #[inline(always)]
-    fn shortcut(&self, _comm: &Comm) -> Option<Result<()>> {
+    fn fast_path(&self, _comm: &Comm) -> Option<Result<()>> {
         None
     }
 }
 
-/// Nothing is the part of a rank that only takes its turn.
+/// A rank that has no data in a call passes `None`, and only keeps its place in the order of calls.
 impl<C: Collective> Collective for Option<C> {
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
@@ -105,16 +110,16 @@ impl<C: Collective> Collective for Option<C> {
     }
 
     #[inline(always)]
-    fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
-        self.as_ref()?.shortcut(comm)
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
+        self.as_ref()?.fast_path(comm)
     }
 }
 
 /// The body of a call of the user's.
 #[inline]
 async fn body(operation: &impl Collective, call: &Call) -> Result<()> {
-    if call.comm().process().is_checking() {
-        Box::pin(operation.terms().compare(call)).await?;
+    if call.comm().rank_state().is_checking() {
+        boxed(|| operation.terms().compare(call)).await?;
     }
     operation.run(call).await
 }
@@ -135,13 +140,13 @@ impl Comm {
     #[inline(always)]
     pub fn run(&self, operation: impl Collective) -> Result<()> {
         self.recorder().inspect(|_| self.trace_collective(Some(operation.bytes())));
-        operation.shortcut(self).unwrap_or_else(|| self.run_in_full(&operation))
+        operation.fast_path(self).unwrap_or_else(|| self.run_in_full(&operation))
     }
 
     #[inline(never)]
     fn run_in_full(&self, operation: &impl Collective) -> Result<()> {
         let call = Call::next(self).blocking();
-        self.process().clone().block_on(call.perform(async |call| body(operation, call).await))
+        self.rank_state().clone().block_on(call.perform(async |call| body(operation, call).await))
     }
 
     /// The nonblocking form.
@@ -149,7 +154,7 @@ impl Comm {
         self.trace_start(&operation);
         let call = Call::next_in(self, &self.collectives().nonblocking);
         let work = call.perform(async move |call| body(&operation, call).await);
-        Request::task(&self.process().clone(), async move { Status::from(work.await) })
+        Request::task(&self.rank_state().clone(), async move { Status::from(work.await) })
     }
 
     /// The persistent form.
@@ -159,7 +164,7 @@ impl Comm {
             let operation = operation.clone();
             comm.trace_start(&*operation);
             let work = Call::with_tag(&comm, tag).perform(async move |call| body(&*operation, call).await);
-            Ok(Request::task(comm.process(), async move { Status::from(work.await) }))
+            Ok(Request::task(comm.rank_state(), async move { Status::from(work.await) }))
         })
     }
 
@@ -194,6 +199,16 @@ fn copy(from: &Buffer, to: &Buffer) -> Result<()> {
         to.copy_from(from);
     }
     Ok(())
+}
+
+/// Adds the packed bytes of `buffer` to `bytes`.
+fn append(bytes: &mut Vec<u8>, buffer: &Buffer) {
+    bytes.reserve(buffer.len());
+    // SAFETY: the vector has room for the bytes, and `read` writes them all.
+    unsafe {
+        buffer.read(0, bytes.spare_capacity_mut().as_mut_ptr().cast(), buffer.len());
+        bytes.set_len(bytes.len() + buffer.len());
+    }
 }
 
 /// The parts in which a pipeline moves `buffer`. The last is short, if need be empty, so that ranks which disagree

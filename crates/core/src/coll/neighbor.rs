@@ -59,7 +59,7 @@ async fn exchange(call: &Call, outgoing: impl Fn(u32) -> Buffer, incoming: &Bloc
         messages.extend(topology.destinations[index as usize].map(|to| call.send(&outgoing(index), to)));
     }
     for (index, source) in (0..).zip(&topology.sources) {
-        messages.extend(source.map(|from| call.recv(&incoming.block(index), from)));
+        messages.extend(source.map(|from| call.recv_block(&incoming.block(index), from)));
     }
     for message in &mut messages {
         message.await?;

@@ -6,7 +6,8 @@
 
 use tutti_transport::shm::STAGE_BYTES;
 
-use super::{Blocks, Reduction, Team, board};
+use super::hierarchy::{Hierarchy, MOST_MEMBERS};
+use super::{Blocks, Reduction, Team, alltoall, board};
 use crate::settings::{
     AllgatherBy, AllreduceBy, AlltoallBy, BarrierBy, BcastBy, BlocksBy, Forced, ReduceBy, ReduceScatterBy, ScanBy,
     Switch,
@@ -18,18 +19,23 @@ const SHORT: usize = 512;
 const LONG: usize = 32 << 10;
 /// What a pipeline moves in one step.
 const SEGMENT: usize = 128 << 10;
-/// Up to this size, a rank may as well talk to every member itself.
-const FEW: u32 = 8;
+/// Up to this many members on different hosts, a root may as well talk to each itself.
+const LINEAR_MEMBERS: u32 = 8;
 
 /// The length of a pipeline's segments, for operands of `unit` bytes.
 pub fn segment(unit: usize) -> usize {
     (SEGMENT / unit).max(1) * unit
 }
 
+/// Whether a vector passes through the levels in several segments.
+pub fn is_pipelined(bytes: usize, unit: usize) -> bool {
+    bytes >= segment(unit)
+}
+
 /// Whether a team uses its board, if it gets one, and not the algorithms below.
 #[inline]
 fn on_board<T>(team: &Team, forced: &Forced<T>) -> bool {
-    team.is_one_node && team.size > 1 && forced.0.is_none() && team.call.settings().boards == Switch::On
+    team.board.is_some() && team.size > 1 && forced.0.is_none() && team.call.settings().boards == Switch::On
 }
 
 #[inline]
@@ -66,7 +72,7 @@ pub fn allreduce_on_board(team: &Team, reduction: &Reduction) -> bool {
 #[inline]
 pub fn barrier(team: &Team) -> BarrierBy {
     // Ranks that take turns gain nothing from fewer rounds, and pay for each message.
-    let takes_turns = team.is_one_node && team.call.comm().process().carrier.is_some();
+    let takes_turns = team.is_one_node && team.call.comm().rank_state().carrier.is_some();
     team.call.settings().barrier.or(if takes_turns { BarrierBy::Kary } else { BarrierBy::Dissemination })
 }
 
@@ -80,19 +86,20 @@ pub fn bcast(team: &Team, bytes: usize) -> BcastBy {
 }
 
 #[inline]
-pub fn gather(team: &Team, block: usize) -> BlocksBy {
-    team.call.settings().gather.or(blocks(team, block))
+pub fn gather(team: &Team) -> BlocksBy {
+    team.call.settings().gather.or(blocks(team))
 }
 
 #[inline]
-pub fn scatter(team: &Team, block: usize) -> BlocksBy {
-    team.call.settings().scatter.or(blocks(team, block))
+pub fn scatter(team: &Team) -> BlocksBy {
+    team.call.settings().scatter.or(blocks(team))
 }
 
+/// No rank but the root knows the others' lengths, so they play no part.
 #[inline]
-fn blocks(team: &Team, block: usize) -> BlocksBy {
-    let few = if team.is_one_node { 8 * FEW } else { FEW };
-    if team.size > few && block <= 4 * SHORT { BlocksBy::Binomial } else { BlocksBy::Linear }
+fn blocks(team: &Team) -> BlocksBy {
+    let is_flat = team.call.placement().hierarchy().is_none();
+    if team.is_one_node || is_flat && team.size <= LINEAR_MEMBERS { BlocksBy::Linear } else { BlocksBy::Binomial }
 }
 
 #[inline]
@@ -107,9 +114,16 @@ pub fn allgather(team: &Team, blocks: &Blocks) -> AllgatherBy {
     }
 }
 
+/// The hierarchy, if an alltoall into these `blocks` goes through it. The `v` forms do, since any block may be short.
+#[inline]
+pub fn alltoall_hierarchy<'a>(team: &Team<'a>, blocks: &Blocks) -> Option<&'a Hierarchy> {
+    let is_short = || blocks.as_regular().is_none_or(|(_, len)| len <= alltoall::LONGEST_BUNDLED);
+    team.call.placement().hierarchy().filter(|_| team.call.settings().alltoall.0.is_none() && is_short())
+}
+
 #[inline]
 pub fn alltoall(team: &Team, block: usize) -> AlltoallBy {
-    let is_short = team.size > 2 * FEW && block <= SHORT / 2;
+    let is_short = team.size > MOST_MEMBERS && block <= SHORT / 2;
     team.call.settings().alltoall.or(if is_short { AlltoallBy::Bruck } else { AlltoallBy::Pairwise })
 }
 
@@ -138,9 +152,9 @@ pub fn allreduce(team: &Team, bytes: usize, reduction: &Reduction) -> AllreduceB
 
 pub fn reduce_scatter(team: &Team, bytes: usize, reduction: &Reduction) -> ReduceScatterBy {
     let usual = match bytes {
-        _ if bytes <= SHORT * team.size as usize => ReduceScatterBy::Allreduce,
+        _ if bytes <= SHORT * team.size.min(MOST_MEMBERS) as usize => ReduceScatterBy::Allreduce,
         _ if team.is_one_node => ReduceScatterBy::Pairwise,
-        _ => ReduceScatterBy::Ring,
+        _ => ReduceScatterBy::Halving,
     };
     match team.call.settings().reduce_scatter.or(usual) {
         ReduceScatterBy::Ring if !reduction.is_commutative() => ReduceScatterBy::Pairwise,

@@ -4,6 +4,9 @@ use smallvec::SmallVec;
 
 use super::Call;
 use super::call::Pending;
+use super::hierarchy::{Hierarchy, Layout, Placement, Tier};
+use super::tree::Shape;
+use crate::sequence::Sequence;
 use crate::{Buffer, Result};
 
 /// An ordered subset of a communicator's ranks, numbered from 0.
@@ -14,41 +17,90 @@ pub(crate) struct Team<'a> {
     pub rank: u32,
     pub size: u32,
     pub is_one_node: bool,
-    /// Each member's rank in the communicator, or nothing if the two numbers are the same.
-    members: &'a [u32],
-    /// A member, and the rank that takes its place.
-    stand_in: Option<(u32, u32)>,
+    /// Whether no team is above it.
+    pub is_top: bool,
+    /// If it may work in shared memory, which of this rank's boards for the communicator is its own.
+    pub board: Option<usize>,
+    /// Its tree for data that is not short.
+    pub(super) shape: Shape,
+    members: Members<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Members<'a> {
+    /// Each has its rank in the communicator as its number.
+    Everyone,
+    /// These ranks.
+    Listed(&'a Sequence),
+    Inside(&'a Layout, &'a Tier),
+    /// The rank at this position on each host.
+    Across(&'a Hierarchy, u32),
 }
 
 impl<'a> Team<'a> {
+    #[inline(always)]
+    fn new(call: &'a Call, rank: u32, size: u32, members: Members<'a>) -> Self {
+        Self { call, rank, size, is_one_node: false, is_top: true, board: None, shape: Shape::Binomial, members }
+    }
+
     /// All the ranks of an intracommunicator.
     #[inline]
     pub fn whole(call: &'a Call) -> Self {
-        let (comm, is_one_node) = (call.comm(), call.placement().is_one_node());
-        Self { call, rank: comm.rank(), size: comm.size(), is_one_node, members: &[], stand_in: None }
+        let (comm, is_one_node) = (call.comm(), matches!(call.placement(), Placement::OneTeam));
+        Self {
+            is_one_node,
+            board: is_one_node.then_some(0),
+            ..Self::new(call, comm.rank(), comm.size(), Members::Everyone)
+        }
     }
 
     /// The remote group of an intercommunicator. This rank is not a member, so its number is past the end.
     pub fn remote(call: &'a Call) -> Self {
         let size = call.comm().peers().size();
-        Self { call, rank: size, size, is_one_node: false, members: &[], stand_in: None }
+        Self::new(call, size, size, Members::Everyone)
     }
 
-    pub fn listed(call: &'a Call, members: &'a [u32], rank: u32, is_one_node: bool) -> Self {
-        Self { call, rank, size: members.len() as u32, is_one_node, members, stand_in: None }
+    /// These `ranks` of an intracommunicator, of which this is one.
+    pub fn listed(call: &'a Call, ranks: &'a Sequence) -> Self {
+        let rank = ranks.position_of(call.comm().rank()).expect("a rank is in its own team");
+        Self::new(call, rank, ranks.len(), Members::Listed(ranks))
     }
 
-    /// This team with the communicator's rank `stand_in` in the place of `member`.
-    pub fn replacing(self, member: u32, stand_in: u32) -> Self {
-        Self { stand_in: Some((member, stand_in)), ..self }
+    pub(super) fn inside(call: &'a Call, layout: &'a Layout, tier: &'a Tier, rank: u32) -> Self {
+        Self { is_one_node: true, ..Self::new(call, rank, tier.size(), Members::Inside(layout, tier)) }
+    }
+
+    /// The rank at `position` on each host, as this one is on its own.
+    pub fn across(call: &'a Call, hierarchy: &'a Hierarchy, position: u32) -> Self {
+        Self::new(call, hierarchy.own_host, hierarchy.hosts.len() as u32, Members::Across(hierarchy, position))
+    }
+
+    /// Whether its members are the fine-grain ranks of one process.
+    pub fn is_one_process(&self) -> bool {
+        matches!(self.members, Members::Inside(_, tier) if tier.is_lowest())
+            && self.call.comm().rank_state().carrier.is_some()
     }
 
     /// A member's rank in the communicator.
     #[inline]
     pub fn comm_rank(&self, member: u32) -> u32 {
-        match self.stand_in {
-            Some((replaced, stand_in)) if replaced == member => stand_in,
-            _ => self.members.get(member as usize).copied().unwrap_or(member),
+        match self.members {
+            Members::Everyone => member,
+            Members::Listed(ranks) => ranks.get(member),
+            Members::Inside(layout, tier) => layout.order.get(tier.position(member)),
+            Members::Across(hierarchy, position) => hierarchy.hosts[member as usize].get(position),
+        }
+    }
+
+    /// The member through which the way to `rank` of the communicator leads: the one above it, or else the leader.
+    pub fn towards(&self, rank: u32) -> u32 {
+        match self.members {
+            Members::Everyone => rank,
+            Members::Listed(ranks) => ranks.position_of(rank).unwrap_or(0),
+            Members::Inside(layout, tier) => {
+                layout.order.position_of(rank).and_then(|position| tier.member_above(position)).unwrap_or(0)
+            }
+            Members::Across(hierarchy, _) => hierarchy.host_of(self.call.comm(), rank),
         }
     }
 
@@ -86,6 +138,11 @@ impl<'a> Team<'a> {
     }
 
     #[inline]
+    pub fn recv_block(&self, slot: &Buffer, from: u32) -> Pending<'a> {
+        self.call.recv_block(slot, self.comm_rank(from))
+    }
+
+    #[inline]
     pub fn exchange(
         &self,
         outgoing: &Buffer,
@@ -97,15 +154,15 @@ impl<'a> Team<'a> {
     }
 }
 
-/// Messages in flight, of which there are never more than [`Window::MOST`].
+/// Messages in flight, of which there are never more than [`InFlight::MOST`].
 #[derive(Default)]
-pub(crate) struct Window<'a>(SmallVec<[Pending<'a>; 6]>);
+pub(crate) struct InFlight<'a>(SmallVec<[Pending<'a>; 6]>);
 
-impl<'a> Window<'a> {
+impl<'a> InFlight<'a> {
     /// Enough to hide latency, and few enough to keep the queues of matching short.
     const MOST: usize = 32;
 
-    /// Adds a message, and waits for the oldest if that fills the window.
+    /// Adds a message, and waits for the oldest if that makes too many.
     pub async fn add(&mut self, message: Pending<'a>) -> Result<()> {
         if message.is_sent() {
             return Ok(());

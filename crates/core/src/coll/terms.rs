@@ -36,7 +36,7 @@ impl Terms {
     pub(super) async fn compare(self, call: &Call) -> Result<()> {
         let (comm, mut texts) = (call.comm(), [[b' '; TEXT_BYTES]; 2]);
         // Another job may not be checking.
-        if comm.is_inter() || comm.group().addresses().any(|member| comm.process().is_foreign(member)) {
+        if comm.is_inter() || comm.group().addresses().any(|member| comm.rank_state().is_foreign(member)) {
             return Ok(());
         }
         texts[0][..self.0.len()].copy_from_slice(self.0.as_bytes());

@@ -6,7 +6,6 @@
 use smallvec::SmallVec;
 
 use super::Team;
-use crate::Buffer;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Shape {
@@ -46,8 +45,6 @@ pub(crate) struct Branch {
 pub(crate) struct Tree {
     pub parent: Option<u32>,
     pub branches: SmallVec<[Branch; 8]>,
-    /// The members in this rank's subtree.
-    pub size: u32,
 }
 
 impl Tree {
@@ -56,17 +53,10 @@ impl Tree {
         while let Some(branch) = shape.branches(size).take_while(|branch| branch.distance <= below).last() {
             (parent, size, below) = (Some(team.before(below)), branch.size, below - branch.distance);
         }
-        Self { parent, branches: shape.branches(size).collect(), size }
+        Self { parent, branches: shape.branches(size).collect() }
     }
 
     pub fn children(&self, team: &Team) -> impl DoubleEndedIterator<Item = u32> {
         self.branches.iter().map(|branch| team.after(branch.distance))
-    }
-}
-
-impl Branch {
-    /// This subtree's share of `whole`, which has `block` bytes for each member of its parent's subtree.
-    pub fn part_of(&self, whole: &Buffer, block: usize) -> Buffer {
-        whole.slice(self.distance as usize * block, self.size as usize * block)
     }
 }

@@ -4,7 +4,10 @@ use std::rc::Rc;
 
 use bytemuck::Pod;
 
-use super::{Allgather, Alltoall, Blocks, Call, Collective, Team, allgather, bcast, gather};
+use tutti_datatype::{Basic, Op};
+
+use super::{Allgather, Allreduce, Alltoall, Blocks, Call, Collective, Reduction, Team, allgather, bcast};
+use crate::sequence::Sequence;
 use crate::{Buffer, Comm, Result};
 
 /// The values in `buffer`.
@@ -31,7 +34,7 @@ impl Call {
         Ok(buffer)
     }
 
-    /// The `value` of each rank of the local group.
+    /// The `value` of each rank of the local group. That costs every rank memory for all of them.
     pub(crate) async fn allgather_value<T: Pod>(&self, value: T) -> Result<Vec<T>> {
         let size = self.comm().size();
         let (send, recv) = (self.scratch_of(&[value])?, self.scratch(size_of::<T>() * size as usize)?);
@@ -39,38 +42,64 @@ impl Call {
         Ok(values(&recv))
     }
 
-    /// What `digest` makes of the `value` of each rank of an intracommunicator. The fine-grain ranks of a process get
-    /// one result between them, so that none but the first does work that grows with the communicator.
-    pub(crate) async fn digest_values<T: Pod, R: 'static>(
-        &self,
-        value: T,
-        digest: impl FnOnce(Vec<T>) -> R,
-    ) -> Result<Rc<R>> {
-        let Some((carrier, processes)) = self.comm().process().carrier.zip(self.placement().nodes()) else {
-            return Ok(Rc::new(digest(self.allgather_value(value).await?)));
-        };
-        let (levels, mine, ticket) =
-            (processes.levels(self, 0), self.scratch_of(&[value])?, self.scratch_of(&[0_usize])?);
-        if let Some(leaders) = &levels.leaders {
-            let whole = self.scratch(size_of::<T>() * self.comm().size() as usize)?;
-            let by_process = Blocks::cut(&whole, processes.members.iter().map(|ranks| size_of::<T>() * ranks.len()));
-            let ours = by_process.block(levels.own_node);
-            ours.copy_from(&mine);
-            gather::binomial::run(&levels.node, &mine, &Blocks::equal(ours, levels.node.size), 0).await?;
-            allgather::allgather(leaders, None, &by_process).await?;
-            let mut all = vec![value; self.comm().size() as usize];
-            processes
-                .members
-                .iter()
-                .flatten()
-                .zip(values(&whole))
-                .for_each(|(&rank, value)| all[rank as usize] = value);
-            ticket.write(0, &carrier.commons.leave(digest(all), levels.node.size).to_ne_bytes());
-        } else {
-            gather::binomial::run(&levels.node, &mine, &Blocks::equal(Buffer::EMPTY, 1), 0).await?;
+    /// The `value` of each of these `ranks` of an intracommunicator. The others make no such call, or one among themselves.
+    pub(crate) async fn allgather_among<T: Pod>(&self, ranks: &Sequence, value: T) -> Result<Vec<T>> {
+        match ranks.len() == self.comm().size() {
+            true => self.allgather_value(value).await,
+            false => Team::listed(self, ranks).allgather_value(value).await,
         }
-        bcast::bcast(&levels.node, &ticket, 0).await?;
+    }
+
+    /// The `value` of each rank of an intracommunicator, on the first rank of each host. The others get nothing, unless
+    /// the communicator is a single team.
+    pub(crate) async fn gather_on_hosts<T: Pod>(&self, value: T) -> Result<Option<Vec<T>>> {
+        let Some(hierarchy) = self.placement().hierarchy() else { return self.allgather_value(value).await.map(Some) };
+        let (levels, size) = (self.levels().await?, self.comm().size() as usize);
+        let is_leader = hierarchy.neighbours().get(0) == self.comm().rank();
+        self.scoped(async {
+            let whole = self.scratch(if is_leader { size_of::<T>() * size } else { 0 })?;
+            allgather::among_leaders(self, hierarchy, &levels, &self.scratch_of(&[value])?, |_| size_of::<T>(), &whole)
+                .await?;
+            Ok(is_leader.then(|| {
+                let (mut all, ranks) = (vec![value; size], hierarchy.hosts.iter().flat_map(Sequence::iter));
+                ranks.zip(values(&whole)).for_each(|(rank, value)| all[rank as usize] = value);
+                all
+            }))
+        })
+        .await
+    }
+
+    /// Gives every rank of a host in the hierarchy what `open` makes of the `list` of that host's first rank. The
+    /// fine-grain ranks of a process get one result between them.
+    pub(crate) async fn share_on_host<T: Pod, R: 'static>(
+        &self,
+        list: &[T],
+        open: impl FnOnce(Vec<T>) -> R,
+    ) -> Result<Rc<R>> {
+        let (levels, first) =
+            (self.levels().await?, self.placement().hierarchy().map_or(0, |it| it.neighbours().get(0)));
+        let (in_process, above) = levels.in_host().split_at(levels.first().is_some_and(Team::is_one_process).into());
+        let result = if in_process.iter().all(|team| team.rank == 0) {
+            let len = self.scratch_of(&[size_of_val(list)])?;
+            bcast::by_levels(above, &len, first).await?;
+            let buffer =
+                if self.comm().rank() == first { self.scratch_of(list)? } else { self.scratch(values(&len)[0])? };
+            bcast::by_levels(above, &buffer, first).await?;
+            Some(open(values(&buffer)))
+        } else {
+            None
+        };
+        let Some((team, carrier)) = in_process.first().zip(self.comm().rank_state().carrier) else {
+            return Ok(Rc::new(result.expect("a rank that has a process to itself leads it")));
+        };
+        let ticket = self.scratch_of(&[result.map_or(0, |result| carrier.commons.leave(result, team.size))])?;
+        bcast::bcast(team, &ticket, 0).await?;
         Ok(carrier.commons.take(values(&ticket)[0]))
+    }
+
+    /// The ranks of this rank's host, if the communicator has a hierarchy.
+    pub(crate) fn neighbours(&self) -> Option<&Sequence> {
+        self.placement().hierarchy().map(|hierarchy| hierarchy.neighbours())
     }
 
     /// Gives each rank of an intracommunicator its list, and returns those for this rank, joined in order of rank.
@@ -125,6 +154,28 @@ impl Comm {
     /// The `value` of each rank of an intracommunicator. The call takes its place in the order when it is first polled.
     pub async fn allgather_value<T: Pod>(&self, value: T) -> Result<Vec<T>> {
         Call::next(self).perform(async |call| call.allgather_value(value).await).await
+    }
+
+    /// The greatest of each of the ranks' `values`, likewise.
+    pub async fn maxima<const N: usize>(&self, values: [u64; N]) -> Result<[u64; N]> {
+        let reduce = async |call: &Call| {
+            let (recv, reduction) = (call.scratch_of(&values)?, Reduction::predefined(Op::Max, &Basic::Uint64.into())?);
+            Allreduce { send: recv.clone(), recv: recv.clone(), reduction }.run(call).await?;
+            let greatest = self::values::<u64>(&recv);
+            Ok(std::array::from_fn(|index| greatest[index]))
+        };
+        Call::next(self).perform(reduce).await
+    }
+
+    /// What `digest` makes of the `value` of each rank, likewise. That is worked out once on each host, by its first rank,
+    /// or by every rank if the communicator is one team.
+    pub async fn digest_values<T: Pod, D: Pod>(&self, value: T, digest: impl FnOnce(&[T]) -> D) -> Result<D> {
+        let work =
+            async |call: &Call| match (call.gather_on_hosts(value).await?.as_deref().map(digest), call.neighbours()) {
+                (Some(digest), None) => Ok(digest),
+                (digest, _) => Ok(*call.share_on_host(digest.as_slice(), |list| list[0]).await?),
+            };
+        Call::next(self).perform(work).await
     }
 
     /// The `list` of rank `root`, likewise.

@@ -9,18 +9,20 @@ use rustc_hash::FxHashMap;
 use super::{Channel, Comm};
 use crate::coll::Call;
 use crate::engine::Key;
+use crate::sequence::Sequence;
+use crate::task::boxed;
 use crate::{Buffer, Group, Info, Request, Result, Status, fail};
 
 /// What each rank brings to a split.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Bid {
-    color: u32,
-    key: i32,
+    color: u64,
+    key: i64,
     context: u64,
 }
 
-const NO_COLOR: u32 = u32::MAX;
+const NO_COLOR: u64 = u64::MAX;
 
 /// The members of `group` with these `ranks`, in their new order, and the context that the first one minted.
 fn line_up(group: &Group, bids: &[Bid], ranks: &mut [u32]) -> Option<(Group, u64)> {
@@ -30,21 +32,39 @@ fn line_up(group: &Group, bids: &[Bid], ranks: &mut [u32]) -> Option<(Group, u64
 }
 
 /// Those whose bids have `color`.
-fn winners(group: &Group, bids: &[Bid], color: u32) -> Option<(Group, u64)> {
+fn winners(group: &Group, bids: &[Bid], color: u64) -> Option<(Group, u64)> {
     line_up(group, bids, &mut Vec::from_iter((0..group.size()).filter(|&rank| bids[rank as usize].color == color)))
 }
 
-/// The same for every color.
-fn all_winners(group: &Group, bids: &[Bid]) -> FxHashMap<u32, (Group, u64)> {
-    let (mut ranks, color) = (Vec::from_iter(0..group.size()), |rank: &u32| bids[*rank as usize].color);
-    ranks.sort_by_key(color);
-    let alike = ranks.chunk_by_mut(|a, b| color(a) == color(b));
-    alike.filter_map(|ranks| Some((color(&ranks[0]), line_up(group, bids, ranks)?))).collect()
+/// The same for the colors of the ranks in `wanted`, as a list for [`read_winners`]. Each color has a head, and then its runs.
+fn list_winners(group: &Group, bids: &[Bid], wanted: &Sequence) -> Vec<u8> {
+    let mut ranks = FxHashMap::from_iter(wanted.iter().map(|rank| (bids[rank as usize].color, Vec::new())));
+    ranks.remove(&NO_COLOR);
+    (0..).zip(bids).for_each(|(rank, bid)| _ = ranks.get_mut(&bid.color).map(|ranks| ranks.push(rank)));
+    let mut list = Vec::new();
+    for (color, mut ranks) in ranks {
+        let (group, context) = line_up(group, bids, &mut ranks).expect("some rank has this color");
+        let runs = group.sequence().runs();
+        list.extend(bytemuck::bytes_of::<Head>(&[color, context, size_of_val(runs) as u64]));
+        list.extend(bytemuck::cast_slice::<_, u8>(runs));
+    }
+    list
+}
+
+/// A color, its context, and the bytes of its runs.
+type Head = [u64; 3];
+
+fn read_winners(mut list: &[u8]) -> impl Iterator<Item = (u64, (Group, u64))> {
+    std::iter::from_fn(move || {
+        let [color, context, len]: Head = bytemuck::pod_read_unaligned(list.split_off(..size_of::<Head>())?);
+        let runs = bytemuck::pod_collect_to_vec(list.split_off(..len as usize)?);
+        Some((color, (Group::from_sequence(Sequence::from_runs(&runs)), context)))
+    })
 }
 
 /// A fresh context that both groups of `call` know.
 async fn common_context(call: &Call) -> Result<u64> {
-    let ours = call.bcast_value(call.comm().process().mint_context(), 0).await?;
+    let ours = call.bcast_value(call.comm().rank_state().mint_context(), 0).await?;
     Ok(if call.comm().is_inter() { ours.min(call.swap_lists(&[ours], 1).await?[0]) } else { ours })
 }
 
@@ -52,7 +72,7 @@ impl Comm {
     /// A duplicate with these hints, and a request that must be complete before it is used.
     pub fn idup(&self, hints: &Info) -> (Self, Request) {
         // Until the agreed context comes, it has one that nobody sends to.
-        let copy = self.derive(self.process().mint_context(), self.group().clone(), self.remote_group_if_any());
+        let copy = self.derive(self.rank_state().mint_context(), self.group().clone(), self.remote_group_if_any());
         copy.set_hints(hints);
         self.topology().inspect(|&topology| copy.set_topology(topology.clone()));
         let (context, pending) = (Call::next(self).perform(common_context), copy.clone());
@@ -61,7 +81,7 @@ impl Comm {
                 context.await.map(|context| pending.0.context.set(context)).inspect(|()| pending.review_trouble()),
             )
         };
-        (copy, Request::task(&self.process().clone(), work))
+        (copy, Request::task(&self.rank_state().clone(), work))
     }
 
     pub async fn dup(&self, hints: &Info) -> Result<Self> {
@@ -77,25 +97,22 @@ impl Comm {
     pub async fn split(&self, color: Option<i32>, key: i32) -> Result<Option<Self>> {
         let split = async |call: &Call| match color {
             Some(color @ ..0) => fail!(Arg, "color is {color}, but must be MPI_UNDEFINED or not negative"),
-            color => self.split_in(call, color.map(|color| color as u32), key).await,
+            color => self.split_in(call, color.map(|color| color as u64), key).await,
         };
         Call::next(self).perform(split).await
     }
 
     /// Splits by node. A rank that does not `take_part` gets no communicator.
     pub async fn split_by_node(&self, take_part: bool, key: i32) -> Result<Option<Self>> {
-        // Each job numbers its own nodes, and shares no memory with another.
-        let node = self.process().node_of(self.address()).wrapping_add(self.process().place.job_key as u32);
-        self.split(take_part.then_some(node as i32 & i32::MAX), key).await
+        self.split_by_instance(take_part.then_some(0), key).await
     }
 
-    pub(crate) async fn split_in(&self, call: &Call, color: Option<u32>, key: i32) -> Result<Option<Self>> {
-        let bid = Bid { color: color.unwrap_or(NO_COLOR), key, context: self.process().mint_context() };
-        if self.process().carrier.is_some() && !self.is_inter() {
-            let shared = |(color, (group, context))| (color, (self.process().share(group), context));
-            let count = |bids: Vec<_>| FxHashMap::from_iter(all_winners(self.group(), &bids).into_iter().map(shared));
-            let results = Box::pin(call.digest_values(bid, count)).await?;
-            return Ok(color.map(|color| self.derive(results[&color].1, results[&color].0.clone(), None)));
+    pub(crate) async fn split_in(&self, call: &Call, color: Option<u64>, key: i32) -> Result<Option<Self>> {
+        let bid = Bid { color: color.unwrap_or(NO_COLOR), key: key.into(), context: self.rank_state().mint_context() };
+        if !self.is_inter()
+            && let Some(neighbours) = call.neighbours()
+        {
+            return boxed(|| self.split_on_hosts(call, bid, neighbours)).await;
         }
         let ours = call.allgather_value(bid).await?;
         let theirs =
@@ -110,6 +127,15 @@ impl Comm {
         }))
     }
 
+    /// Only the first rank of each host sees all the bids. It tells its `neighbours` of their new groups.
+    async fn split_on_hosts(&self, call: &Call, bid: Bid, neighbours: &Sequence) -> Result<Option<Self>> {
+        let list =
+            call.gather_on_hosts(bid).await?.map_or(Vec::new(), |bids| list_winners(self.group(), &bids, neighbours));
+        let shared = |(color, (group, context))| (color, (self.rank_state().share(group), context));
+        let results = call.share_on_host(&list, |list| FxHashMap::from_iter(read_winners(&list).map(shared))).await?;
+        Ok(results.get(&bid.color).map(|(group, context)| self.derive(*context, group.clone(), None)))
+    }
+
     /// `MPI_Comm_create`: all the members call it, and those of `group` get a communicator.
     pub async fn create(&self, group: &Group) -> Result<Option<Self>> {
         let create = async |call: &Call| {
@@ -120,7 +146,7 @@ impl Comm {
             } else {
                 rank.and_then(|_| self.group().rank_of(group.address(0)))
             };
-            self.split_in(call, color, rank.unwrap_or(0) as i32).await
+            self.split_in(call, color.map(u64::from), rank.unwrap_or(0) as i32).await
         };
         Call::next(self).perform(create).await
     }
@@ -144,7 +170,7 @@ impl Comm {
         self.check_subgroup(group)?;
         let Some(rank) = group.rank_of(self.address()) else { return Ok(None) };
         let here = |rank| self.group().rank_of(group.address(rank)).expect("checked to be a subgroup");
-        let mut context = self.process().mint_context();
+        let mut context = self.rank_state().mint_context();
         // SAFETY: each transfer is awaited before the context is used.
         let buffer = unsafe { Buffer::bytes((&raw mut context).cast(), size_of::<u64>()) };
         if rank != 0 {
@@ -159,7 +185,7 @@ impl Comm {
 
     fn check_subgroup(&self, group: &Group) -> Result<()> {
         // Each of many fine-grain ranks would take as long as the search.
-        if self.process().carrier.is_some_and(|carrier| self.group().is(&carrier.commons.everyone)) {
+        if self.rank_state().carrier.is_some_and(|carrier| self.group().is(&carrier.commons.everyone)) {
             return Ok(());
         }
         match group.addresses().position(|address| !self.group().contains(address)) {

@@ -26,7 +26,7 @@ impl Comm {
                 fail!(Rank, "remote_leader {other} is in the local group, but the groups must not overlap");
             }
             let (envelope, pattern) = (comm.envelope(Channel::Bridge, tag), Key::exact(other, tag));
-            let line = Line { process: self.process().clone(), peer: comm.process_of(other), envelope, pattern };
+            let line = Line { rank_state: self.rank_state().clone(), peer: comm.process_of(other), envelope, pattern };
             self.meet(call, leader, Some(&line)).await
         };
         Call::next(self).perform(create).await
@@ -56,7 +56,7 @@ impl Comm {
     pub async fn merge(&self, high: bool) -> Result<Self> {
         let remote = self.remote_group()?;
         let merge = async |call: &Call| {
-            let ours = call.bcast_value([high.into(), self.process().mint_context()], 0).await?;
+            let ours = call.bcast_value([high.into(), self.rank_state().mint_context()], 0).await?;
             let theirs = call.swap_lists(&[ours], 1).await?[0];
             // Contexts differ, so they settle the order when both groups ask for the same end.
             let (first, second) = if ours < theirs { (self.group(), remote) } else { (remote, self.group()) };

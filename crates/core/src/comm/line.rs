@@ -5,8 +5,8 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::{Envelope, Key};
-use crate::process::Process;
+use crate::engine::{Envelope, Key, ProcessId};
+use crate::rank_state::RankState;
 use crate::task::until;
 use crate::{Buffer, Class, Error, Request, Result};
 
@@ -19,19 +19,19 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 }
 
 /// Waits for a message in `context` that `pattern` matches.
-pub(crate) async fn hear<T: DeserializeOwned>(process: &Rc<Process>, context: u64, pattern: Key) -> Result<T> {
-    Ok(hear_from(process, context, pattern).await?.0)
+pub(crate) async fn hear<T: DeserializeOwned>(rank_state: &Rc<RankState>, context: u64, pattern: Key) -> Result<T> {
+    Ok(hear_from(rank_state, context, pattern).await?.0)
 }
 
 /// The same, and gives the process that sent it too.
 pub(crate) async fn hear_from<T: DeserializeOwned>(
-    process: &Rc<Process>,
+    rank_state: &Rc<RankState>,
     context: u64,
     pattern: Key,
-) -> Result<(T, u32)> {
+) -> Result<(T, ProcessId)> {
     let mut found = None;
     until(|| {
-        found = process.engine.borrow_mut().take_message(context, pattern);
+        found = rank_state.engine.borrow_mut().take_message(context, pattern);
         found.is_some()
     })
     .await;
@@ -39,16 +39,16 @@ pub(crate) async fn hear_from<T: DeserializeOwned>(
     let (mut bytes, from) = (vec![0; message.status().bytes], message.from);
     // SAFETY: the receive is awaited at once.
     let buffer = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
-    let id = process.engine.borrow_mut().receive_matched(message, &buffer);
-    Request::transfer(process, id).await.into_result()?;
+    let id = rank_state.engine.borrow_mut().receive_matched(message, &buffer);
+    Request::transfer(rank_state, id).await.into_result()?;
     Ok((decode(&bytes)?, from))
 }
 
 /// One end of a conversation.
 pub(crate) struct Line {
-    pub process: Rc<Process>,
+    pub rank_state: Rc<RankState>,
     /// The process at the other end.
-    pub peer: u32,
+    pub peer: ProcessId,
     /// On what this end says.
     pub envelope: Envelope,
     /// Matches what the other end says, in the same context.
@@ -58,8 +58,8 @@ pub(crate) struct Line {
 impl Line {
     /// Starts a send with another envelope than the line's.
     pub fn post(&self, envelope: Envelope, buffer: &Buffer, is_sync: bool) -> Request {
-        let pending = self.process.engine.borrow_mut().send(self.peer, envelope, buffer, is_sync);
-        pending.map_or(Request::SENT, |id| Request::transfer(&self.process, id))
+        let pending = self.rank_state.engine.borrow_mut().send(self.peer, envelope, buffer, is_sync);
+        pending.map_or(Request::SENT, |id| Request::transfer(&self.rank_state, id))
     }
 
     /// Sends `value` with another envelope than the line's, and does not wait.
@@ -74,11 +74,11 @@ impl Line {
     }
 
     pub fn has_news(&self) -> bool {
-        self.process.engine.borrow_mut().probe(self.envelope.context, self.pattern).is_some()
+        self.rank_state.engine.borrow_mut().probe(self.envelope.context, self.pattern).is_some()
     }
 
     pub async fn hear<T: DeserializeOwned>(&self) -> Result<T> {
-        hear(&self.process, self.envelope.context, self.pattern).await
+        hear(&self.rank_state, self.envelope.context, self.pattern).await
     }
 
     /// Says `ours`, and returns what the other end has said, once it has heard this.

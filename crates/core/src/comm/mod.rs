@@ -5,17 +5,17 @@ mod hardware;
 mod inter;
 pub(crate) mod line;
 mod meet;
-mod roll;
+mod registry;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 pub use hardware::hardware_resources;
 pub(crate) use inter::checked_rank;
-pub(crate) use roll::Roll;
+pub(crate) use registry::Registry;
 
-use crate::engine::Envelope;
-use crate::process::Process;
+use crate::engine::{Envelope, ProcessId};
+use crate::rank_state::RankState;
 use crate::session::{MEMORY_KINDS, MEMORY_KINDS_KEY, Session, is_memory_kind};
 use crate::topo::Topology;
 use crate::{Address, Group, Info, Likeness, Result, SendBuffer, coll, fail, fault};
@@ -56,7 +56,7 @@ const ASSERTED_MEMORY_KINDS: &str = "mpi_assert_memory_alloc_kinds";
 pub struct Comm(Rc<Inner>);
 
 struct Inner {
-    process: Rc<Process>,
+    rank_state: Rc<RankState>,
     /// A nonblocking duplicate learns it after it has been handed out.
     context: Cell<u64>,
     group: Group,
@@ -67,7 +67,7 @@ struct Inner {
     rank: u32,
     collectives: coll::State,
     faults: fault::State,
-    /// Its place on the process's roll.
+    /// Its place in the rank's registry.
     place: usize,
     /// What reports call it, if it has been named.
     label: RefCell<String>,
@@ -82,31 +82,31 @@ struct Inner {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        self.process.comms.strike(self.place);
-        self.collectives.close(&self.process);
+        self.rank_state.comms.remove(self.place);
+        self.collectives.close(&self.rank_state);
         let channels = <Channel as strum::VariantArray>::VARIANTS;
-        self.process.engine.borrow_mut().close(channels.iter().map(|&channel| self.context.get() + channel as u64));
+        self.rank_state.engine.borrow_mut().close(channels.iter().map(|&channel| self.context.get() + channel as u64));
     }
 }
 
 impl Comm {
     /// A rank's first communicator, from which all its others derive.
-    pub(crate) fn first(process: Rc<Process>, context: u64, group: Group, me: Address) -> Self {
-        let outer_buffer = SendBuffer::new(&process);
-        Self::new(process, context, group, None, me, outer_buffer)
+    pub(crate) fn first(rank_state: Rc<RankState>, context: u64, group: Group, me: Address) -> Self {
+        let outer_buffer = SendBuffer::new(&rank_state);
+        Self::new(rank_state, context, group, None, me, outer_buffer)
     }
 
     /// A communicator of this rank with another context and other members.
     pub(crate) fn derive(&self, context: u64, group: Group, remote: Option<Group>) -> Self {
-        let process = &self.0.process;
-        let (group, remote) = (process.share(group), remote.map(|remote| process.share(remote)));
-        let comm = Self::new(process.clone(), context, group, remote, self.address(), self.0.outer_buffer.clone());
+        let rank_state = &self.0.rank_state;
+        let (group, remote) = (rank_state.share(group), remote.map(|remote| rank_state.share(remote)));
+        let comm = Self::new(rank_state.clone(), context, group, remote, self.address(), self.0.outer_buffer.clone());
         comm.set_session(self.session());
         comm
     }
 
     fn new(
-        process: Rc<Process>,
+        rank_state: Rc<RankState>,
         context: u64,
         group: Group,
         remote: Option<Group>,
@@ -114,9 +114,9 @@ impl Comm {
         outer_buffer: SendBuffer,
     ) -> Self {
         let comm = Self(Rc::new_cyclic(|this| Inner {
-            place: process.comms.enter(this),
-            checks_messages: Cell::new(process.is_checking()),
-            process,
+            place: rank_state.comms.add(this),
+            checks_messages: Cell::new(rank_state.is_checking()),
+            rank_state,
             faults: fault::State::default(),
             label: RefCell::default(),
             context: Cell::new(context),
@@ -255,7 +255,7 @@ impl Comm {
 
     /// This communicator's own buffer for buffered sends.
     pub fn send_buffer(&self) -> &SendBuffer {
-        self.0.own_buffer.get_or_init(|| SendBuffer::new(&self.0.process))
+        self.0.own_buffer.get_or_init(|| SendBuffer::new(&self.0.rank_state))
     }
 
     pub(crate) fn outer_buffer(&self) -> &SendBuffer {
@@ -286,14 +286,14 @@ impl Comm {
     }
 
     #[inline(always)]
-    pub(crate) fn process(&self) -> &Rc<Process> {
-        &self.0.process
+    pub(crate) fn rank_state(&self) -> &Rc<RankState> {
+        &self.0.rank_state
     }
 
     /// The process of one of the [`Self::peers`].
     #[inline(always)]
-    pub(crate) fn process_of(&self, peer: u32) -> u32 {
-        self.0.process.of(self.peers().address(peer))
+    pub(crate) fn process_of(&self, peer: u32) -> ProcessId {
+        self.0.rank_state.of(self.peers().address(peer))
     }
 
     #[inline(always)]

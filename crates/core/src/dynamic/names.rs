@@ -3,9 +3,9 @@
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use percent_encoding::{CONTROLS, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use tutti_boot::Job;
 
 use crate::{Class, Error, Rank, Result, fail};
@@ -34,16 +34,18 @@ impl Rank {
         if service.is_empty() {
             fail!(Service, "service_name is empty");
         }
-        let (name, place) = (percent_encode(service, NON_ALPHANUMERIC).to_string(), &self.settings().name_dir);
-        let Some(job) = self.process.job.as_ref().filter(|_| place.is_empty()) else {
-            let file = PathBuf::from(place).join(name);
+        let (name, place) = (percent_encode(service, NON_ALPHANUMERIC).to_string(), &self.settings().name_dir.0);
+        let Some(job) = self.rank_state.process().job().filter(|_| place.is_none()) else {
+            let file = place.clone().unwrap_or_default().join(name);
             let blame = |error| Error::new(Class::Service, format_args!("TUTTI_NAME_DIR: {}: {error}", file.display()));
             return folder(&file).map_err(blame);
         };
         launcher(&mut job.borrow_mut(), &name).map_err(|error| Error::new(Class::Service, error))
     }
 
-    pub fn publish(&self, service: &[u8], port: &str) -> Result<()> {
+    pub fn publish(&self, service: &[u8], port: &[u8]) -> Result<()> {
+        // Launchers keep text, and a program may publish any bytes.
+        let port = &percent_encode(port, &const { CONTROLS.add(b'%') }).to_string();
         if !self.ask(service, |file| create(file, port), |job, name| job.publish(name, port))? {
             fail!(Service, "service_name \"{}\" is published already", service.escape_ascii());
         }
@@ -58,9 +60,9 @@ impl Rank {
         Ok(())
     }
 
-    pub fn look_up(&self, service: &[u8]) -> Result<String> {
+    pub fn look_up(&self, service: &[u8]) -> Result<Vec<u8>> {
         match self.ask(service, |file| unless(ErrorKind::NotFound, fs::read_to_string(file)), Job::lookup)? {
-            Some(port) => Ok(port),
+            Some(port) => Ok(percent_decode_str(&port).collect()),
             None => fail!(Name, "service_name \"{}\" is not published", service.escape_ascii()),
         }
     }

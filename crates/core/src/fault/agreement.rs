@@ -3,7 +3,8 @@
 //! Each member votes to the first that it does not know to be dead, and votes again if that one dies. This leader waits
 //! for a vote or the death of every other, decides, and tells them all. It may die having told only some. So a later
 //! leader asks everyone, and adopts a decision that any has had; and nobody believes a leader that it knows to be dead.
-//! The leader handles p messages, and a call takes two steps if none dies.
+//! The leader handles p messages, and a call takes two steps if none dies. In two more, which no call waits for, the
+//! members say that they have the decision, and the leader tells them that nobody will ask for it again.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -13,16 +14,16 @@ use serde::{Deserialize, Serialize};
 
 use super::Note;
 use crate::comm::Channel;
-use crate::engine::fault_error;
-use crate::process::Process;
+use crate::engine::{ProcessId, fault_error};
+use crate::rank_state::RankState;
 use crate::task::until;
 use crate::{Address, Class, Comm, Group, Result};
 
 /// The context of a communicator, and the number of an agreement on it.
 pub(super) type Topic = (u64, u64);
 
-/// How many later agreements on its communicator a decision is kept through. Nonblocking ones may overlap by this many.
-const KEPT: u64 = 1024;
+/// The number of the agreement in `MPI_Finalize`, after which no message may follow.
+const LAST: u64 = u64::MAX - 1;
 
 /// Members go by their places in [`Comm::everyone`].
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,6 +43,8 @@ pub(super) struct Decision {
     is_clean: bool,
     /// For a communicator of the survivors.
     context: u64,
+    /// The member that counted the votes.
+    leader: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,14 +52,21 @@ pub(super) enum Move {
     Vote(Vote),
     Ask,
     Decide(Decision),
+    /// To the leader: this member has the decision.
+    Confirm,
+    /// From the leader: all have it.
+    Forget,
 }
 
 #[derive(Default)]
 struct Record {
     votes: BTreeMap<usize, Vote>,
     /// The processes that are to be told of the decision when it comes.
-    askers: Vec<u32>,
+    askers: Vec<ProcessId>,
     decision: Option<Decision>,
+    /// On the leader: the processes that have confirmed, and how many will.
+    confirmed: Vec<ProcessId>,
+    survivors: usize,
 }
 
 /// A record appears with the first move on its topic, which may be before the call.
@@ -69,11 +79,12 @@ impl Agreements {
     }
 }
 
-impl Process {
-    pub(super) fn take_move(self: &Rc<Self>, topic: Topic, step: Move, from: u32) {
+impl RankState {
+    pub(super) fn take_move(self: &Rc<Self>, topic: Topic, step: Move, from: ProcessId) {
         if self.engine.borrow_mut().is_dead(from) {
             return;
         }
+        let is_forget = matches!(step, Move::Forget);
         self.faults.agreements.with(topic, |record| match step {
             Move::Vote(vote) => {
                 record.askers.push(from);
@@ -81,14 +92,24 @@ impl Process {
             }
             Move::Ask => record.askers.push(from),
             Move::Decide(decision) => _ = record.decision.get_or_insert(decision),
+            Move::Confirm => record.confirmed.push(from),
+            Move::Forget => {}
         });
         self.answer_askers(topic);
+        if is_forget || self.faults.agreements.with(topic, |record| record.confirmed.len() + 1 == record.survivors) {
+            self.forget_agreement(topic);
+        }
+    }
+
+    /// Drops a record, and on the leader has the others drop theirs.
+    fn forget_agreement(self: &Rc<Self>, topic: Topic) {
+        let record = self.faults.agreements.0.borrow_mut().remove(&topic).unwrap_or_default();
+        record.confirmed.into_iter().for_each(|member| self.send_note(member, &Note::Agreement(topic, Move::Forget)));
     }
 
     fn answer_askers(self: &Rc<Self>, topic: Topic) {
-        let take = |record: &mut Record| Some((record.decision.clone()?, std::mem::take(record).askers));
+        let take = |record: &mut Record| Some((record.decision.clone()?, std::mem::take(&mut record.askers)));
         let Some((decision, askers)) = self.faults.agreements.with(topic, take) else { return };
-        self.faults.agreements.with(topic, |record| record.decision = Some(decision.clone()));
         askers
             .into_iter()
             .for_each(|asker| self.send_note(asker, &Note::Agreement(topic, Move::Decide(decision.clone()))));
@@ -114,16 +135,16 @@ impl Sitting {
     }
 
     fn is_dead(&self, member: usize) -> bool {
-        self.comm.process().faults.dead.borrow().contains(&self.members[member])
+        self.comm.rank_state().faults.dead.borrow().contains(&self.members[member])
     }
 
     fn record<T>(&self, look: impl FnOnce(&mut Record) -> T) -> T {
-        self.comm.process().faults.agreements.with(self.topic, look)
+        self.comm.rank_state().faults.agreements.with(self.topic, look)
     }
 
     fn send(&self, member: usize, step: Move) {
-        let process = self.comm.process();
-        process.send_note(process.of(self.members[member]), &Note::Agreement(self.topic, step));
+        let rank_state = self.comm.rank_state();
+        rank_state.send_note(rank_state.of(self.members[member]), &Note::Agreement(self.topic, step));
     }
 
     async fn decide(&self) -> Decision {
@@ -137,11 +158,18 @@ impl Sitting {
         if !is_decided() {
             self.lead().await;
         }
-        let process = self.comm.process();
+        let rank_state = self.comm.rank_state();
         let decision = self.record(|record| record.decision.clone()).expect("a leader ends with a decision");
         // So that acknowledging the deaths makes the next agreement clean.
-        decision.dead.iter().for_each(|&member| process.mourn(process.of(self.members[member])));
-        process.faults.agreements.0.borrow_mut().remove(&(self.topic.0, self.topic.1.wrapping_sub(KEPT)));
+        decision.dead.iter().for_each(|&member| rank_state.note_death(rank_state.of(self.members[member])));
+        let survivors = self.members.len() - decision.dead.len();
+        if survivors == 1 {
+            rank_state.forget_agreement(self.topic);
+        } else if decision.leader == self.vote.member {
+            self.record(|record| (record.survivors, record.votes) = (survivors, BTreeMap::new()));
+        } else if self.topic.1 != LAST && !self.is_dead(decision.leader) {
+            self.send(decision.leader, Move::Confirm);
+        }
         decision
     }
 
@@ -164,7 +192,7 @@ impl Sitting {
                 record.decision = Some(self.count(&record.votes));
             }
         });
-        self.comm.process().answer_askers(self.topic);
+        self.comm.rank_state().answer_askers(self.topic);
     }
 
     fn count(&self, votes: &BTreeMap<usize, Vote>) -> Decision {
@@ -175,7 +203,7 @@ impl Sitting {
         dead.sort_unstable();
         dead.dedup();
         let is_clean = votes.values().all(|vote| dead.iter().all(|member| vote.acknowledged.contains(member)));
-        Decision { flags, dead, is_clean, context: self.comm.process().mint_context() }
+        Decision { flags, dead, is_clean, context: self.comm.rank_state().mint_context(), leader: self.vote.member }
     }
 }
 
@@ -193,7 +221,7 @@ impl Comm {
 
     /// An agreement that no other of the user's is taken for.
     pub(crate) fn last_agreement(&self) -> impl Future<Output = (i32, Result<()>)> + use<> {
-        self.faults().agreements.set(u64::MAX - 1);
+        self.faults().agreements.set(LAST);
         self.agree(0)
     }
 

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::comm::Channel;
 use crate::comm::line::{self, Line};
-use crate::engine::{Envelope, Key, Trouble};
-use crate::process::Process;
+use crate::engine::{Envelope, Key, ProcessId, Trouble};
+use crate::rank_state::RankState;
 use crate::settings::Switch;
 use crate::{Address, Class, Comm, Group, Request, Result, Status};
 use agreement::{Agreements, Move, Topic};
@@ -49,7 +49,7 @@ pub(crate) struct State {
     agreements: Cell<u64>,
 }
 
-impl Process {
+impl RankState {
     #[inline(always)]
     pub fn is_tolerant(&self) -> bool {
         self.settings.fault_tolerance == Switch::On
@@ -57,12 +57,12 @@ impl Process {
 
     /// Takes note that `process` has died.
     #[cold]
-    pub fn mourn(&self, process: u32) {
-        if process == self.place.me || self.engine.borrow_mut().is_dead(process) {
+    pub fn note_death(&self, process: ProcessId) {
+        if process.0 == self.place.me || self.engine.borrow_mut().is_dead(process) {
             return;
         }
         self.engine.borrow_mut().lose(process);
-        self.faults.dead.borrow_mut().push(Address(process));
+        self.faults.dead.borrow_mut().push(Address(process.0));
         self.faults.exist.set(true);
         self.has_moved.set(true);
         for comm in self.comms.all() {
@@ -74,23 +74,23 @@ impl Process {
         }
     }
 
-    fn send_note(self: &Rc<Self>, to: u32, note: &Note) {
+    fn send_note(self: &Rc<Self>, to: ProcessId, note: &Note) {
         let envelope = Envelope { context: NOTES, source: 0, tag: 0 };
-        Line { process: self.clone(), peer: to, envelope, pattern: Key::new(None, None) }.say(note);
+        Line { rank_state: self.clone(), peer: to, envelope, pattern: Key::new(None, None) }.say(note);
     }
 
     /// Acts on a note that has arrived.
     #[cold]
     pub fn read_note(&self) {
-        let Some(process) = self.this.upgrade() else { return };
+        let Some(rank_state) = self.shared() else { return };
         drop(Request::task(self, async move {
-            match line::hear_from(&process, NOTES, Key::new(None, None)).await {
-                Ok((Note::Revoke(context), _)) => process.revoke(context),
-                Ok((Note::Agreement(topic, step), from)) => process.take_move(topic, step, from),
+            match line::hear_from(&rank_state, NOTES, Key::new(None, None)).await {
+                Ok((Note::Revoke(context), _)) => rank_state.revoke(context),
+                Ok((Note::Agreement(topic, step), from)) => rank_state.take_move(topic, step, from),
                 // Its sender died in the middle of it.
                 Err(_) => {}
             }
-            process.has_moved.set(true);
+            rank_state.has_moved.set(true);
             Status::EMPTY
         }));
     }
@@ -102,7 +102,7 @@ impl Process {
                 comm.review_trouble();
                 comm.pass_on_revocation();
             }
-            self.rouse();
+            self.process().rouse();
         }
     }
 }
@@ -110,32 +110,32 @@ impl Process {
 impl Comm {
     /// `MPIX_Comm_revoke`: fails every operation on this communicator in every member, but for agreeing and shrinking.
     pub fn revoke(&self) {
-        let (process, context) = (self.process(), self.context(Channel::PointToPoint));
-        process.revoke(context);
+        let (rank_state, context) = (self.rank_state(), self.context(Channel::PointToPoint));
+        rank_state.revoke(context);
         // The others pass it on too, but only while they are in the library and have not freed the communicator.
         for member in self.everyone().into_iter().filter(|&member| member != self.address()) {
-            process.send_note(process.of(member), &Note::Revoke(context));
+            rank_state.send_note(rank_state.of(member), &Note::Revoke(context));
         }
     }
 
     pub fn is_revoked(&self) -> bool {
-        self.process().faults.revoked.borrow().contains(&self.context(Channel::PointToPoint))
+        self.rank_state().faults.revoked.borrow().contains(&self.context(Channel::PointToPoint))
     }
 
     #[inline(always)]
     pub(crate) fn check_not_revoked(&self) -> Result<()> {
-        let ban = || self.process().engine.borrow().ban(self.context(Channel::PointToPoint));
-        self.process().faults.exist.get().then(ban).flatten().map_or(Ok(()), Err)
+        let ban = || self.rank_state().engine.borrow().ban(self.context(Channel::PointToPoint));
+        self.rank_state().faults.exist.get().then(ban).flatten().map_or(Ok(()), Err)
     }
 
     /// Tells the living members that are a power of two further on, in case the rank that revoked it has died.
     fn pass_on_revocation(&self) {
-        let (process, mut living) = (self.process(), self.everyone());
-        living.retain(|member| !process.faults.dead.borrow().contains(member));
+        let (rank_state, mut living) = (self.rank_state(), self.everyone());
+        living.retain(|member| !rank_state.faults.dead.borrow().contains(member));
         let me = living.iter().position(|&member| member == self.address()).expect("this rank lives");
         for distance in (0..).map(|bit| 1 << bit).take_while(|&distance| distance < living.len()) {
-            let next = process.of(living[(me + distance) % living.len()]);
-            process.send_note(next, &Note::Revoke(self.context(Channel::PointToPoint)));
+            let next = rank_state.of(living[(me + distance) % living.len()]);
+            rank_state.send_note(next, &Note::Revoke(self.context(Channel::PointToPoint)));
         }
     }
 
@@ -149,7 +149,7 @@ impl Comm {
     fn sides(&self) -> [&Group; 2] {
         let mut sides = [self.group(), self.peers()];
         sides.sort_by_key(|side| {
-            let identity = self.process().identity_of(side.address(0));
+            let identity = self.rank_state().identity_of(side.address(0));
             (identity.job, identity.process)
         });
         sides
@@ -158,7 +158,7 @@ impl Comm {
     /// `MPIX_Comm_get_failed`: the members that are known to be dead. Later answers start with earlier ones.
     pub fn failed(&self) -> Group {
         let is_member = |&address: &Address| self.group().contains(address) || self.peers().contains(address);
-        self.process().faults.dead.borrow().iter().copied().filter(is_member).collect()
+        self.rank_state().faults.dead.borrow().iter().copied().filter(is_member).collect()
     }
 
     /// `MPIX_Comm_ack_failed`: acknowledges up to the first `count` deaths, and returns how many have been in all.
@@ -176,7 +176,7 @@ impl Comm {
     /// Tells the engine what can no longer be done on this communicator.
     #[inline]
     pub(crate) fn review_trouble(&self) {
-        if self.process().faults.exist.get() {
+        if self.rank_state().faults.exist.get() {
             self.declare_trouble();
         }
     }
@@ -190,7 +190,7 @@ impl Comm {
         let dead = failed.addresses().filter_map(|address| self.peers().rank_of(address)).collect();
         let trouble = Trouble { dead, interrupts: self.faults().acknowledged.get() < failed.size() as usize, ban };
         let of_collectives = Trouble { ban: ban.or(Some(Class::ProcFailed)), ..Trouble::default() };
-        let engine = &mut self.process().engine.borrow_mut();
+        let engine = &mut self.rank_state().engine.borrow_mut();
         for &channel in <Channel as strum::VariantArray>::VARIANTS {
             let trouble = if matches!(channel, Channel::Collective) { &of_collectives } else { &trouble };
             engine.set_trouble(self.context(channel), trouble.clone());

@@ -15,9 +15,9 @@ use super::mail::{Cover, LETTER_BYTES};
 use crate::coll::Barrier;
 use crate::comm::Channel;
 use crate::engine::Key;
-use crate::process::{MOST_RANKS, Place, Process};
+use crate::rank_state::{MOST_RANKS, Place, RankState};
 use crate::settings::Switch;
-use crate::{Buffer, Gate, Rank, Request, Result, Settings, fail};
+use crate::{Buffer, Gate, Joining, Rank, Request, Result, Settings, fail};
 
 const BATCH_BYTES: usize = 4 * (LETTER_BYTES + size_of::<Cover>());
 /// With this many batches on their way to a process, a letter of the greatest length waits.
@@ -48,9 +48,9 @@ pub struct Hub {
 
 impl Hub {
     pub fn join(gate: &'static Gate, settings: Settings, count: usize) -> Result<Self> {
-        let rank = Rank::join(gate, Settings { check: Switch::Off, ..settings })?;
-        let (process, world) = (&rank.process, rank.world());
-        if process.job.as_ref().is_some_and(|job| job.borrow().is_spawned()) {
+        let rank = Rank::join(gate, Settings { check: Switch::Off, ..settings }, Joining::Together)?;
+        let (rank_state, world) = (&rank.rank_state, rank.world());
+        if rank_state.process().job().is_some_and(|job| job.borrow().is_spawned()) {
             fail!(Spawn, "a spawned job cannot have fine-grain ranks: leave TUTTI_NFG out of its environment");
         }
         rank.set_one_caller(true);
@@ -65,18 +65,24 @@ impl Hub {
         }));
         let nodes = (0..).zip(&counts).flat_map(|(each, &count)| iter::repeat_n(world.node_of(each), count));
         let ranks = ends[world.rank() as usize] - count as u32..ends[world.rank() as usize];
-        process.signal(&Signal::Carrying(ranks.clone()));
+        rank_state.process().signal(&Signal::Carrying(ranks.clone()));
         let (nodes, inbox) = (Rc::new(NodeMap::from_nodes(nodes)), RefCell::new(vec![0; BATCH_BYTES]));
         Ok(Self { rank, ranks, ends, nodes, outboxes: RefCell::default(), inbox, incoming: Cell::new(None) })
     }
 
-    pub fn process(&self) -> &Process {
-        &self.rank.process
+    pub fn rank_state(&self) -> &RankState {
+        &self.rank.rank_state
     }
 
     pub fn place(&self, index: usize) -> Place {
         let (me, size) = (self.ranks.start + index as u32, self.ends[self.ends.len() - 1]);
-        Place { me, size, nodes: self.nodes.clone(), ..self.process().place }
+        Place {
+            me,
+            size,
+            nodes: self.nodes.clone(),
+            machine: self.rank_state().place.machine.clone(),
+            ..self.rank_state().place
+        }
     }
 
     pub fn process_of(&self, rank: u32) -> u32 {
@@ -148,7 +154,7 @@ impl Hub {
             barrier.is_complete()
         });
         self.rank.leave()?;
-        self.process().merge_trace_of_fine_ranks();
+        self.rank_state().merge_trace_of_fine_ranks();
         barrier.status().into_result().map(drop)
     }
 }

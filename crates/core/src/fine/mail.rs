@@ -7,7 +7,7 @@
 use std::cell::{Cell, RefCell};
 
 use bytemuck::{Pod, Zeroable};
-use tutti_transport::{Header, MIN_GRANT, Port, Receiver, Room};
+use tutti_transport::{Header, MIN_GRANT, Port, ProcessId, Receiver, Room};
 
 use super::Carrier;
 
@@ -127,18 +127,24 @@ impl Post {
 
     fn land(&self, to: usize, cover: &Cover, len: usize, fill: &mut dyn FnMut(Room)) -> Option<()> {
         // A check reads the buffer, which may be a variable that is not in place. A rank's own engine is in use.
-        let process = self.carrier.processes[to].get().filter(|process| !process.is_checking())?;
-        let mut engine = process.engine.try_borrow_mut().ok()?;
-        let at = engine.receiver().place(cover.from, &cover.header, len)?;
+        let rank_state = self.carrier.rank_states[to].get().filter(|rank_state| !rank_state.is_checking())?;
+        let mut engine = rank_state.engine.try_borrow_mut().ok()?;
+        let at = engine.receiver().place(ProcessId(cover.from), &cover.header, len)?;
         fill(Room::plain(self.carrier.globals.locate(to, at), len));
-        engine.receiver().landed(cover.from, &cover.header, len);
-        process.has_moved.set(true);
+        engine.receiver().landed(ProcessId(cover.from), &cover.header, len);
+        rank_state.has_moved.set(true);
         Some(())
     }
 }
 
 impl Port for Post {
-    fn send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize> {
+    fn send(
+        &mut self,
+        ProcessId(to): ProcessId,
+        header: Header,
+        len: usize,
+        fill: &mut dyn FnMut(Room),
+    ) -> Option<usize> {
         let ranks = self.carrier.ranks();
         let cover = Cover { to, from: ranks.start + self.index as u32, len: len.min(LETTER_BYTES) as u32, header };
         self.carrier.has_moved.set(true);
@@ -148,12 +154,13 @@ impl Port for Post {
         self.carrier.hub.post(&cover, self.index, fill).then_some(cover.len as usize)
     }
 
-    fn poll(&mut self, receive: &mut dyn FnMut(u32, &Header, &[u8])) -> bool {
+    fn poll(&mut self, receive: &mut dyn FnMut(ProcessId, &Header, &[u8])) -> bool {
         let (mail, letters) = (&self.carrier.mail, &mut *self.carrier.mail.boxes[self.index].borrow_mut());
         if letters.is_empty() {
             return false;
         }
-        read(letters).for_each(|(cover, letter)| receive(cover.from, &cover.header, &letter[size_of::<Cover>()..]));
+        read(letters)
+            .for_each(|(cover, letter)| receive(ProcessId(cover.from), &cover.header, &letter[size_of::<Cover>()..]));
         mail.held.update(|held| held - letters.len());
         letters.clear();
         if letters.capacity() > KEPT_BYTES {

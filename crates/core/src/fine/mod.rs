@@ -11,6 +11,7 @@ mod turns;
 use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 pub(crate) use commons::Commons;
@@ -20,7 +21,7 @@ use turns::{Pause, Turns};
 use tutti_boot::picture::Party;
 use tutti_sys::Globals;
 
-use crate::process::Process;
+use crate::rank_state::RankState;
 use crate::settings::{Switch, WindowPath};
 use crate::watch::Manner;
 use crate::{Class, Error, Gate, Rank, Result, Settings, fail};
@@ -29,6 +30,8 @@ use crate::{Class, Error, Gate, Rank, Result, Settings, fail};
 const SERVE_EVERY: Duration = Duration::from_micros(20);
 /// The same while some rank sleeps, and none can run.
 const DOZE: Duration = Duration::from_micros(200);
+/// The same with no other process to hear from, when only a signal can end a sleep early.
+const LONE_DOZE: Duration = Duration::from_millis(10);
 
 /// Runs the fine-grain ranks of a process. They are numbered from 0 here, and from `ranks().start` in the job.
 pub struct Carrier {
@@ -37,11 +40,13 @@ pub struct Carrier {
     mail: Mail,
     globals: Globals,
     /// Those of the ranks that have joined.
-    processes: Box<[OnceCell<Rc<Process>>]>,
+    rank_states: Box<[OnceCell<Rc<RankState>>]>,
     pub(crate) commons: Commons,
     settings: Settings,
     /// Whether a frame has come or gone since this was last taken.
     has_moved: Cell<bool>,
+    /// Whether every rank is to get a turn, though it has no mail.
+    must_wake_all: AtomicBool,
 }
 
 fn no_room(count: usize, what: &str, cause: std::io::Error) -> Error {
@@ -67,14 +72,15 @@ impl Carrier {
             // SAFETY: passed on to the caller.
             globals: unsafe { Globals::new(variables, count) }.map_err(|cause| no_room(count, "variables", cause))?,
             mail: Mail::new(count),
-            processes: (0..count).map(|_| OnceCell::new()).collect(),
+            rank_states: (0..count).map(|_| OnceCell::new()).collect(),
             commons: Commons::new(hub.place(0).size),
             // Boards and locks in shared memory would leave a rank waiting for something that sends it no mail.
             settings: Settings { fine_ranks: count, boards: Switch::Off, window_path: WindowPath::Frames, ..settings },
             has_moved: Cell::new(false),
+            must_wake_all: AtomicBool::new(false),
             hub,
         }));
-        carrier.hub.process().watch.carried.set(Some(carrier));
+        carrier.hub.rank_state().watch.carried.set(Some(carrier));
         Ok(carrier)
     }
 
@@ -88,9 +94,14 @@ impl Carrier {
         self.turns.current()
     }
 
-    /// Whether all the other ranks of this process have ended.
-    pub fn is_last(&self) -> bool {
-        self.turns.living() == 1
+    /// How many processes the job has.
+    pub fn process_count(&self) -> u32 {
+        self.hub.rank_state().place.size
+    }
+
+    /// Gives every rank a turn soon. A signal handler may call this.
+    pub fn wake_all(&self) {
+        self.must_wake_all.store(true, Relaxed);
     }
 
     /// What each rank starts with.
@@ -104,9 +115,11 @@ impl Carrier {
     }
 
     /// Runs `body` as each rank, outside the gate, and leaves the job when all the job's ranks have ended. It calls
-    /// `before` ahead of each turn, while the variables of the last rank that ran are still in place.
-    pub fn run(&'static self, body: fn(usize), before: impl Fn(usize)) -> Result<()> {
-        let (hub, turns) = (self.hub.process(), &self.turns);
+    /// `before` ahead of each turn, while the variables of the last rank that ran are still in place. A rank that has
+    /// waited calls `on_return` first.
+    pub fn run(&'static self, body: fn(usize), before: impl Fn(usize), on_return: fn()) -> Result<()> {
+        self.turns.on_return.set(on_return);
+        let (hub, turns) = (self.hub.rank_state(), &self.turns);
         let (mut served, mut fruitless) = (Instant::now(), 0);
         while turns.living() > 0 {
             let Some(index) = turns.next() else {
@@ -151,7 +164,7 @@ impl Carrier {
     }
 
     fn wait_for_work(&self) {
-        let (hub, turns) = (self.hub.process(), &self.turns);
+        let (hub, turns) = (self.hub.rank_state(), &self.turns);
         let has_work = || {
             self.serve_hub();
             turns.ready_count() > 0
@@ -159,12 +172,15 @@ impl Carrier {
         let Some(alarm) = turns.next_alarm() else { return hub.wait_until(has_work) };
         if !hub.progress() && !has_work() {
             let pause = alarm.saturating_duration_since(Instant::now());
-            std::thread::sleep(if hub.place.size > 1 { pause.min(DOZE) } else { pause });
+            std::thread::sleep(pause.min(if hub.place.size > 1 { DOZE } else { LONE_DOZE }));
         }
         turns.wake_sleepers(Instant::now());
     }
 
     fn serve_hub(&self) {
+        if self.must_wake_all.load(Relaxed) && self.must_wake_all.swap(false, Relaxed) {
+            (0..self.rank_states.len()).for_each(|index| _ = self.turns.wake(index));
+        }
         self.hub.dispatch(|waiter| self.turns.wake(waiter));
         self.hub.collect(|| self.mail.has_room(), |batch| self.sort_in(batch));
     }
@@ -175,9 +191,9 @@ impl Carrier {
             fail!(Other, "only the main function of a fine-grain rank may start MPI");
         };
         let post = Box::new(Post::new(self, index));
-        let process = self.hub.process().fine_rank(self, self.hub.place(index), post);
-        let rank = Rank::new(process, self.hub.process().job.clone());
-        self.processes[index].get_or_init(|| rank.process.clone());
+        let rank_state = self.hub.rank_state().fine_rank(self, self.hub.place(index), post);
+        let rank = Rank::new(rank_state);
+        self.rank_states[index].get_or_init(|| rank.rank_state.clone());
         Ok(rank)
     }
 
@@ -208,16 +224,18 @@ impl Carrier {
         self.pause(Pause::Polling);
     }
 
-    /// Lets the others run for this long at least. The rank's messages move meanwhile.
-    pub fn sleep(&self, time: Duration) {
+    /// Lets the others run for this long at least, or until `is_interrupted`. The rank's messages move meanwhile.
+    pub fn sleep(&self, time: Duration, is_interrupted: impl Fn() -> bool) {
         let Some(index) = self.current() else { return };
         let alarm = Instant::now() + time.min(Duration::from_secs(u32::MAX.into()));
         self.turns.set_alarm(index, alarm);
         loop {
             self.block();
-            while self.processes[index].get().is_some_and(|process| process.progress()) {}
+            while self.rank_states[index].get().is_some_and(|rank_state| rank_state.progress()) {}
             if Instant::now() >= alarm {
                 return;
+            } else if is_interrupted() {
+                return self.turns.cancel_alarm(index);
             }
         }
     }
@@ -235,19 +253,19 @@ impl Carrier {
 
     /// The same for any rank, with an exit status.
     pub fn fail(&self, index: usize, why: impl std::fmt::Display, status: i32) -> ! {
-        self.hub.process().fail(self.ranks().start + index as u32, why, status)
+        self.hub.rank_state().fail(self.ranks().start + index as u32, why, status)
     }
 
     /// What each rank does, while none has its turn.
     pub(crate) fn parties(&self) -> impl Iterator<Item = Party> {
-        self.ranks().zip(&self.processes).enumerate().map(|(index, (rank, process))| {
+        self.ranks().zip(&self.rank_states).enumerate().map(|(index, (rank, rank_state))| {
             let plain = |outline: &str| Party::new(0, rank..rank + 1, outline.into(), String::new());
-            match (self.turns.activity(index), process.get()) {
+            match (self.turns.activity(index), rank_state.get()) {
                 ((Pause::Ended, _), _) => plain("ended"),
                 (_, None) => plain("running, before MPI_Init"),
-                ((pause, call), Some(process)) => {
+                ((pause, call), Some(rank_state)) => {
                     let manner = if pause == Pause::Polling { Manner::Polling } else { Manner::Blocked };
-                    process.stall_in(call, manner).party(0, rank)
+                    rank_state.stall_in(call, manner).party(0, rank)
                 }
             }
         })

@@ -9,7 +9,7 @@ use std::{io, ptr};
 
 use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, Yielder};
-use tutti_sys::{Stacks, thread};
+use tutti_sys::{Context, Stacks, thread};
 
 use crate::Gate;
 
@@ -59,6 +59,10 @@ pub struct Turns {
     alarms: RefCell<BinaryHeap<Reverse<(Instant, usize)>>>,
     current: Cell<Option<usize>>,
     living: Cell<usize>,
+    /// What each rank starts with.
+    context: Context,
+    /// A rank calls this, outside the gate, whenever it gets its turn back.
+    pub on_return: Cell<fn()>,
 }
 
 impl Turns {
@@ -81,6 +85,8 @@ impl Turns {
             alarms: RefCell::default(),
             current: Cell::new(None),
             living: Cell::new(count),
+            context: Context::save(),
+            on_return: Cell::new(|| ()),
         })
     }
 
@@ -139,6 +145,8 @@ impl Turns {
         let coroutine = slot.coroutine.take().unwrap_or_else(|| {
             Box::leak(Box::new(Coroutine::with_stack(Span(self.stacks.span(index)), move |yielder, ()| {
                 slot.yielder.set(yielder);
+                // SAFETY: the locale is the one that the process started with.
+                unsafe { self.context.restore() };
                 body(index);
             })))
         });
@@ -159,12 +167,21 @@ impl Turns {
     pub fn pause(&self, why: Pause) {
         let slot = &self.slots[self.current().expect("a rank is running")];
         slot.call.set(self.gate.call());
-        // SAFETY: the yielder lies at the top of the stack that this runs on.
-        self.gate.outside(|| unsafe { &*slot.yielder.get() }.suspend(why));
+        // SAFETY: the yielder lies at the top of the stack that this runs on, and only this rank could free its locale.
+        self.gate.outside(|| unsafe {
+            let context = Context::save();
+            (*slot.yielder.get()).suspend(why);
+            self.on_return.get()();
+            context.restore();
+        });
     }
 
     pub fn set_alarm(&self, index: usize, time: Instant) {
         self.alarms.borrow_mut().push(Reverse((time, index)));
+    }
+
+    pub fn cancel_alarm(&self, index: usize) {
+        self.alarms.borrow_mut().retain(|&Reverse((_, sleeper))| sleeper != index);
     }
 
     pub fn next_alarm(&self) -> Option<Instant> {

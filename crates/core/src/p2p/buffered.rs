@@ -8,14 +8,14 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use crate::comm::Channel;
-use crate::process::Process;
+use crate::rank_state::RankState;
 use crate::task::until;
 use crate::{Buffer, Comm, Request, Result, Status, fail};
 
 /// The place for a buffer, in a rank or a communicator.
 #[derive(Clone)]
 pub struct SendBuffer {
-    process: Rc<Process>,
+    rank_state: Rc<RankState>,
     books: Rc<Books>,
 }
 
@@ -43,8 +43,8 @@ impl Drop for Copy {
 }
 
 impl SendBuffer {
-    pub(crate) fn new(process: &Rc<Process>) -> Self {
-        Self { process: process.clone(), books: Rc::default() }
+    pub(crate) fn new(rank_state: &Rc<RankState>) -> Self {
+        Self { rank_state: rank_state.clone(), books: Rc::default() }
     }
 
     pub fn is_attached(&self) -> bool {
@@ -63,14 +63,14 @@ impl SendBuffer {
     /// Waits for the buffered messages to leave, and returns what was attached, if anything.
     pub fn detach(&self) -> Option<(usize, Option<usize>)> {
         let this = self.clone();
-        this.process.block_on(this.flush());
+        this.rank_state.block_on(this.flush());
         this.books.attached.take()
     }
 
     /// Completes when the messages that are buffered now have left.
     pub fn flush(&self) -> Request {
         let (books, end) = (self.books.clone(), self.books.next_serial.get());
-        Request::task(&self.process, async move {
+        Request::task(&self.rank_state, async move {
             until(|| books.pending.borrow().first().is_none_or(|&oldest| oldest >= end)).await;
             Status::EMPTY
         })
@@ -83,7 +83,7 @@ impl SendBuffer {
         };
         let size = size.unwrap_or(usize::MAX);
         while len > size - books.used.get() {
-            if !self.process.progress() {
+            if !self.rank_state.progress() {
                 let used = books.used.get();
                 fail!(
                     Buffer,

@@ -71,15 +71,15 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn post_send(&self, channel: Channel, buffer: &Buffer, dest: u32, tag: i32, is_sync: bool) -> Request {
         let (to, envelope) = (self.process_of(dest), self.envelope(channel, tag));
-        let pending = self.process().engine.borrow_mut().send(to, envelope, buffer, is_sync);
-        pending.map_or(Request::SENT, |id| Request::transfer(self.process(), id))
+        let pending = self.rank_state().engine.borrow_mut().send(to, envelope, buffer, is_sync);
+        pending.map_or(Request::SENT, |id| Request::transfer(self.rank_state(), id))
     }
 
     /// Starts a receive on any channel, with no checks.
     #[inline(always)]
     pub(crate) fn post_receive(&self, channel: Channel, buffer: &Buffer, pattern: Key) -> Request {
-        let id: TransferId = self.process().engine.borrow_mut().receive(self.context(channel), pattern, buffer);
-        Request::transfer(self.process(), id)
+        let id: TransferId = self.rank_state().engine.borrow_mut().receive(self.context(channel), pattern, buffer);
+        Request::transfer(self.rank_state(), id)
     }
 
     /// Starts a receive of the user's.
@@ -94,23 +94,23 @@ impl Comm {
     #[cold]
     fn receive_checked(&self, buffer: Buffer, pattern: Key) -> Result<Request> {
         let context = self.context(Channel::PointToPoint);
-        let Some(id) = self.process().engine.borrow_mut().receive_checked(context, pattern, &buffer) else {
+        let Some(id) = self.rank_state().engine.borrow_mut().receive_checked(context, pattern, &buffer) else {
             fail!(Buffer, "the buffer overlaps that of a receive that is pending");
         };
-        Ok(Request::transfer(self.process(), id))
+        Ok(Request::transfer(self.rank_state(), id))
     }
 
     #[cold]
     fn send_checked(&self, buffer: &Buffer, dest: u32, tag: i32) -> Request {
         let (to, envelope) = (self.process_of(dest), self.envelope(Channel::PointToPoint, tag));
-        let pending = self.process().engine.borrow_mut().send_checked(to, envelope, buffer);
-        pending.map_or(Request::SENT, |id| Request::transfer(self.process(), id))
+        let pending = self.rank_state().engine.borrow_mut().send_checked(to, envelope, buffer);
+        pending.map_or(Request::SENT, |id| Request::transfer(self.rank_state(), id))
     }
 
     #[inline(always)]
     pub fn isend(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<Request> {
         match self.check_send(dest, tag)? {
-            _ if self.process().faults.exist.get() && self.is_revoked() => {
+            _ if self.rank_state().faults.exist.get() && self.is_revoked() => {
                 Ok(Request::done(self.check_not_revoked().into()))
             }
             None => Ok(Request::SENT),
@@ -138,7 +138,7 @@ impl Comm {
     #[inline(always)]
     pub fn recv(&self, buffer: &Buffer, source: Peer, tag: Option<i32>) -> Result<Status> {
         let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Status::NULL) };
-        self.process().took_shortcut();
+        self.rank_state().count_fast_call();
         if let Peer::Rank(source) = source
             && let Some(status) = self.receive_next(buffer, source, pattern)
         {
@@ -151,8 +151,8 @@ impl Comm {
     #[inline(always)]
     pub fn send_at_once(&self, buffer: &Buffer, dest: u32, tag: i32) -> bool {
         let envelope = self.envelope(Channel::PointToPoint, tag);
-        (tag >= 0 && dest < self.peers().size() && !self.process().faults.exist.get())
-            && self.process().engine.borrow_mut().send_at_once(self.process_of(dest), envelope, buffer)
+        (tag >= 0 && dest < self.peers().size() && !self.rank_state().faults.exist.get())
+            && self.rank_state().engine.borrow_mut().send_at_once(self.process_of(dest), envelope, buffer)
     }
 
     /// Does the whole of a receive whose message has come or soon does. Gives nothing if [`Self::recv`] is needed.
@@ -160,20 +160,20 @@ impl Comm {
     #[inline(always)]
     pub fn receive_at_once(&self, buffer: &Buffer, source: u32, tag: i32) -> Option<Status> {
         let pattern = (tag >= 0 && source < self.peers().size()).then(|| Key::exact(source, tag))?;
-        if self.process().may_take_shortcut() { self.receive_next(buffer, source, pattern) } else { None }
+        if self.rank_state().may_take_fast_path() { self.receive_next(buffer, source, pattern) } else { None }
     }
 
     /// Takes a small message from the queue or straight from its sender's ring, when nothing else needs attention.
     #[inline(always)]
     fn receive_next(&self, buffer: &Buffer, source: u32, pattern: Key) -> Option<Status> {
-        let (process, context) = (self.process(), self.context(Channel::PointToPoint));
-        let mut engine = process.engine.borrow_mut();
+        let (rank_state, context) = (self.rank_state(), self.context(Channel::PointToPoint));
+        let mut engine = rank_state.engine.borrow_mut();
         if engine.has_backlog() || !engine.is_clear(context) {
             return engine.receive_held(context, pattern, buffer);
         }
         let from = self.process_of(source);
-        let may_spin = !process.gate.is_shared() && !engine.transports.shm.is_crowded();
-        let peeks = if may_spin && process.tasks.is_empty() { PEEKS } else { 1 };
+        let may_spin = !rank_state.gate.is_shared() && !engine.neighbours().is_crowded();
+        let peeks = if may_spin && rank_state.tasks.is_empty() { PEEKS } else { 1 };
         for _ in 0..peeks {
             match engine.receive_next(from, context, pattern, buffer) {
                 Peeked::Taken(status) => return Some(status),
@@ -193,7 +193,7 @@ impl Comm {
     #[inline(never)]
     fn wait(&self, request: Request) -> Status {
         // Another thread may free the communicator meanwhile.
-        self.process().clone().wait_until(|| request.is_complete() || request.is_interrupted());
+        self.rank_state().clone().wait_until(|| request.is_complete() || request.is_interrupted());
         if request.is_interrupted() {
             request.cancel();
         }
@@ -248,7 +248,7 @@ impl Comm {
         if send.is_sent() {
             return Ok(receive);
         }
-        Ok(Request::task(self.process(), async move {
+        Ok(Request::task(self.rank_state(), async move {
             let error = send.await.error;
             drop(copy);
             let status = receive.await;

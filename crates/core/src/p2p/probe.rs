@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use crate::comm::Channel;
 use crate::engine::{Engine, Key, Unexpected};
-use crate::process::Process;
+use crate::rank_state::RankState;
 use crate::{Buffer, Comm, Peer, Request, Result, Status};
 
 /// A message that a matched probe has taken out of matching.
 #[must_use]
-pub struct Message(Option<(Rc<Process>, Unexpected)>);
+pub struct Message(Option<(Rc<RankState>, Unexpected)>);
 
 impl Message {
     /// What a probe of `MPI_PROC_NULL` finds.
@@ -24,9 +24,9 @@ impl Message {
     }
 
     pub fn irecv(self, buffer: &Buffer) -> Request {
-        let Some((process, message)) = self.0 else { return Request::done(Status::NULL) };
-        let id = process.engine.borrow_mut().receive_matched(message, buffer);
-        Request::transfer(&process, id)
+        let Some((rank_state, message)) = self.0 else { return Request::done(Status::NULL) };
+        let id = rank_state.engine.borrow_mut().receive_matched(message, buffer);
+        Request::transfer(&rank_state, id)
     }
 }
 
@@ -40,28 +40,28 @@ impl Comm {
     /// Takes the first message that matches. It is `None` only if there is none and `blocks` is false.
     pub fn mprobe(&self, source: Peer, tag: Option<i32>, blocks: bool) -> Result<Option<Message>> {
         let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Some(Message::NO_PROC)) };
-        let process = self.process().clone();
-        Ok(self.search(pattern, blocks, Engine::take_message)?.map(|message| Message(Some((process, message)))))
+        let rank_state = self.rank_state().clone();
+        Ok(self.search(pattern, blocks, Engine::take_message)?.map(|message| Message(Some((rank_state, message)))))
     }
 
     fn search<T>(&self, pattern: Key, blocks: bool, find: fn(&mut Engine, u64, Key) -> Option<T>) -> Result<Option<T>> {
-        let (process, context) = (self.process().clone(), self.context(Channel::PointToPoint));
+        let (rank_state, context) = (self.rank_state().clone(), self.context(Channel::PointToPoint));
         let look = || {
-            let engine = &mut process.engine.borrow_mut();
+            let engine = &mut rank_state.engine.borrow_mut();
             let found = find(engine, context, pattern).map(Ok);
-            found.or_else(|| process.faults.exist.get().then(|| engine.doom(context, pattern).map(Err))?)
+            found.or_else(|| rank_state.faults.exist.get().then(|| engine.receive_error(context, pattern).map(Err))?)
         };
         let mut found = look();
         if found.is_none() && blocks {
-            let probes = &process.watch.probes;
+            let probes = &rank_state.watch.probes;
             probes.borrow_mut().push((context, pattern));
-            process.wait_until(|| {
+            rank_state.wait_until(|| {
                 found = look();
                 found.is_some()
             });
             probes.borrow_mut().extract_if(.., |probe| *probe == (context, pattern)).next();
         } else if found.is_none() {
-            process.poll();
+            rank_state.poll();
             found = look();
         }
         found.transpose()

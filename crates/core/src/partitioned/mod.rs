@@ -40,7 +40,11 @@ struct Layout {
 
 impl Layout {
     fn new(buffer: Buffer, partitions: usize) -> Self {
-        Self { partition_bytes: buffer.len().checked_div(partitions).unwrap_or(0), buffer, partitions }
+        Self {
+            partition_bytes: buffer.len().checked_div(partitions).expect("there is a partition"),
+            buffer,
+            partitions,
+        }
     }
 
     fn checked(&self, partition: i32) -> Result<usize> {

@@ -1,6 +1,7 @@
 //! The receiving side.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -31,12 +32,12 @@ struct Round {
     /// Whether that is all of them. A round has at least one, if only an empty one.
     is_all_matched: bool,
     /// With the bytes of the buffer that each fills.
-    receives: Vec<(Request, Range<usize>)>,
+    receives: VecDeque<(Request, Range<usize>)>,
     is_over: bool,
 }
 
 impl Comm {
-    /// `MPI_Precv_init`. The length of `buffer` is a multiple of `partitions`.
+    /// `MPI_Precv_init`. The length of `buffer` is a multiple of `partitions`, which is positive.
     pub fn precv_init(&self, buffer: Buffer, partitions: usize, source: Peer, tag: i32) -> Result<Request> {
         if source == Peer::Any {
             fail!(Rank, "source cannot be MPI_ANY_SOURCE in partitioned communication");
@@ -57,7 +58,7 @@ impl Comm {
 impl Drop for Receiver {
     fn drop(&mut self) {
         if self.meeting.is_complete() {
-            self.comm.process().engine.borrow_mut().close([self.introduction.get().context].into_iter());
+            self.comm.rank_state().engine.borrow_mut().close([self.introduction.get().context].into_iter());
         }
         std::mem::replace(&mut self.meeting, Request::SENT).detach_with(self.introduction.clone());
     }
@@ -66,7 +67,7 @@ impl Drop for Receiver {
 impl Receiver {
     fn start(self: Rc<Self>) -> Request {
         self.round.replace(Round { filled: vec![0; self.layout.partitions], ..Round::default() });
-        Request::task(&self.comm.process().clone(), async move {
+        Request::task(&self.comm.rank_state().clone(), async move {
             until(|| self.meeting.is_complete()).await;
             until(|| self.advance()).await;
             let (sent, room) = (self.introduction.get().total_bytes, self.layout.buffer.len());
@@ -79,25 +80,26 @@ impl Receiver {
     /// Takes the messages that have come. Returns whether the round is over.
     fn advance(&self) -> bool {
         let Introduction { context, partition_bytes, total_bytes } = self.introduction.get();
-        let (Round { filled, matched, is_all_matched, receives, is_over }, process) =
-            (&mut *self.round.borrow_mut(), self.comm.process());
+        let (Round { filled, matched, is_all_matched, receives, is_over }, rank_state) =
+            (&mut *self.round.borrow_mut(), self.comm.rank_state());
         let buffer = &self.layout.buffer;
         *is_all_matched |= self.meeting.status().source == Peer::Null;
         while !*is_all_matched {
-            let mut engine = process.engine.borrow_mut();
+            let mut engine = rank_state.engine.borrow_mut();
             let Some(message) = engine.take_message(context, Key::new(None, None)) else { break };
             let Status { tag, bytes, .. } = message.status();
             let start = tag.unwrap_or_default() as usize * partition_bytes;
             let place = start.min(buffer.len())..(start + bytes).min(buffer.len());
             let id = engine.receive_matched(message, &buffer.slice(place.start, place.len()));
             drop(engine);
-            receives.push((Request::transfer(process, id), place));
+            receives.push_back((Request::transfer(rank_state, id), place));
             *matched += bytes;
             *is_all_matched = *matched == total_bytes;
         }
-        for (_, place) in receives.extract_if(.., |(receive, _)| receive.is_complete()) {
+        // All are matched, so the oldest never waits for the program. Looking at each in every poll would be quadratic.
+        while let Some((_, place)) = receives.pop_front_if(|(receive, _)| receive.is_complete()) {
             self.count(filled, place);
-            process.has_moved.set(true);
+            rank_state.has_moved.set(true);
         }
         *is_over = *is_all_matched && receives.is_empty();
         *is_over

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::{Introduction, Layout, Partitioned};
 use crate::comm::Channel;
-use crate::engine::Envelope;
+use crate::engine::{Envelope, ProcessId};
 use crate::task::until;
 use crate::{Buffer, Comm, Peer, Request, Result, Status, fail};
 
@@ -17,12 +17,14 @@ use crate::{Buffer, Comm, Peer, Request, Result, Status, fail};
 const BURST: Duration = Duration::from_micros(20);
 /// With this much waiting, the cost of one more message does not matter.
 const BATCH_BYTES: usize = 8 << 10;
+/// Behind this many unfinished messages, partitions wait and join their neighbours, as more messages would only queue.
+const MOST_IN_FLIGHT: usize = 256;
 
 pub struct Sender {
     comm: Comm,
     layout: Layout,
     /// The receiving process, or `None` for `MPI_PROC_NULL`.
-    to: Option<u32>,
+    to: Option<ProcessId>,
     context: u64,
     round: RefCell<Round>,
 }
@@ -39,11 +41,17 @@ struct Round {
     sends: VecDeque<Request>,
 }
 
+impl Round {
+    fn forget_sent(&mut self) {
+        while self.sends.pop_front_if(|send| send.is_complete()).is_some() {}
+    }
+}
+
 impl Comm {
-    /// `MPI_Psend_init`. The length of `buffer` is a multiple of `partitions`.
+    /// `MPI_Psend_init`. The length of `buffer` is a multiple of `partitions`, which is positive.
     pub fn psend_init(&self, buffer: Buffer, partitions: usize, dest: Peer, tag: i32) -> Result<Request> {
         let dest = self.check_send(dest, tag)?;
-        let (layout, context) = (Layout::new(buffer, partitions), self.process().mint_context());
+        let (layout, context) = (Layout::new(buffer, partitions), self.rank_state().mint_context());
         if let Some(dest) = dest {
             let (partition_bytes, total_bytes) = (layout.partition_bytes, layout.buffer.len());
             let words = Rc::new(Introduction { context, partition_bytes, total_bytes });
@@ -59,15 +67,12 @@ impl Comm {
 
 impl Sender {
     fn start(self: Rc<Self>) -> Request {
-        let (unready, process) = (self.layout.partitions, self.comm.process().clone());
+        let (unready, rank_state) = (self.layout.partitions, self.comm.rank_state().clone());
         self.round.replace(Round { is_ready: vec![false; unready], unready, ..Round::default() });
         if self.to.is_none() {
             return Request::SENT;
         }
-        if unready == 0 {
-            self.send_held(&mut self.round.borrow_mut());
-        }
-        Request::task(&process, async move {
+        Request::task(&rank_state, async move {
             until(|| self.advance()).await;
             Status::EMPTY
         })
@@ -76,10 +81,8 @@ impl Sender {
     /// Returns whether the round is over.
     fn advance(&self) -> bool {
         let round = &mut *self.round.borrow_mut();
-        if !round.held.is_empty() {
-            self.send_held(round);
-        }
-        while round.sends.pop_front_if(|send| send.is_complete()).is_some() {}
+        self.send_held(round);
+        round.forget_sent();
         round.unready == 0 && round.sends.is_empty()
     }
 
@@ -100,12 +103,13 @@ impl Sender {
             round.held_bytes += self.layout.partition_bytes;
             round.unready -= 1;
         }
-        let is_in_burst = || round.last_sent.is_some_and(|then| then.elapsed() < BURST);
-        if !round.held.is_empty() && (round.unready == 0 || round.held_bytes >= BATCH_BYTES || !is_in_burst()) {
+        let is_in_burst =
+            || round.last_sent.is_some_and(|then| self.comm.rank_state().place.machine.now() - then < BURST);
+        if round.unready == 0 || round.held_bytes >= BATCH_BYTES || !is_in_burst() {
             self.send_held(round);
         }
         // Another thread may be asleep in a wait for this request.
-        self.comm.process().rouse();
+        self.comm.rank_state().process().rouse();
         Ok(())
     }
 
@@ -117,7 +121,11 @@ impl Sender {
     }
 
     fn send_held(&self, round: &mut Round) {
-        let (Layout { buffer, partition_bytes, .. }, process) = (&self.layout, self.comm.process());
+        round.forget_sent();
+        if round.held.is_empty() || (round.sends.len() >= MOST_IN_FLIGHT && round.unready > 0) {
+            return;
+        }
+        let (Layout { buffer, partition_bytes, .. }, rank_state) = (&self.layout, self.comm.rank_state());
         if buffer.is_empty() {
             // Empty partitions arrive together, in the round's one message.
             round.held.clear();
@@ -129,11 +137,11 @@ impl Sender {
                 let (first, end) = (runs[0].start, runs[runs.len() - 1].end);
                 let part = buffer.slice(first * partition_bytes, (end - first) * partition_bytes);
                 let envelope = Envelope { context: self.context, source: self.comm.rank(), tag: first as i32 };
-                let pending = process.engine.borrow_mut().send(to, envelope, &part, false);
-                round.sends.extend(pending.map(|id| Request::transfer(process, id)));
+                let pending = rank_state.engine.borrow_mut().send(to, envelope, &part, false);
+                round.sends.extend(pending.map(|id| Request::transfer(rank_state, id)));
             }
         }
         round.held.clear();
-        (round.held_bytes, round.last_sent) = (0, Some(Instant::now()));
+        (round.held_bytes, round.last_sent) = (0, Some(rank_state.place.machine.now()));
     }
 }

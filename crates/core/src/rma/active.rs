@@ -13,7 +13,7 @@ impl Window {
             Epoch::None | Epoch::Fence => Ok(()),
             Epoch::Started => fail!(RmaSync, "an access epoch is open: call MPI_Win_complete first"),
             Epoch::Locked(_) => fail!(RmaSync, "a lock is held: call MPI_Win_unlock first"),
-            Epoch::LockedAll => fail!(RmaSync, "all ranks are locked: call MPI_Win_unlock_all first"),
+            Epoch::LockedAll(_) => fail!(RmaSync, "all ranks are locked: call MPI_Win_unlock_all first"),
         }
     }
 

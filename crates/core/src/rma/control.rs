@@ -67,8 +67,8 @@ pub(super) struct Control {
     ranks: u32,
     /// Its process's number on the node.
     pub member: u32,
-    /// Its desk, in a window over the user's memory.
-    pub desk: *const u8,
+    /// Its mailbox, in a window over the user's memory.
+    pub mailbox: *const u8,
 }
 
 impl Control {
@@ -80,8 +80,8 @@ impl Control {
 
     /// # Safety
     /// `start` must be aligned as [`Self::bytes`] is, and have that many bytes which outlive the result.
-    pub unsafe fn at(start: *mut u8, ranks: u32, member: u32, desk: *const u8) -> Self {
-        Self { words: start.cast(), ranks, member, desk }
+    pub unsafe fn at(start: *mut u8, ranks: u32, member: u32, mailbox: *const u8) -> Self {
+        Self { words: start.cast(), ranks, member, mailbox }
     }
 
     #[inline(always)]
@@ -160,7 +160,7 @@ impl Window {
     }
 
     pub(super) fn ring(&self, member: u32) {
-        self.process().arena.bell(member).ring();
+        self.rank_state().process().arena().bell(member).ring();
     }
 
     /// Does `work` under the lock that all atomic operations on `rank` take.

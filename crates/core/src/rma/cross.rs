@@ -1,22 +1,23 @@
 //! Operations on a neighbour's own memory, by cross-memory copy. The neighbour need not be in MPI.
 
 use tutti_sys::cross::{Direction, Run};
+use tutti_transport::Member;
 
 use super::action::Action;
-use super::errand::{Errand, MAX_BYTES, MAX_RUNS};
+use super::delegate::{Delegated, MAX_BYTES, MAX_RUNS};
 use super::{Path, Window};
 use crate::{Buffer, Result};
 
 /// Operations that need a stage go in pieces of this size, which stay in the cache.
 const STAGE_BYTES: usize = 128 << 10;
-/// Up to this length, one run moves faster through the desk than through a system call.
+/// Up to this length, one run moves faster through the mailbox than through a system call.
 const SHORT_BYTES: usize = 4096;
 /// From this length on, it pays to have the target copy half of a run.
 const LONG_BYTES: usize = 48 << 10;
 
 impl Window {
     fn can_copy(&self, rank: u32) -> bool {
-        self.process().engine.borrow().transports.shm.can_copy(self.target(rank).control().member)
+        self.rank_state().engine.borrow().neighbours().can_copy(Member(self.target(rank).control().member))
     }
 
     /// Applies `action` to `memory` of `rank`. Returns false, with nothing done, if that has to go by frames.
@@ -85,11 +86,11 @@ impl Window {
         }
         let half = len / 2;
         let (front, back, local_back) = ([address, half], [address + half, len - half], local.wrapping_add(half));
-        if len < LONG_BYTES || !self.offer(rank, direction, Errand::Share(back, local_back)) {
+        if len < LONG_BYTES || !self.offer(rank, direction, Delegated::Share(back, local_back)) {
             return self.copy_alone(rank, direction, &[run], local);
         }
         let is_copied = self.copy_alone(rank, direction, &[front], local);
-        (self.finish_errand(rank).await || self.copy_alone(rank, direction, &[back], local_back)) && is_copied
+        (self.finish_delegated(rank).await || self.copy_alone(rank, direction, &[back], local_back)) && is_copied
     }
 
     async fn copy_scattered(&self, rank: u32, direction: Direction, memory: &Buffer, local: *mut u8) -> bool {
@@ -107,15 +108,15 @@ impl Window {
         true
     }
 
-    /// Copies runs that fit on the desk.
+    /// Copies runs that fit in the mailbox.
     async fn copy_batch(&self, rank: u32, direction: Direction, runs: &[Run], local: *mut u8) -> bool {
         self.delegate(rank, direction, runs, local).await || self.copy_alone(rank, direction, runs, local)
     }
 
     /// Copies with a system call. Returns false if the kernel refuses.
     pub(super) fn copy_alone(&self, rank: u32, direction: Direction, runs: &[Run], local: *mut u8) -> bool {
-        let (engine, member) = (self.process().engine.borrow(), self.target(rank).control().member);
+        let (engine, member) = (self.rank_state().engine.borrow(), Member(self.target(rank).control().member));
         // SAFETY: one side is in a window, and the other is a buffer of the operation on it.
-        unsafe { engine.transports.shm.copy_runs(member, direction, runs, local) }
+        unsafe { engine.neighbours().copy_runs(member, direction, runs, local) }
     }
 }

@@ -7,34 +7,37 @@
 mod action;
 mod active;
 mod control;
+mod counter;
 mod create;
 mod cross;
+mod delegate;
 mod dynamic;
-mod errand;
+mod fast;
 mod hints;
 mod orders;
 mod passive;
 mod server;
-mod shortcut;
+mod target;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub use action::Action;
 pub use control::LockKind;
+pub use counter::{Change, SharedCounter};
 pub use create::{Exposed, Flavor};
+pub use fast::Span;
 pub use passive::Completion;
 pub(crate) use server::Servers;
-pub use shortcut::Span;
 use tutti_datatype::Datatype;
 
 use crate::comm::Channel;
-use crate::process::Process;
+use crate::rank_state::RankState;
 use crate::task::until;
 use crate::{Buffer, Class, Comm, Error, Group, Info, NodeMemory, Peer, Request, Result, Status, fail};
-use control::Control;
 use dynamic::Regions;
 use orders::Outbox;
+use target::{Target, Targets};
 
 /// One in this many calls that need no progress makes some, since a loop of them may be waiting for another rank.
 const CALLS_PER_POLL: u32 = 128;
@@ -56,7 +59,8 @@ enum Epoch {
     Started,
     /// With this many targets locked.
     Locked(u32),
-    LockedAll,
+    /// With the lock that each target is to have. One that is reached by orders gets it at its first operation.
+    LockedAll(Option<LockKind>),
 }
 
 /// Why a target may be accessed, in the epochs that name their targets.
@@ -75,33 +79,11 @@ enum Path {
     Frames,
 }
 
-/// What a rank knows of one rank of the window, itself included.
-struct Target {
-    /// Where its memory starts: in this process if the path is [`Path::Mapped`], or else in its own.
-    base: *mut u8,
-    size: usize,
-    unit: usize,
-    /// Where this process can load and store its memory.
-    mapped: Option<*mut u8>,
-    /// Its words in shared memory, unless it is reached by orders alone.
-    control: Option<Control>,
-    path: Cell<Path>,
-    hold: Cell<Hold>,
-    /// Whether it is worth offering an errand.
-    is_listening: Cell<bool>,
-    /// Whether it has ever been called to one.
-    was_called: Cell<bool>,
-    /// Whether a task is carrying out its orders.
-    is_served: Cell<bool>,
-    /// Whether one of its orders lay outside the window, and it has not been told.
-    has_strayed: Cell<bool>,
-}
-
 pub struct Window {
     /// A duplicate, so that the window's messages match nothing of the user's.
     comm: Comm,
     flavor: Flavor,
-    targets: Vec<Target>,
+    targets: Targets,
     /// The members of the node that use this rank's words.
     neighbours: Vec<u32>,
     /// Whether every rank has every other's memory mapped, so that no order is ever sent.
@@ -109,7 +91,7 @@ pub struct Window {
     epoch: Cell<Epoch>,
     /// Between post and wait: how many origins are to complete.
     exposure: Cell<Option<u32>>,
-    /// The targets of a start.
+    /// The targets of a start, or those that are held in an epoch on all.
     started: RefCell<Vec<u32>>,
     outbox: Outbox,
     regions: Regions,
@@ -117,15 +99,15 @@ pub struct Window {
     calls: Cell<u32>,
     /// Where in its span the latest long accumulation ended.
     turn: Cell<usize>,
-    /// Whether an errand of this rank is under way.
-    is_desk_taken: Cell<bool>,
+    /// Whether a delegated copy of this rank is under way.
+    is_mailbox_taken: Cell<bool>,
     /// What the targets point into.
     _memory: NodeMemory,
 }
 
 impl Drop for Window {
     fn drop(&mut self) {
-        self.process().servers.remove(self.comm.context(Channel::Orders));
+        self.rank_state().servers.remove(self.comm.context(Channel::Orders));
     }
 }
 
@@ -153,7 +135,7 @@ impl Window {
         if self.flavor == Flavor::Dynamic {
             fail!(RmaFlavor, "win is a dynamic window, which has no shared memory");
         }
-        let first = || self.targets.iter().find(|target| target.size > 0);
+        let first = || self.targets.cards().iter().position(|card| card.size > 0).map(|rank| self.target(rank as u32));
         let target = match self.check_rank(rank)? {
             Some(rank) => self.target(rank),
             None => first().unwrap_or(self.own()),
@@ -174,7 +156,7 @@ impl Window {
     pub fn issue(&self, mut action: Action, place: &Place) -> Result<()> {
         self.comm.trace_bytes(action.operand.len().max(action.result.len()));
         if let Some((rank, memory)) = &self.locate(&mut action, place)? {
-            self.process().block_on(self.carry_out(*rank, &action, memory))?;
+            self.rank_state().block_on(self.carry_out(*rank, &action, memory))?;
         }
         self.poll_now_and_then();
         Ok(())
@@ -183,11 +165,13 @@ impl Window {
     /// A request for the completion, at this end, of the operations that have been issued to `rank`.
     pub fn request(self: &Rc<Self>, rank: Peer) -> Request {
         let Peer::Rank(rank) = rank else { return Request::SENT };
+        // A get from mapped memory is plain loads, which must not be overtaken by those that follow its wait.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
         if self.outbox.is_empty() {
             return Request::SENT;
         }
         let window = self.clone();
-        Request::task(self.process(), async move {
+        Request::task(self.rank_state(), async move {
             window.drain(Some(rank)).await;
             Status::EMPTY
         })
@@ -219,6 +203,9 @@ impl Window {
     }
 
     async fn carry_out(&self, rank: u32, action: &Action, memory: &Buffer) -> Result<()> {
+        if let (Epoch::LockedAll(kind), Hold::None) = (self.epoch.get(), self.target(rank).hold.get()) {
+            self.take_in_epoch_on_all(rank, kind).await;
+        }
         if self.flavor == Flavor::Dynamic {
             self.check_attached(rank, memory).await?;
         }
@@ -242,23 +229,23 @@ impl Window {
     /// Whether an access epoch is open on `target`.
     #[inline(always)]
     fn is_open(&self, target: &Target) -> bool {
-        matches!(self.epoch.get(), Epoch::Fence | Epoch::LockedAll) || target.hold.get() != Hold::None
+        matches!(self.epoch.get(), Epoch::Fence | Epoch::LockedAll(_)) || target.hold.get() != Hold::None
     }
 
     /// `None` is `MPI_PROC_NULL`.
     #[inline(always)]
     fn check_rank(&self, rank: Peer) -> Result<Option<u32>> {
         match rank {
-            Peer::Rank(rank) if (rank as usize) < self.targets.len() => Ok(Some(rank)),
+            Peer::Rank(rank) if rank < self.comm.size() => Ok(Some(rank)),
             Peer::Null => Ok(None),
-            Peer::Rank(rank) => fail!(Rank, "rank is {}, but the window has {} ranks", { rank }, self.targets.len()),
+            Peer::Rank(rank) => fail!(Rank, "rank is {}, but the window has {} ranks", { rank }, self.comm.size()),
             Peer::Any => fail!(Rank, "rank cannot be MPI_ANY_SOURCE"),
         }
     }
 
     #[inline(always)]
     fn target(&self, rank: u32) -> &Target {
-        &self.targets[rank as usize]
+        self.targets.get(rank)
     }
 
     fn own(&self) -> &Target {
@@ -266,8 +253,8 @@ impl Window {
     }
 
     #[inline(always)]
-    fn process(&self) -> &Rc<Process> {
-        self.comm.process()
+    fn rank_state(&self) -> &Rc<RankState> {
+        self.comm.rank_state()
     }
 
     #[inline(always)]
@@ -275,14 +262,14 @@ impl Window {
         self.calls.update(|calls| calls.wrapping_add(1));
         if self.calls.get().is_multiple_of(CALLS_PER_POLL) {
             std::hint::cold_path();
-            self.process().poll();
+            self.rank_state().poll();
         }
     }
 
     /// Waits for a change to shared memory, which the engine does not see.
     async fn watch(&self, has_changed: impl FnMut() -> bool) {
         until(has_changed).await;
-        self.process().has_moved.set(true);
+        self.rank_state().has_moved.set(true);
     }
 
     /// Waits for `is_ready`, but for no more than `polls`. Nobody rings when those run out, so it keeps the rank awake.
@@ -290,17 +277,10 @@ impl Window {
         let mut polls = 0..polls;
         until(|| {
             let is_over = is_ready() || polls.next().is_none();
-            self.process().has_moved.update(|has_moved| has_moved || !is_over);
+            self.rank_state().has_moved.update(|has_moved| has_moved || !is_over);
             is_over
         })
         .await;
-    }
-}
-
-impl Target {
-    #[inline(always)]
-    fn control(&self) -> &Control {
-        self.control.as_ref().expect("only orders go to a target that has no words here")
     }
 }
 

@@ -36,9 +36,9 @@ pub(super) enum Signal {
     UnlockExclusive,
     Posted,
     Completed,
-    /// There is an errand on the origin's desk.
-    Errand,
-    /// The sender came too late for an errand, but is making progress again.
+    /// There is a delegated copy in the origin's mailbox.
+    Delegated,
+    /// The sender came too late for a delegated copy, but is making progress again.
     Listening,
 }
 

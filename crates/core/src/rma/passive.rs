@@ -1,6 +1,6 @@
 //! Synchronisation in which the target takes no part: locks and flushes.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;
 
 use super::control::{Lock, LockKind};
@@ -9,7 +9,7 @@ use super::{Epoch, Hold, Window};
 use crate::{Peer, Result, fail};
 
 /// How many polls a rank stands back for when others already wait for a lock, so that a loop cannot starve them.
-const COURTESY_POLLS: u32 = 50;
+const HANDOVER_POLLS: u32 = 50;
 
 /// Where operations are to be complete.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,12 +37,22 @@ impl Window {
 
     pub async fn lock_all(&self, is_unchallenged: bool) -> Result<()> {
         self.check_no_access()?;
-        self.epoch.set(Epoch::LockedAll);
-        for rank in 0..self.comm.size() {
-            self.take(rank, (!is_unchallenged).then_some(LockKind::Shared)).await;
+        let kind = (!is_unchallenged).then_some(LockKind::Shared);
+        self.epoch.set(Epoch::LockedAll(kind));
+        // The program may load and store mapped memory with no call, and the fast path checks nothing.
+        for (rank, _) in
+            self.targets.all_near().filter(|(_, target)| target.control.is_some() || target.mapped.is_some())
+        {
+            self.take_in_epoch_on_all(rank, kind).await;
         }
         self.drain(None).await;
         Ok(())
+    }
+
+    /// A target carries out one origin's orders in turn, so operations need not wait for the answer to this.
+    pub(super) async fn take_in_epoch_on_all(&self, rank: u32, kind: Option<LockKind>) {
+        self.started.borrow_mut().push(rank);
+        self.take(rank, kind).await;
     }
 
     /// Takes the lock of a neighbour, or asks for that of any other rank.
@@ -58,7 +68,7 @@ impl Window {
     }
 
     pub(super) async fn acquire_in_turn(&self, lock: &Lock, kind: LockKind) {
-        self.linger(COURTESY_POLLS, || !lock.is_wanted()).await;
+        self.linger(HANDOVER_POLLS, || !lock.is_wanted()).await;
         self.acquire(lock, kind).await;
     }
 
@@ -67,24 +77,24 @@ impl Window {
         if !matches!((self.epoch.get(), self.target(rank).hold.get()), (Epoch::Locked(_), Hold::Locked(_))) {
             fail!(RmaSync, "rank {rank} has not been locked with MPI_Win_lock");
         }
-        let completed = self.give_back(rank..rank + 1, Some(rank)).await;
+        let completed = self.give_back(&[rank], Some(rank)).await;
         self.epoch
             .update(|epoch| if let Epoch::Locked(held @ 2..) = epoch { Epoch::Locked(held - 1) } else { Epoch::None });
         completed
     }
 
     pub async fn unlock_all(&self) -> Result<()> {
-        if self.epoch.get() != Epoch::LockedAll {
+        if !matches!(self.epoch.get(), Epoch::LockedAll(_)) {
             fail!(RmaSync, "the window has not been locked with MPI_Win_lock_all");
         }
-        let completed = self.give_back(0..self.comm.size(), None).await;
+        let completed = self.give_back(&self.started.take(), None).await;
         self.epoch.set(Epoch::None);
         completed
     }
 
     /// Completes the operations on `ranks`, which are one or all as `scope` says, and releases their locks.
-    async fn give_back(&self, ranks: std::ops::Range<u32>, scope: Option<u32>) -> Result<()> {
-        for rank in ranks.clone().filter(|&rank| self.target(rank).control.is_none()) {
+    async fn give_back(&self, ranks: &[u32], scope: Option<u32>) -> Result<()> {
+        for &rank in ranks.iter().filter(|&&rank| self.target(rank).control.is_none()) {
             match self.target(rank).hold.get() {
                 Hold::Locked(Some(LockKind::Shared)) => self.ask(rank, Signal::UnlockShared),
                 Hold::Locked(Some(LockKind::Exclusive)) => self.ask(rank, Signal::UnlockExclusive),
@@ -93,7 +103,7 @@ impl Window {
         }
         let completed = self.complete_orders(scope).await;
         fence(SeqCst);
-        for target in ranks.map(|rank| self.target(rank)) {
+        for target in ranks.iter().map(|&rank| self.target(rank)) {
             if let (Hold::Locked(Some(kind)), Some(control)) = (target.hold.replace(Hold::None), &target.control) {
                 self.release(control.epoch(), kind);
             }
@@ -110,7 +120,7 @@ impl Window {
             None => None,
         };
         match completion {
-            Completion::Origin => self.settle(scope).await,
+            Completion::Origin => self.settle(scope).await.inspect(|()| fence(Acquire)),
             Completion::Target => self.complete_orders(scope).await.inspect(|()| fence(SeqCst)),
         }
     }
@@ -122,11 +132,13 @@ impl Window {
             return self.flush_and_wait(rank, completion);
         }
         self.check_flush(rank)?;
-        if completion == Completion::Target {
-            fence(SeqCst);
+        match completion {
+            // A get from mapped memory is plain loads, which Arm would let later ones overtake.
+            Completion::Origin => fence(Acquire),
+            Completion::Target => fence(SeqCst),
         }
         if !self.is_all_mapped {
-            self.process().progress();
+            self.rank_state().progress();
         }
         self.poll_now_and_then();
         Ok(())
@@ -134,14 +146,14 @@ impl Window {
 
     #[inline(never)]
     fn flush_and_wait(&self, rank: Option<Peer>, completion: Completion) -> Result<()> {
-        self.process().poll();
-        self.process().block_on(self.flush(rank, completion))
+        self.rank_state().poll();
+        self.rank_state().block_on(self.flush(rank, completion))
     }
 
     #[inline(always)]
     fn check_flush(&self, rank: Option<Peer>) -> Result<()> {
         let is_null = rank.map(|rank| self.check_rank(rank)).transpose()? == Some(None);
-        if !matches!(self.epoch.get(), Epoch::Locked(_) | Epoch::LockedAll) && !is_null {
+        if !matches!(self.epoch.get(), Epoch::Locked(_) | Epoch::LockedAll(_)) && !is_null {
             fail!(RmaSync, "no lock is held: call MPI_Win_lock or MPI_Win_lock_all first");
         }
         Ok(())
@@ -149,7 +161,7 @@ impl Window {
 
     /// Orders this rank's loads and stores with other ranks' operations, and lets those move.
     pub fn sync(&self) {
-        self.process().poll();
+        self.rank_state().poll();
         fence(SeqCst);
     }
 }

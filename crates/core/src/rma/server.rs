@@ -13,39 +13,46 @@ use tutti_datatype::Datatype;
 use super::action::{Action, Rule, overlap};
 use super::control::LockKind::{Exclusive, Shared};
 use super::orders::{DONE, Header, INLINE_BYTES, STRAYED, Signal};
-use super::{Flavor, Window};
+use super::{Flavor, SharedCounter, Window};
 use crate::comm::Channel;
 use crate::engine::{Envelope, Key};
-use crate::process::Process;
+use crate::rank_state::RankState;
 use crate::{Buffer, Request, Status};
 
-/// How many polls a desk is watched for after an errand.
+/// How many polls a mailbox is watched for after a delegated copy.
 const WATCH_POLLS: u32 = 1000;
+
+/// What orders can be for.
+#[derive(Clone)]
+pub(super) enum Served {
+    Window(Weak<Window>),
+    Counter(Weak<SharedCounter>),
+}
 
 #[derive(Default)]
 pub(crate) struct Servers {
-    /// A process's windows, by the context of their orders.
-    windows: RefCell<FxHashMap<u64, Weak<Window>>>,
-    /// The window and the origin whose desk is watched.
+    /// By the context of the orders.
+    served: RefCell<FxHashMap<u64, Served>>,
+    /// The window and the origin whose mailbox is watched.
     watched: RefCell<(Weak<Window>, u32)>,
     polls_left: Cell<u32>,
 }
 
 impl Servers {
     pub(super) fn remove(&self, context: u64) {
-        self.windows.borrow_mut().remove(&context);
+        self.served.borrow_mut().remove(&context);
     }
 
-    /// Runs an errand from the desk that is watched. Returns whether there was one.
+    /// Runs a delegated copy from the mailbox that is watched. Returns whether there was one.
     #[inline(always)]
     pub fn poll(&self) -> bool {
-        self.polls_left.get() > 0 && self.look_at_desk()
+        self.polls_left.get() > 0 && self.look_at_mailbox()
     }
 
     #[inline(never)]
-    fn look_at_desk(&self) -> bool {
+    fn look_at_mailbox(&self) -> bool {
         let (window, origin) = &*self.watched.borrow();
-        let has_run = window.upgrade().is_some_and(|window| window.run_errand(*origin));
+        let has_run = window.upgrade().is_some_and(|window| window.run_delegated(*origin));
         self.polls_left.update(|left| if has_run { WATCH_POLLS } else { left - 1 });
         if self.polls_left.get() == 0 {
             window.upgrade().inspect(|window| window.set_watching(*origin, false));
@@ -62,12 +69,34 @@ impl Servers {
     }
 }
 
-impl Process {
+impl RankState {
+    pub(super) fn start_serving(&self, context: u64, served: Served) {
+        self.servers.served.borrow_mut().insert(context, served);
+        self.engine.borrow_mut().report_arrivals(context);
+        self.process().rouse();
+    }
+
     /// Starts on an order that has arrived.
-    pub(crate) fn serve_window(&self, Envelope { context, source: origin, tag }: Envelope) {
-        let Some(window) = self.servers.windows.borrow().get(&context).and_then(Weak::upgrade) else { return };
-        // An errand stands for a system call, so it need not wait its turn; and its origin is spinning.
-        if tag == Signal::Errand as i32 {
+    pub(crate) fn serve_order(&self, Envelope { context, source: origin, tag }: Envelope) {
+        let served = self.servers.served.borrow().get(&context).cloned();
+        match served {
+            Some(Served::Window(window)) => {
+                if let Some(window) = window.upgrade() {
+                    self.serve_window(window, origin, tag);
+                }
+            }
+            Some(Served::Counter(counter)) => {
+                if let Some(counter) = counter.upgrade() {
+                    drop(Request::task(self, counter.answer(origin, tag)));
+                }
+            }
+            None => {}
+        }
+    }
+
+    fn serve_window(&self, window: Rc<Window>, origin: u32, tag: i32) {
+        // A delegated copy stands for a system call, so it need not wait its turn; and its origin is spinning.
+        if tag == Signal::Delegated as i32 {
             window.answer_call(origin);
             self.servers.watch(&window, origin);
         }
@@ -85,22 +114,15 @@ fn room(bytes: &mut Vec<u8>, len: usize) -> Buffer {
 }
 
 impl Window {
-    pub(super) fn start_serving(self: &Rc<Self>) {
-        let (process, context) = (self.process(), self.comm.context(Channel::Orders));
-        process.servers.windows.borrow_mut().insert(context, Rc::downgrade(self));
-        process.engine.borrow_mut().report_arrivals(context);
-        process.rouse();
-    }
-
     async fn serve(self: Rc<Self>, origin: u32) -> Status {
-        let (process, context) = (self.process(), self.comm.context(Channel::Orders));
-        let next = || process.engine.borrow_mut().take_message(context, Key::new(Some(origin), None));
+        let (rank_state, context) = (self.rank_state(), self.comm.context(Channel::Orders));
+        let next = || rank_state.engine.borrow_mut().take_message(context, Key::new(Some(origin), None));
         let mut packet = Vec::new();
         while let Some(message) = next() {
             let Status { tag, bytes, .. } = message.status();
             let signal = tag.and_then(Signal::from_repr).expect("a peer sends only known orders");
-            let id = process.engine.borrow_mut().receive_matched(message, &room(&mut packet, bytes));
-            Request::transfer(process, id).await;
+            let id = rank_state.engine.borrow_mut().receive_matched(message, &room(&mut packet, bytes));
+            Request::transfer(rank_state, id).await;
             self.obey(origin, signal, &packet).await;
         }
         self.target(origin).is_served.set(false);
@@ -114,7 +136,7 @@ impl Window {
             Signal::Operation => return Box::pin(self.operate(origin, packet)).await,
             Signal::Posted => return control.note_post(origin),
             Signal::Completed => return control.note_complete(),
-            Signal::Errand => return,
+            Signal::Delegated => return,
             Signal::Listening => return self.target(origin).is_listening.set(true),
             Signal::Flush => {}
             Signal::LockShared => self.acquire_in_turn(control.epoch(), Shared).await,

@@ -1,28 +1,25 @@
 //! The simulator: a whole job in one thread, under a seeded scheduler.
 //!
-//! Ranks of one node share a real arena, and nodes are joined by a simulated network. The seed picks the
-//! sizes of rings, pools and queues as well as the order of events, so a failure comes back as a seed.
+//! Ranks of one node share a real arena, and nodes are joined by a simulated network. The seed picks the machines, the
+//! sizes of rings, pools and queues, the clock's readings and the order of events, so a failure comes back as a seed.
 
+mod clock;
+mod cluster;
 mod lockstep;
+mod scheduler;
 
-use std::os::fd::OwnedFd;
-use std::rc::Rc;
+use std::future::poll_fn;
 use std::task::Poll;
 
+use cluster::Cluster;
 use fastrand::Rng;
 pub use lockstep::{Cost, Lockstep};
-use tutti_boot::NodeMap;
-use tutti_transport::shm::{Arena, Geometry};
-use tutti_transport::sim::Network;
+use scheduler::Scheduler;
+pub use scheduler::{Event, Outcome};
 
 pub use crate::engine::Census;
-use crate::process::{Place, Process};
-use crate::settings::SingleCopy;
-use crate::task::poll_once;
-use crate::{Gate, Rank, Settings};
-
-/// Rounds in which nothing moves before the job counts as stuck.
-const IDLE_ROUNDS: usize = 100;
+use crate::settings::{SingleCopy, Switch};
+use crate::{Rank, Settings};
 
 pub struct Simulation {
     seed: u64,
@@ -38,7 +35,9 @@ impl Simulation {
     /// A job of `ranks` whose layout and limits the seed picks.
     pub fn new(seed: u64, ranks: u32) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let count = rng.u32(1..=ranks);
+        // Half the jobs have a few hosts, which are then large ones.
+        let most_nodes = if rng.bool() { ranks.min(3) } else { ranks };
+        let count = rng.u32(1..=most_nodes);
         let nodes = match rng.u8(..4) {
             0 => vec![0; ranks as usize],
             1 => (0..ranks).map(|rank| rank * count / ranks).collect(),
@@ -53,7 +52,12 @@ impl Simulation {
         let settings = Settings {
             eager_limit: [0, 100, 16 << 10, 64 << 10][rng.usize(..4)],
             unexpected_limit: [0, 2000 * ranks as usize, 64 << 20][rng.usize(..3)],
-            single_copy: if rng.bool() { SingleCopy::On } else { SingleCopy::Off },
+            single_copy: [SingleCopy::Auto, SingleCopy::Auto, SingleCopy::On, SingleCopy::Off][rng.usize(..4)],
+            path_timing: if seed % 5 == 4 { Switch::Off } else { Switch::On },
+            copy_takeover: if seed % 7 == 6 { Switch::Off } else { Switch::On },
+            // These two go by the addresses of buffers, which the seed does not pick.
+            huge_pages: Switch::Off,
+            rewrite_timing: Switch::Off,
             ..Settings::default()
         };
         Self { seed, boards: [0, 1, 16, 16][rng.usize(..4)], rng, nodes, settings }
@@ -69,73 +73,45 @@ impl Simulation {
 
     /// The same, but up to `deaths` ranks stop for good, and each other hears of that in its own time. It returns what
     /// the survivors give.
-    pub fn run_with_deaths<T>(mut self, deaths: u32, body: impl AsyncFn(Rank) -> T) -> Vec<T> {
-        let _witness = Witness(self.seed);
-        let ranks = self.start();
-        let mut bodies: Vec<_> = ranks.iter().map(|rank| Box::pin(body(rank.clone()))).collect();
-        let mut results: Vec<_> = ranks.iter().map(|_| None).collect();
-        let (mut living, mut idle): (Vec<_>, _) = ((0..ranks.len()).collect(), 0);
-        let (mut dead, mut heard) = (Vec::new(), vec![0; ranks.len()]);
-        let lifespan = if deaths > 0 { 2 << self.rng.u32(..8) } else { 1 };
-        while living.iter().any(|&rank| results[rank].is_none()) {
-            let stuck = || living.iter().filter(|&&rank| results[rank].is_none()).collect::<Vec<_>>();
-            assert!(idle < IDLE_ROUNDS, "ranks {:?} are stuck, on nodes {:?}", stuck(), self.nodes);
-            idle += 1;
-            self.rng.shuffle(&mut living);
-            if dead.len() < deaths as usize && self.rng.u32(..lifespan) == 0 {
-                dead.extend(living.pop().map(|rank| rank as u32));
-                idle = 0;
-            }
-            // Leaving some ranks out of a round lets the others run ahead.
-            for &rank in &living[..self.rng.usize(living.len().div_ceil(2)..=living.len())] {
-                let process = &ranks[rank].process;
-                let _held = process.gate.enter();
-                if let Some(&process_gone) = dead.get(heard[rank]).filter(|_| self.rng.u8(..4) == 0) {
-                    process.mourn(process_gone);
-                    heard[rank] += 1;
-                }
-                if results[rank].is_none()
-                    && let Poll::Ready(result) = poll_once(bodies[rank].as_mut())
-                {
-                    (results[rank], idle) = (Some(result), 0);
-                }
-                if process.progress() {
-                    idle = 0;
-                }
-            }
-        }
-        dead.into_iter().for_each(|rank| results[rank as usize] = None);
-        results.into_iter().flatten().collect()
+    pub fn run_with_deaths<T>(self, deaths: u32, body: impl AsyncFn(Rank) -> T) -> Vec<T> {
+        self.perform(deaths, body, drop)
     }
 
-    fn start(&mut self) -> Vec<Rank> {
-        let (rng, size) = (&mut self.rng, self.nodes.len() as u32);
-        let nodes = Rc::new(NodeMap::from_nodes(self.nodes.iter().copied()));
-        let network = Network::new(rng.u64(..), [1, 2, 64][rng.usize(..3)], [32, 1000, 32 << 10][rng.usize(..3)]);
-        let mut arena = |node| {
-            let usual = Geometry { boards: self.boards, ..Geometry::for_members(nodes.ranks_on(node).len()) };
-            let geometry = if rng.bool() { usual } else { Geometry { slots: 2, blocks: [2, 1, 1], ..usual } };
-            let (arena, _): (_, OwnedFd) = Arena::create(geometry).expect("memory for an arena");
-            Rc::new(arena)
-        };
-        let arenas: Vec<_> = (0..nodes.node_count()).map(&mut arena).collect();
-        let (gate, job_key) = (&*Box::leak(Box::new(Gate::new())), rng.u64(..));
-        let rank = |me| {
-            let (place, arena) = (
-                Place { me, size, nodes: nodes.clone(), job_key, secret: [0; 16] },
-                arenas[nodes.node_of(me) as usize].clone(),
-            );
-            // SAFETY: each process is made once.
-            let process = unsafe { Process::new(gate, self.settings.clone(), place, arena, Some(network.port(me))) };
-            Rank::new(process.expect("a simulated process starts"), None)
-        };
-        (0..size).map(rank).collect()
+    /// Runs `body` on every rank, and returns every turn that a rank took.
+    pub fn trace(self, body: impl AsyncFn(Rank)) -> Vec<Event> {
+        let mut events = Vec::new();
+        self.perform(0, body, |event| events.push(event));
+        events
     }
+
+    fn perform<T>(mut self, deaths: u32, body: impl AsyncFn(Rank) -> T, record: impl FnMut(Event)) -> Vec<T> {
+        let _witness = Witness(self.seed);
+        let cluster = Cluster::new(&mut self.rng, &self.nodes, self.boards, self.settings);
+        Scheduler::new(self.rng, cluster).run(deaths, |rank| body(rank), record)
+    }
+}
+
+/// A power of two up to `most`, or one of its neighbours. The code's thresholds, for ranks and for bytes, are such powers.
+pub fn near_threshold(rng: &mut Rng, most: usize) -> usize {
+    ((1 << rng.u32(1..=most.ilog2())) + rng.usize(..3)) - 1
+}
+
+/// Keeps a rank's body busy for some of its turns, in which it makes progress and does not sleep.
+pub async fn pause(turns: usize) {
+    let mut left = 0..turns;
+    poll_fn(|context| match left.next() {
+        Some(_) => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+        None => Poll::Ready(()),
+    })
+    .await
 }
 
 /// What the process of `rank` holds now.
 pub fn census(rank: &Rank) -> Census {
-    rank.process.engine.borrow().census()
+    rank.rank_state.engine.borrow().census()
 }
 
 /// Names the seed if the simulation ends in a panic.

@@ -3,8 +3,8 @@
 mod events;
 mod variables;
 
-pub(crate) use events::Journal;
-pub use events::{EVENT_TYPES, Event, EventKind, EventType, TICKS_PER_SECOND, now};
+pub use events::{EVENT_TYPES, EventType, TICKS_PER_SECOND, now};
+pub use tutti_engine::{Event, EventKind};
 pub(crate) use variables::Meters;
 pub use variables::{Measure, VARIABLES, Variable};
 

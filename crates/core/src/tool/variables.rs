@@ -55,12 +55,12 @@ impl Meter {
 impl Comm {
     /// Those of this rank's process.
     pub fn meters(&self) -> &Meters {
-        &self.process().meters
+        &self.rank_state().meters
     }
 }
 
 fn engine_says(rank: &Rank, ask: fn(&mut Engine) -> usize) -> u64 {
-    ask(&mut rank.process.engine.borrow_mut()) as u64
+    ask(&mut rank.rank_state.engine.borrow_mut()) as u64
 }
 
 /// A variable of the first list is worked out when it is read. One of the second is a field of `Process::meters`.
@@ -76,7 +76,7 @@ macro_rules! variables {
 
         pub const VARIABLES: &[Variable] = &[
             $(variables!($name, $measure, $category, $($about)+, |rank| engine_says(rank, $ask)),)+
-            $(variables!($field, $kind, $subject, $($note)+, |rank| rank.process.meters.$field.total()),)+
+            $(variables!($field, $kind, $subject, $($note)+, |rank| rank.rank_state.meters.$field.total()),)+
         ];
     };
     ($name:ident, $measure:ident, $category:ident, $($about:literal)+, $read:expr) => {

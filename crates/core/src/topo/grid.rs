@@ -103,14 +103,13 @@ impl Comm {
 
     /// `MPI_Cart_sub`, with a flag in `remains` for each axis.
     ///
-    /// If none remains, only rank 0 gets a communicator, as in `MPI_Cart_create` with no dimensions and in MPICH.
+    /// If none remains, each rank gets a communicator of its own.
     pub async fn subgrid(&self, remains: &[bool]) -> Result<Option<Self>> {
         let create = async |call: &Call| {
             let axes = self.grid()?.axes.iter().zip(remains).filter(|&(_, &remains)| remains).map(|(axis, _)| axis);
             let grid = Grid::new(axes.clone().map(|axis| (axis.len as i32, axis.is_periodic)))?;
             let corner = self.rank() - axes.map(|axis| axis.coordinate(self.rank()) * axis.stride).sum::<u32>();
-            let color = (corner == 0 || !grid.axes.is_empty()).then_some(corner);
-            self.shape_part(call, color, grid.size, Shape::Grid(grid)).await
+            self.shape_part(call, Some(corner), grid.size, Shape::Grid(grid)).await
         };
         Call::next(self).perform(create).await
     }

@@ -69,7 +69,7 @@ impl Comm {
 
     /// Gives `shape`, which has `nodes` nodes, to the ranks that have the same `color`.
     async fn shape_part(&self, call: &Call, color: Option<u32>, nodes: u32, shape: Shape) -> Result<Option<Self>> {
-        let Some(part) = self.split_in(call, color, 0).await? else { return Ok(None) };
+        let Some(part) = self.split_in(call, color.map(u64::from), 0).await? else { return Ok(None) };
         if part.size() != nodes {
             fail!(Topology, "{} ranks joined a topology of {nodes} nodes: they gave different arguments", part.size());
         }

@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 
 use tutti_boot::picture::{condense, draw};
 use tutti_boot::watch::{Notice, Remedy, Signal, Stall};
+use tutti_sys::timers::{self, Signals};
 
 use crate::Carrier;
-use crate::engine::Key;
-use crate::process::Process;
+use crate::engine::{Key, ProcessId};
+use crate::rank_state::RankState;
 
 /// How long nothing must move before the launcher hears of it.
 const STALL: Duration = Duration::from_millis(400);
@@ -40,15 +41,19 @@ pub(crate) struct Watch {
     pub has_one_caller: Cell<bool>,
     /// Whether this process has ever given its address to another job, or taken one.
     pub knows_other_jobs: Cell<bool>,
+    /// The signals of the program's timers, if any was running at the latest report of a stall.
+    pub timers: Cell<Option<Signals>>,
     /// The contexts and patterns of the probes that are blocked.
     pub probes: RefCell<Vec<(u64, Key)>>,
     /// The fine-grain ranks that this process answers for.
     pub carried: Cell<Option<&'static Carrier>>,
+    /// How many pieces of work, such as writes to files, are under way outside the gate.
+    pub work_outside: Cell<u32>,
     polls: Cell<u8>,
     listened: Cell<Option<Instant>>,
 }
 
-impl Process {
+impl RankState {
     /// Takes back any report of a stall.
     #[inline(always)]
     pub fn note_movement(&self) {
@@ -60,8 +65,9 @@ impl Process {
     #[cold]
     fn end_stall(&self) {
         self.watch.quiet_since.set(None);
+        self.watch.timers.set(None);
         if self.watch.told.take().is_some() {
-            self.signal(&Signal::Moving);
+            self.process().signal(&Signal::Moving);
         }
     }
 
@@ -69,13 +75,14 @@ impl Process {
     #[inline(never)]
     pub fn note_standstill(&self, manner: Manner) -> bool {
         let (watch, now) = (&self.watch, Instant::now());
-        let since = watch.quiet_since.get().unwrap_or(now);
+        let since = watch.quiet_since.get().filter(|_| watch.work_outside.get() == 0).unwrap_or(now);
         watch.quiet_since.set(Some(since));
         if now - since >= STALL {
             let (sweep, is_asked) = watch.sweep.replace((watch.sweep.get().0, false));
             // One thread may block while another polls, and they must not take turns to report.
             if is_asked || watch.told.get().is_none_or(|told| told == Manner::Polling && manner == Manner::Blocked) {
                 watch.told.set(Some(manner));
+                watch.timers.set(timers::pending());
                 self.report(Stall { sweep, ..self.stall_in(self.gate.call(), manner) });
             }
         }
@@ -84,12 +91,12 @@ impl Process {
 
     fn report(&self, stall: Stall) {
         let is_fatal = self.place.size == 1 && stall.doubt.is_empty() && stall.remedy == Remedy::Abort;
-        match (self.watch.carried.get(), &self.job) {
+        match (self.watch.carried.get(), self.process().job()) {
             (Some(carrier), Some(job)) if is_fatal && !job.borrow().has_launcher() => {
                 self.die(format_args!("deadlock:{}", draw(carrier.parties())))
             }
             (Some(carrier), _) => {
-                condense(carrier.parties()).into_iter().for_each(|party| self.signal(&Signal::Party(party)));
+                condense(carrier.parties()).into_iter().for_each(|party| self.process().signal(&Signal::Party(party)));
             }
             // With no other rank, there is nothing to ask a launcher.
             (None, Some(_)) if is_fatal => {
@@ -97,11 +104,7 @@ impl Process {
             }
             (None, _) => {}
         }
-        self.signal(&Signal::Stalled(stall));
-    }
-
-    pub fn signal(&self, signal: &Signal) {
-        self.job.iter().for_each(|job| job.borrow_mut().signal(signal));
+        self.process().signal(&Signal::Stalled(stall));
     }
 
     /// For each poll of a process that outlives others. Returns whether there was news.
@@ -114,13 +117,13 @@ impl Process {
     #[inline(never)]
     fn listen_if_due(&self, now: Instant) -> bool {
         let is_due = self.watch.listened.get().is_none_or(|last| now - last >= LISTEN_EVERY);
-        let Some(job) = self.job.as_ref().filter(|_| is_due) else { return false };
+        let Some(job) = self.process().job().filter(|_| is_due) else { return false };
         self.watch.listened.set(Some(now));
         let notices = job.borrow_mut().notices();
         for &notice in &notices {
             match notice {
                 Notice::Sweep(number) => self.watch.sweep.set((number, true)),
-                Notice::Dead(process) => self.mourn(process),
+                Notice::Dead(process) => self.note_death(ProcessId(process)),
             }
         }
         !notices.is_empty()

@@ -5,7 +5,7 @@ use tutti_boot::watch::Stall;
 use super::Manner;
 use crate::comm::Channel;
 use crate::engine::Key;
-use crate::process::Process;
+use crate::rank_state::RankState;
 use crate::{Address, Comm};
 
 /// How many things of a kind are spelt out.
@@ -20,7 +20,7 @@ fn list(mut items: impl Iterator<Item = String>) -> String {
     }
 }
 
-impl Process {
+impl RankState {
     pub fn stall_in(&self, call: &str, manner: Manner) -> Stall {
         let comms = self.comms.all();
         Stall {
@@ -36,17 +36,19 @@ impl Process {
     /// What could end the wait, other than the job's ranks.
     fn doubt(&self, manner: Manner) -> Option<&'static str> {
         let has_callers = !self.watch.has_one_caller.get() || self.gate.is_shared();
-        let is_awake = |threads| threads > self.sleepers.get() as usize;
+        let is_awake = |threads| threads > self.process().sleepers() as usize;
         if manner == Manner::Polling {
             Some("it polls, and may do something else")
         } else if self.carrier.is_some() {
             None
+        } else if self.watch.timers.get().is_some() {
+            Some("a timer of its own is running")
         } else if has_callers && tutti_sys::thread::count().is_none_or(is_awake) {
             Some("another of its threads may call MPI")
         } else if self.watch.knows_other_jobs.get() {
             Some("another job may call it")
         } else {
-            (!self.engine.borrow().transports.is_delivered()).then_some("it has data on the network")
+            (!self.engine.borrow_mut().networks().is_delivered()).then_some("it has data on the network")
         }
     }
 
@@ -71,7 +73,7 @@ impl Process {
             .map(|(kind, number)| format!("the other ranks to join {kind} number {} on {}", number + 1, comm.label()));
         let sends = sends.into_iter().map(|(to, tag)| {
             let why = if self.is_checking() { " (TUTTI_CHECK makes every send wait for that)" } else { "" };
-            format!("{} to receive a message with tag {tag} on {}{why}", self.name_of(Address(to)), comm.label())
+            format!("{} to receive a message with tag {tag} on {}{why}", self.name_of(Address(to.0)), comm.label())
         });
         let receives = receives.into_iter().map(|key| format!("a {}", self.message_from(comm, key)));
         collectives.chain(sends).chain(receives).collect()

@@ -57,6 +57,11 @@ impl Plan {
         }
     }
 
+    /// This plan with `count` elements in a block or a vector.
+    pub fn with_count(self, count: usize) -> Self {
+        Self { count, ..self }
+    }
+
     fn rng(&self, from: u32, to: u32) -> Rng {
         Rng::with_seed(self.seed ^ u64::from(from) << 32 ^ u64::from(to) << 48)
     }

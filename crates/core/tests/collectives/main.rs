@@ -1,6 +1,7 @@
 //! Every collective and every algorithm against a naive reference, in the simulator.
 
 mod case;
+mod hierarchy;
 mod memory;
 
 use std::cell::Cell;
@@ -9,11 +10,10 @@ use std::task::Poll;
 
 use fastrand::Rng;
 use strum::VariantArray;
-use tutti_core::coll::{Allreduce, Alltoall, Barrier, Reduction};
+use tutti_core::coll::{Allreduce, Alltoall, Barrier};
 use tutti_core::settings::TABLE;
-use tutti_core::sim::{Simulation, census};
-use tutti_core::{Buffer, Class, Comm, Error, Rank};
-use tutti_datatype::{Basic, Op};
+use tutti_core::sim::{Simulation, census, pause};
+use tutti_core::{Class, Comm, Error, Rank};
 
 use case::{Case, Kind, Plan};
 use memory::{Layout, Memory, Operation};
@@ -23,7 +23,7 @@ fn simulation(seed: u64, fewest: u32) -> Simulation {
     let mut simulation = Simulation::new(seed, fewest + (seed % 13) as u32);
     let mut rng = Rng::with_seed(!seed);
     for setting in TABLE.iter().filter(|setting| !algorithms(setting.name).is_empty()) {
-        setting.set(&mut simulation.settings, rng.choice((setting.words)()).unwrap()).unwrap();
+        setting.set(&mut simulation.settings, rng.choice((setting.words)()).unwrap().as_ref()).unwrap();
     }
     simulation
 }
@@ -48,7 +48,7 @@ fn for_each_algorithm(name: &str, test: impl Fn(u64, Simulation)) {
                     .iter()
                     .find(|setting| setting.name == name)
                     .unwrap()
-                    .set(&mut simulation.settings, value)
+                    .set(&mut simulation.settings, value.as_ref())
                     .unwrap();
             }
             test(seed, simulation);
@@ -127,8 +127,7 @@ fn no_rank_leaves_a_barrier_before_all_have_come() {
             let (world, mut rng) = (rank.world(), Rng::with_seed(seed));
             let comm = rearranged(world, &mut rng, world.size() > 1 && seed % 2 == 0).await;
             for round in 1..=3 {
-                let mut delay = 0..if world.rank() == rng.u32(..world.size()) { 25 } else { 0 };
-                until(|| delay.next().is_none()).await;
+                pause(if world.rank() == rng.u32(..world.size()) { 25 } else { 0 }).await;
                 arrivals.update(|count| count + 1);
                 comm.collective(Barrier).await.unwrap();
                 assert!(arrivals.get() >= round * world.size());
@@ -140,18 +139,9 @@ fn no_rank_leaves_a_barrier_before_all_have_come() {
 #[test]
 fn rounding_is_the_same_on_every_rank_and_in_every_run() {
     for_each_algorithm("TUTTI_ALLREDUCE", |seed, simulation| {
-        let mut again = Simulation::new(!seed, simulation.nodes.len() as u32);
-        (again.nodes, again.settings) = (simulation.nodes.clone(), simulation.settings.clone());
-        again.boards = simulation.boards;
-        let body = async |rank: Rank| {
-            let mut rng = Rng::with_seed(rank.world().rank().into());
-            let mut values: Vec<_> = (0..100).map(|_| (rng.f64() - 0.5) * 10_f64.powi(rng.i32(0..16))).collect();
-            // SAFETY: the operation is awaited before the values are used.
-            let recv = unsafe { Buffer::bytes(values.as_mut_ptr().cast(), size_of_val(values.as_slice())) };
-            let reduction = Reduction::predefined(Op::Sum, &Basic::Double.into()).unwrap();
-            rank.world().collective(Allreduce { send: recv.clone(), recv, reduction }).await.unwrap();
-            values.into_iter().map(f64::to_bits).collect::<Vec<_>>()
-        };
+        let mut again = Simulation::new(seed, simulation.nodes.len() as u32);
+        (again.settings, again.boards) = (simulation.settings.clone(), 16 - simulation.boards);
+        let body = async |rank: Rank| hierarchy::sum(rank.world(), 100, hierarchy::Form::Blocking).await;
         let results = [simulation.run(body), again.run(body)].concat();
         assert!(results.iter().all(|result| *result == results[0]), "seed {seed}");
     });

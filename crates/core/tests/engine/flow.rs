@@ -6,7 +6,7 @@ use fastrand::Rng;
 use tutti_core::sim::{Simulation, census};
 use tutti_core::{Class, Mode, Peer};
 
-use crate::{Memory, drain, pause, some_length, until};
+use crate::{Memory, big_job, drain, pause, some_length, until};
 
 #[test]
 fn a_flood_holds_no_more_than_the_limit_and_credit_comes_back() {
@@ -35,6 +35,53 @@ fn a_flood_holds_no_more_than_the_limit_and_credit_comes_back() {
                 for sender in (1..3).filter(|_| world.rank() == 0) {
                     Memory::with_room(0, false).send(world, sender, 0, Mode::Standard).await;
                 }
+            }
+            drain(&rank).await;
+        });
+    }
+}
+
+#[test]
+fn a_flood_from_all_the_ranks_of_a_big_job_holds_no_more_than_the_limit() {
+    const SHARE: usize = 2000;
+    const SENDS: usize = 12;
+    for seed in 0..3 {
+        big_job(seed, SHARE).run(async |rank| {
+            let (world, mut memory) = (rank.world(), Memory::with_room(300, false));
+            if world.rank() == 0 {
+                let messages = (world.size() as usize - 1) * SENDS;
+                until(|| census(&rank).unexpected == messages).await;
+                let held = census(&rank).unexpected_bytes;
+                assert!((100 * SHARE..=256 * SHARE).contains(&held), "{held} bytes are held");
+                for _ in 0..messages {
+                    assert_eq!(memory.receive(world, Peer::Any, None).await.bytes, 300);
+                }
+            } else {
+                for send in [(); SENDS].map(|()| memory.send(world, 0, 0, Mode::Standard)) {
+                    send.await;
+                }
+            }
+            drain(&rank).await;
+        });
+    }
+}
+
+#[test]
+fn a_halo_in_which_all_send_before_they_receive_works_in_a_big_job() {
+    // More than the credit that a peer starts with, and less than it can get.
+    const LEN: usize = 1500;
+    for seed in 0..3 {
+        big_job(seed, 2000).run(async |rank| {
+            let (world, me) = (rank.world(), rank.world().rank());
+            let neighbours = [1, 16, world.size() - 16, world.size() - 1].map(|step| (me + step) % world.size());
+            for to in neighbours {
+                let mut memory = Memory::holding(&[me as u8; LEN], false);
+                memory.send(world, to, 0, Mode::Standard).await;
+            }
+            for from in neighbours {
+                let mut memory = Memory::with_room(LEN, true);
+                memory.receive(world, Peer::Rank(from), None).await;
+                assert!(memory.bytes == memory.image_of(&[from as u8; LEN]));
             }
             drain(&rank).await;
         });

@@ -4,6 +4,7 @@ mod cancel;
 mod communicators;
 mod deaths;
 mod flow;
+mod simulator;
 mod topologies;
 mod traffic;
 
@@ -12,7 +13,7 @@ use std::pin::pin;
 use std::task::Poll;
 
 use fastrand::Rng;
-use tutti_core::sim::census;
+use tutti_core::sim::{Simulation, census, near_threshold, pause};
 use tutti_core::{Buffer, Comm, Mode, Peer, Rank, Request};
 use tutti_datatype::{Basic, Datatype};
 
@@ -64,11 +65,20 @@ impl Memory {
     }
 }
 
+/// The smallest job in which credit is given on demand, and a peer can get `share` bytes of it.
+fn big_job(seed: u64, share: usize) -> Simulation {
+    const RANKS: u32 = 257;
+    let mut simulation = Simulation::new(seed, RANKS);
+    simulation.nodes = (0..RANKS).map(|rank| (rank + 13) / 16).collect();
+    (simulation.settings.eager_limit, simulation.settings.unexpected_limit) = (64 << 10, 256 * share);
+    simulation
+}
+
 /// A length near one of the limits of slots, blocks, eager messages and chunks.
 fn some_length(rng: &mut Rng) -> usize {
     match rng.u8(..40) {
         0 => rng.usize(..150_000),
-        1..5 => [4096, 16 << 10, 64 << 10][rng.usize(..3)] + rng.usize(..3) - 1,
+        1..5 => near_threshold(rng, 256 << 10),
         5..15 => [1, 32, 100, 512][rng.usize(..4)] + rng.usize(..3) - 1,
         _ => rng.usize(..300),
     }
@@ -82,12 +92,6 @@ fn some_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
 
 async fn until(mut is_ready: impl FnMut() -> bool) {
     poll_fn(|_| if is_ready() { Poll::Ready(()) } else { Poll::Pending }).await
-}
-
-/// Lets the other ranks run for some of this rank's turns.
-async fn pause(turns: usize) {
-    let mut left = 0..turns;
-    until(|| left.next().is_none()).await
 }
 
 async fn join<A, B>(first: impl Future<Output = A>, second: impl Future<Output = B>) -> (A, B) {

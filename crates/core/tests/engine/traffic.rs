@@ -1,10 +1,10 @@
 //! Random messages and random receives, against the standard's rule of matching.
 
 use fastrand::Rng;
-use tutti_core::sim::Simulation;
+use tutti_core::sim::{Simulation, near_threshold};
 use tutti_core::{Class, Comm, Mode, Peer, Rank, Request, Status};
 
-use crate::{Memory, drain, join, pause, some_bytes, some_length, until};
+use crate::{Memory, big_job, drain, join, pause, some_bytes, some_length, until};
 
 struct Message {
     from: u32,
@@ -111,16 +111,23 @@ async fn receive_all(comm: &Comm, mut due: Vec<&Message>, mut rng: Rng) {
 
 #[test]
 fn every_message_meets_the_right_receive_and_arrives_whole() {
-    for seed in 0..400 {
+    for seed in 0..420 {
         let mut rng = Rng::with_seed(seed);
-        let (ranks, tags) = (rng.u32(1..6), rng.i32(1..20));
+        let ranks = if seed < 400 { rng.u32(1..6) } else { near_threshold(&mut rng, 128) as u32 + rng.u32(..2) };
+        let tags = rng.i32(1..20);
         let message = |_| {
             let len = some_length(&mut rng);
             let bytes = some_bytes(&mut rng, len);
             Message { from: rng.u32(..ranks), to: rng.u32(..ranks), tag: rng.i32(0..tags), bytes }
         };
         let messages: Vec<_> = (0..150).map(message).collect();
-        Simulation::new(seed, ranks).run(async |rank: Rank| {
+        // In a big job only the first ranks talk.
+        let simulation = if seed % 16 == 1 && seed < 400 {
+            big_job(seed, rng.usize(200..20_000))
+        } else {
+            Simulation::new(seed, ranks)
+        };
+        simulation.run(async |rank: Rank| {
             let (world, me) = (rank.world(), rank.world().rank());
             let mut rng = Rng::with_seed(seed << 8 | u64::from(me));
             rank.send_buffer().attach(0, None).unwrap();

@@ -1,5 +1,7 @@
 //! The loops that apply a rule to arrays. All have the contract of [`Kernel`](super::Kernel).
 
+use multiversion::multiversion;
+
 use super::rule::Rule;
 
 /// Applies the rule to groups of `LANES` elements, and gives the bytes done. A group is read whole before
@@ -30,21 +32,9 @@ unsafe fn groups<T: Copy, R: Rule<T>, const LANES: usize>(
     count * size_of::<[T; LANES]>()
 }
 
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
-unsafe fn groups_avx2<T: Copy, R: Rule<T>, const LANES: usize>(
-    a: *const u8,
-    b: *const u8,
-    out: *mut u8,
-    bytes: usize,
-) -> usize {
-    // SAFETY: the same contract.
-    unsafe { groups::<T, R, LANES>(a, b, out, bytes) }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512bw,avx512dq")]
-unsafe fn groups_avx512<T: Copy, R: Rule<T>, const LANES: usize>(
+/// The same, with the widest vectors that the processor runs at full speed.
+#[multiversion(targets("x86_64+avx512bw+avx512dq", "x86_64+avx2"))]
+unsafe fn wide_groups<T: Copy, R: Rule<T>, const LANES: usize>(
     a: *const u8,
     b: *const u8,
     out: *mut u8,
@@ -60,24 +50,15 @@ pub unsafe fn scalar<T: Copy, R: Rule<T>>(a: *const u8, b: *const u8, out: *mut 
     unsafe { groups::<T, R, 1>(a, b, out, bytes) };
 }
 
-/// Uses the widest vectors that the processor has. `LANES` elements fill a cache line.
+/// Uses vectors. `LANES` elements fill a cache line.
 pub unsafe fn vector<T: Copy, R: Rule<T>, const LANES: usize>(a: *const u8, b: *const u8, out: *mut u8, bytes: usize) {
-    // SAFETY: each instruction set is used only where it is found, and the tail is what the groups left.
+    // SAFETY: the same contract, and the tail is what the groups left.
     unsafe {
         if bytes == size_of::<T>() {
             groups::<T, R, 1>(a, b, out, size_of::<T>());
             return;
         }
-        let done = match () {
-            () if bytes < size_of::<[T; LANES]>() => 0,
-            #[cfg(target_arch = "x86_64")]
-            () if is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512dq") => {
-                groups_avx512::<T, R, LANES>(a, b, out, bytes)
-            }
-            #[cfg(target_arch = "x86_64")]
-            () if is_x86_feature_detected!("avx2") => groups_avx2::<T, R, LANES>(a, b, out, bytes),
-            () => groups::<T, R, LANES>(a, b, out, bytes),
-        };
+        let done = if bytes < size_of::<[T; LANES]>() { 0 } else { wide_groups::<T, R, LANES>(a, b, out, bytes) };
         scalar::<T, R>(a.add(done), b.add(done), out.add(done), bytes - done);
     }
 }
@@ -96,6 +77,17 @@ mod tests {
     use super::super::number::Complex;
     use super::super::rule::{Land, Max, Prod, Sum};
     use super::*;
+
+    #[target_feature(enable = "avx2")]
+    unsafe fn groups_avx2<T: Copy, R: Rule<T>, const LANES: usize>(
+        a: *const u8,
+        b: *const u8,
+        out: *mut u8,
+        bytes: usize,
+    ) -> usize {
+        // SAFETY: the same contract.
+        unsafe { groups::<T, R, LANES>(a, b, out, bytes) }
+    }
 
     /// The public kernels reach only the widest loop that the processor has.
     fn check<T: Copy, R: Rule<T>, const LANES: usize>() {

@@ -5,13 +5,14 @@ mod model;
 use fastrand::Rng;
 use model::{Map, Model};
 use proptest::prelude::*;
-use tutti_datatype::{Basic, Datatype};
+use tutti_datatype::{Basic, Datatype, StructBounds};
 
 /// A type, a count of it, and the displacement of each packed byte of that many.
 fn draw(seed: u64) -> (Rng, Model, usize, Vec<isize>) {
     let mut rng = Rng::with_seed(seed);
     let depth = rng.u32(0..5);
-    let model = model::random(&mut rng, depth);
+    let rule = if rng.bool() { StructBounds::Standard } else { StructBounds::Mpich };
+    let model = model::random(&mut rng, rule, depth);
     let count = rng.usize(1..if model.datatype.size() < 100 { 200 } else { 4 });
     let bytes = model.map.bytes(count);
     (rng, model, count, bytes)

@@ -1,7 +1,7 @@
 //! Random datatypes, each with its type map written out entry by entry.
 
 use fastrand::Rng;
-use tutti_datatype::{Basic, Datatype, Distribution, Order};
+use tutti_datatype::{Basic, Constructor, Datatype, Distribution, Order, StructBounds};
 
 #[derive(Clone)]
 pub struct Model {
@@ -17,6 +17,8 @@ pub struct Map {
     pub origins: Vec<Basic>,
     /// Absent when there is neither data nor resizing.
     pub bounds: Option<(isize, isize)>,
+    /// The bounds of the parts that have been resized.
+    markers: Option<(isize, isize)>,
     alignment: isize,
 }
 
@@ -39,6 +41,10 @@ impl Map {
             self.origins.dedup();
             let (low, high) = self.bounds.unwrap_or((isize::MAX, isize::MIN));
             self.bounds = Some((low.min(origin + lb), high.max(origin + ub)));
+            if old.markers.is_some() {
+                let (low, high) = self.markers.unwrap_or((isize::MAX, isize::MIN));
+                self.markers = Some((low.min(origin + lb), high.max(origin + ub)));
+            }
             self.alignment = self.alignment.max(old.alignment);
         }
     }
@@ -61,7 +67,8 @@ impl Map {
                 map.add(self, 1, cell as isize * self.extent());
             }
         }
-        Map { bounds: Some((0, total as isize * self.extent())), ..map }
+        let bounds = Some((0, total as isize * self.extent()));
+        Map { bounds, markers: bounds, ..map }
     }
 }
 
@@ -77,28 +84,29 @@ fn leaf(rng: &mut Rng) -> Model {
         8 => (ShortInt, &[(0, Short), (4, Int)], 8, 4),
         _ => (LongInt, &[(0, Long), (8, Int)], 16, 8),
     };
-    let map = Map { entries: fields.into(), origins: vec![basic], bounds: Some((0, extent)), alignment };
+    let map = Map { entries: fields.into(), origins: vec![basic], bounds: Some((0, extent)), markers: None, alignment };
     Model { datatype: basic.into(), map }
 }
 
 /// A type nested up to `depth` deep, with a few thousand entries at most.
-pub fn random(rng: &mut Rng, depth: u32) -> Model {
+pub fn random(rng: &mut Rng, rule: StructBounds, depth: u32) -> Model {
     if depth == 0 {
         return leaf(rng);
     }
-    let old = random(rng, depth - 1);
+    let old = random(rng, rule, depth - 1);
     if old.map.entries.len() > 150 || old.map.extent().abs() > 4000 {
         return old;
     }
     let count = if rng.u8(..3) == 0 { rng.usize(15..40) } else { rng.usize(..5) };
     match rng.u8(..14) {
-        0 | 1 => structure(rng, depth, old, count),
+        0 | 1 => structure(rng, rule, depth, old, count),
         2 => subarray(rng, &old),
         3 => darray(rng, &old),
         4 => {
             let (lb, extent) = (rng.isize(-9..9), rng.isize(-9..40) + old.map.extent() * rng.isize(0..2));
             let datatype = Datatype::resized(lb, extent, &old.datatype).unwrap();
-            Model { datatype, map: Map { bounds: Some((lb, lb + extent)), ..old.map } }
+            let bounds = Some((lb, lb + extent));
+            Model { datatype, map: Map { bounds, markers: bounds, ..old.map } }
         }
         _ => blocks(rng, &old, count),
     }
@@ -128,25 +136,43 @@ fn blocks(rng: &mut Rng, Model { datatype: old, map }: &Model, count: usize) -> 
     Model { datatype: datatype.unwrap(), map }
 }
 
-fn structure(rng: &mut Rng, depth: u32, shared: Model, count: usize) -> Model {
+fn uncopied(datatype: &Datatype) -> &Datatype {
+    match datatype.constructor() {
+        Some(Constructor::Dup { old } | Constructor::Contiguous { count: 1, old }) => uncopied(old),
+        Some(Constructor::Vector { count: 1, blocklength: 1, old, .. }) => uncopied(old),
+        Some(Constructor::Hvector { count: 1, blocklength: 1, old, .. }) => uncopied(old),
+        _ => datatype,
+    }
+}
+
+fn structure(rng: &mut Rng, rule: StructBounds, depth: u32, shared: Model, count: usize) -> Model {
     let (mut lengths, mut places, mut types, mut map) = (vec![], vec![], vec![], Map::default());
+    let (mut are_all_resized, mut is_one_packed) = (true, false);
     for _ in 0..count {
         let depth = if count > 5 { 0 } else { rng.u32(..depth) };
-        let field = if rng.u8(..3) == 0 { shared.clone() } else { random(rng, depth) };
+        let field = if rng.u8(..3) == 0 { shared.clone() } else { random(rng, rule, depth) };
         let at = map.bounds.map_or(0, |(_, ub)| ub) + rng.isize(0..2) * rng.isize(-30..30);
         let length = rng.i64(0..4);
         map.add(&field.map, length, at);
+        are_all_resized &= length == 0 || field.map.markers.is_some();
+        is_one_packed |= length > 0 && field.map.extent() % field.map.alignment.max(1) != 0;
         lengths.push(length);
         places.push(at);
         types.push(field.datatype);
     }
+    let is_padded = if rule == StructBounds::Standard {
+        map.bounds = map.markers.or(map.bounds);
+        map.markers.is_none()
+    } else {
+        types.iter().any(|other| uncopied(other) != uncopied(&types[0])) && !(are_all_resized && is_one_packed)
+    };
     while let Some((lb, ub)) = &mut map.bounds
-        && count > 1
+        && is_padded
         && (*ub - *lb) % map.alignment.max(1) != 0
     {
         *ub += 1;
     }
-    Model { datatype: Datatype::structure(&lengths, &places, &types).unwrap(), map }
+    Model { datatype: Datatype::structure_by(rule, &lengths, &places, &types).unwrap(), map }
 }
 
 fn array(rng: &mut Rng) -> (Vec<i64>, Order) {

@@ -76,11 +76,10 @@ impl Routine {
     fn argument(&self, dummy: &Dummy, binding: Binding) -> String {
         let is_legacy = self.c.audience == Audience::Legacy;
         let expression = match (dummy.kind.as_str(), dummy.name.as_str(), &dummy.base) {
-            (.., Base::Choice) if binding == Binding::Classic => "choice($)",
-            (.., Base::Choice) => "Descriptor::at($).start()",
-            (.., Base::Status | Base::F08Status) | ("FintStatusIn" | "FintStatusMut", ..) => "sentinel::status($)",
-            ("WeightsIn" | "WeightsOut", ..) => "sentinel::weights($)",
-            (_, "array_of_errcodes", _) => "sentinel::errcodes($)",
+            (.., Base::Choice) if binding == Binding::F08 => "Descriptor::at($).start()",
+            (.., Base::Choice | Base::Status | Base::F08Status)
+            | ("FintStatusIn" | "FintStatusMut" | "WeightsIn" | "WeightsOut", ..)
+            | (_, "array_of_errcodes", _) => "sentinel::in_c($)",
 
             ("TextOut", ..) => "TextOut::new($, $_len).place()",
             // MPICH's `mpi_f08` keeps the leading blanks of a program's arguments, and programs built for it expect that.

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::constants::{classic_declarations, parameters};
+use super::constants::{DefaultReal, classic_declarations, classic_reals, f08_reals, parameters};
 use super::dummy::{Base, Dummy};
 use super::{Binding, Routine, handle_types, routines};
 use crate::procedure::Audience;
 
 /// The source of the modules `mpi` and `mpi_f08`, and of those that they use.
-pub fn modules() -> String {
+pub fn modules(real: DefaultReal) -> String {
+    let (renamed_reals, declared_reals) = f08_reals(real);
     let routines = routines();
     let handles = handle_types().map(|name| include_str!("text/handle.f90.in").replace("@TYPE@", name));
     let holders = [("Comm", "comm", "comm"), ("Type", "type", "datatype"), ("Win", "win", "win")];
@@ -23,9 +24,10 @@ pub fn modules() -> String {
         .map(|(twin, count)| include_str!("text/counted.f90.in").replace("@TWIN@", twin).replace("@COUNT@", count));
     include_str!("text/modules.f90.in")
         .replace("@HANDLES@", &handles.collect::<String>())
-        .replace("@CLASSIC_DECLARATIONS@", &classic_declarations())
+        .replace("@CLASSIC_DECLARATIONS@", &(classic_declarations() + &classic_reals(real)))
         .replace("@CLASSIC_INTERFACES@", &interfaces(&routines, Binding::Classic))
-        .replace("@F08_CONSTANTS@", &parameters(Binding::F08))
+        .replace("@F08_CONSTANTS@", &(parameters(Binding::F08) + &declared_reals))
+        .replace("@F08_RENAMED_CONSTANTS@\n", &renamed_reals)
         .replace("@F08_CALLBACKS@", &[attributes.concat(), handlers.concat(), counted.concat()].concat())
         .replace("@F08_INTERFACES@", &interfaces(&routines, Binding::F08))
 }

@@ -9,7 +9,7 @@ mod entry;
 mod interface;
 mod symbols;
 
-pub use constants::include_file;
+pub use constants::{DefaultReal, include_file};
 pub use entry::entry_points;
 pub use interface::modules;
 pub use symbols::link_script;

@@ -37,10 +37,14 @@ pub fn link_script() -> String {
     aliases.filter(|(alias, target)| alias != target).map(|(alias, target)| format!("{alias} = {target};\n")).collect()
 }
 
-/// The symbols that compilers and their flags make of an external procedure.
+/// The symbols that gfortran's flags make of an external procedure.
+fn underscorings(name: &str) -> Vec<String> {
+    ["_", "__", ""].map(|ending| name.to_lowercase() + ending).into()
+}
+
+/// Those that other compilers make too, which can use `mpif.h`.
 fn spellings(name: &str) -> Vec<String> {
-    let lower = name.to_lowercase();
-    vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase(), lower]
+    [underscorings(name), vec![name.to_uppercase()]].concat()
 }
 
 impl Routine {
@@ -48,7 +52,8 @@ impl Routine {
         let mut aliases = Vec::new();
         for binding in [Binding::Classic, Binding::F08].into_iter().filter(|&binding| self.is_in(binding)) {
             let (name, suffix) = (self.c.name.to_lowercase(), self.suffix(binding));
-            let mut names = if binding == Binding::Classic { spellings(&name) } else { vec![self.symbol(binding)] };
+            let mut names =
+                if binding == Binding::Classic { spellings(&name) } else { underscorings(&format!("{name}{suffix}")) };
             if binding == Binding::Classic && self.has("baseptr") {
                 names.extend(spellings(&format!("{name}_cptr")));
             }
@@ -58,7 +63,7 @@ impl Routine {
             for name in names {
                 let p = if name.starts_with('M') { 'P' } else { 'p' };
                 aliases.push((format!("{p}{name}"), format!("p{target}")));
-                if binding == Binding::F08 {
+                if binding == Binding::F08 && name.ends_with('_') && !name.ends_with("__") {
                     aliases.push((format!("p{}", name.replacen('_', "r_", 1)), format!("p{target}")));
                 }
                 aliases.push((name, target.clone()));
@@ -90,7 +95,7 @@ fn support_aliases() -> Vec<(String, String)> {
         add(vec![format!("__mpi_f08_callbacks_MOD_{}", name.to_lowercase())], target);
     }
     add(external("MPI_F_sync_reg"), "sync_reg");
-    add(["mpi", "pmpi", "pmpir"].map(|start| format!("{start}_f_sync_reg_f08ts_")).into(), "sync_reg");
+    add(["mpi", "pmpi", "pmpir"].map(|start| underscorings(&format!("{start}_f_sync_reg_f08ts"))).concat(), "sync_reg");
     for name in handle_types().map(|name| name["MPI_".len()..].to_lowercase()) {
         for test in ["eq", "neq"] {
             let forms = [test.to_owned(), format!("f08_{test}_f"), format!("f_{test}_f08")];
@@ -103,6 +108,6 @@ fn support_aliases() -> Vec<(String, String)> {
         add(twins.collect(), &format!("size_is_{size}"));
     }
     add(F08_SIZEOFS.split(' ').map(|name| format!("__mpi_f08_types_MOD_mpi_sizeof_{name}")).collect(), "sizeof");
-    add(vec!["mpi_sizeof_f08ts_".into()], "sizeof");
+    add(underscorings("MPI_Sizeof_f08ts"), "sizeof");
     aliases
 }

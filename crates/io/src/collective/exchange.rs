@@ -8,8 +8,12 @@
 //!
 //! After a failure of the file the tickets still go out, so that no rank waits for ever.
 
+use std::cell::Cell;
+use std::future::poll_fn;
 use std::ops::Range;
+use std::pin::pin;
 use std::slice;
+use std::task::{Context, Waker};
 
 use bytemuck::{Pod, Zeroable};
 use futures_lite::future::zip;
@@ -20,6 +24,8 @@ use super::Buffers;
 use super::coverage::Coverage;
 use super::policy::{Duty, Plan};
 use crate::access::Access;
+use crate::disk::Disk;
+use crate::independent::Mover;
 use crate::pattern::{Pattern, hull};
 use crate::{Direction, File};
 
@@ -69,21 +75,27 @@ struct Exchange<'a> {
     access: Access<'a>,
     plan: &'a Plan,
     buffers: &'a Buffers,
+    /// Where a read of this aggregator's met the end of the file.
+    end: Cell<u64>,
 }
 
-/// Does this rank's part, and returns how many of its bytes were moved.
-pub async fn run(file: &File, access: Access<'_>, plan: &Plan, buffers: &Buffers) -> Result<usize> {
+/// Does this rank's part, and returns how many of its bytes were moved, and where it met the end of the file.
+pub async fn run(file: &File, access: Access<'_>, plan: &Plan, buffers: &Buffers) -> Result<(usize, u64)> {
     let comm = &file.team.comm;
     let _phase = comm.phase("exchange");
-    let existing = file.existing_part(&access);
+    let existing = match access.direction {
+        Direction::Read => file.on_disk_in_turn(move |mover| mover.existing_part(&access)).await,
+        Direction::Write => Ok(access.pattern),
+    };
     let pattern = existing.clone().unwrap_or(access.pattern.slice(0, 0));
-    let exchange = Exchange { file, comm, access: Access { pattern, ..access }, plan, buffers };
+    let exchange =
+        Exchange { file, comm, access: Access { pattern, ..access }, plan, buffers, end: Cell::new(u64::MAX) };
     let duty = plan.duties.iter().find(|duty| duty.aggregator == comm.rank());
-    let (served, aggregated) = zip(exchange.serve(duty), async {
-        if let Some(duty) = duty { exchange.aggregate(duty).await } else { Ok(()) }
-    })
-    .await;
-    served.and(aggregated).and(existing).map(|pattern| pattern.len)
+    let aggregating = async { if let Some(duty) = duty { exchange.aggregate(duty).await } else { Ok(()) } };
+    let mut both = pin!(zip(exchange.serve(duty), aggregating));
+    // A task that waits for two things at once must not be parked until one of them, so it hides its waker.
+    let (served, aggregated) = poll_fn(|_| both.as_mut().poll(&mut Context::from_waker(Waker::noop()))).await;
+    served.and(aggregated).and(existing).map(|pattern| (pattern.len, exchange.end.get()))
 }
 
 /// # Safety
@@ -187,12 +199,15 @@ impl Exchange<'_> {
         let mut places = [0, self.buffers.size].into_iter().cycle();
         let (mut earlier, mut outcome) = (None::<Cycle>, Ok(()));
         loop {
-            let next = self.plan.next_cycle(duty, &mut left).zip(places.next());
-            let next = next.map(|(pieces, place)| self.open(&members, pieces, place, &mut outcome));
+            let next = match self.plan.next_cycle(duty, &mut left).zip(places.next()) {
+                Some((pieces, place)) => Some(self.open(&members, pieces, place, &mut outcome).await),
+                None => None,
+            };
             if let Some(mut cycle) = std::mem::replace(&mut earlier, next) {
                 outcome = outcome.and(complete(cycle.requests.drain(..)).await);
-                if self.access.direction == Direction::Write {
-                    outcome = outcome.and_then(|()| self.on_disk(&cycle, |image| self.store(&cycle, image)));
+                if self.access.direction == Direction::Write && outcome.is_ok() {
+                    let (pieces, start) = (&cycle.pieces, cycle.span.start);
+                    outcome = self.on_disk(&cycle, |disk, image| store(disk, pieces, start, image)).await;
                 }
             }
             if earlier.is_none() {
@@ -206,13 +221,24 @@ impl Exchange<'_> {
     }
 
     /// Starts a cycle in the buffer at `place`: reads the window if this is a read, and sends the tickets.
-    fn open<'p>(&self, members: &[u32], pieces: Vec<Pattern<'p>>, place: usize, outcome: &mut Result<()>) -> Cycle<'p> {
+    async fn open<'p>(
+        &self,
+        members: &[u32],
+        pieces: Vec<Pattern<'p>>,
+        place: usize,
+        outcome: &mut Result<()>,
+    ) -> Cycle<'p> {
         let span = hull(pieces.iter().map(|piece| piece.span())).expect("a cycle has bytes");
         let (image, offset, direction) = (self.image(place), span.start, self.access.direction);
         let tickets = pieces.iter().map(|&Pattern { start, len, .. }| Ticket { start, len, offset, place }).collect();
         let mut cycle = Cycle { pieces, span, place, tickets, requests: Vec::new() };
         if direction == Direction::Read && outcome.is_ok() {
-            *outcome = self.on_disk(&cycle, |image| self.file.disk.read_padded(offset, image));
+            match self.on_disk(&cycle, |disk, image| disk.read_padded(offset, image)).await {
+                Ok(len) if offset + (len as u64) < cycle.span.end => {
+                    self.end.update(|end| end.min(offset + len as u64))
+                }
+                read => *outcome = read.map(drop),
+            }
         }
         let mut own = None;
         for ((&member, &piece), ticket) in members.iter().zip(&cycle.pieces).zip(&cycle.tickets) {
@@ -239,20 +265,27 @@ impl Exchange<'_> {
     }
 
     /// Runs `work` on the image of a cycle that has no ticket out.
-    fn on_disk(&self, cycle: &Cycle, work: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
-        let (file, direction, len) = (self.file, self.access.direction, (cycle.span.end - cycle.span.start) as usize);
+    async fn on_disk<T: Send>(
+        &self,
+        cycle: &Cycle<'_>,
+        work: impl FnOnce(&Disk, &mut [u8]) -> Result<T> + Send,
+    ) -> Result<T> {
+        let (span, direction) = (cycle.span.clone(), self.access.direction);
+        let len = (span.end - span.start) as usize;
         assert!(len <= self.buffers.size, "a cycle fits its buffer");
         // SAFETY: the buffer has these bytes, and other ranks use it only while they hold a ticket.
         let image = unsafe { slice::from_raw_parts_mut(self.image(cycle.place), len) };
-        file.on_disk(direction, || file.guard(cycle.span.clone(), direction).and_then(|_lock| work(image)))
+        let guarded = |mover: &Mover| mover.guard(span, direction).and_then(|_lock| work(mover.disk, image));
+        self.file.metered(direction, guarded).await
     }
+}
 
-    /// Writes the bytes that the members gave, and no others.
-    fn store(&self, cycle: &Cycle, image: &[u8]) -> Result<()> {
-        let (mut coverage, start) = (Coverage::new(image.len()), cycle.span.start);
-        for piece in &cycle.pieces {
-            piece.runs().for_each(|(offset, len)| coverage.add((offset - start) as usize, len));
-        }
-        coverage.runs().try_for_each(|run| self.file.disk.write(start + run.start as u64, &image[run]))
+/// Writes the bytes that the members gave, and no others, from an image that has the file's byte `start` first.
+fn store(disk: &Disk, pieces: &[Pattern], start: u64, image: &[u8]) -> Result<()> {
+    disk.check_limit("write to", start + image.len() as u64)?;
+    let mut coverage = Coverage::new(image.len());
+    for piece in pieces {
+        piece.runs().for_each(|(offset, len)| coverage.add((offset - start) as usize, len));
     }
+    coverage.runs().try_for_each(|run| disk.write(start + run.start as u64, &image[run]))
 }

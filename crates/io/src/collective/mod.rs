@@ -1,12 +1,14 @@
 //! Collective reads and writes.
 //!
-//! The ranks swap [`Card`]s, from which each works out the same [`policy`]. Unless that leaves every rank to itself,
+//! The first rank of each host collects every rank's [`Card`], and gives its host a [`Summary`] of them, from which each
+//! rank works out the same [`policy`]. Unless that leaves every rank to itself,
 //! the one two-phase engine in [`exchange`] carries it out. A last agreement tells every rank of any failure.
 
 mod coverage;
 mod exchange;
 mod policy;
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
@@ -16,7 +18,10 @@ use tutti_core::tool::now;
 use tutti_core::{NodeMemory, Result};
 
 use crate::access::Access;
+use crate::disk::System;
 use crate::hints::Switch;
+use crate::independent::{Mover, would_map};
+use crate::pattern::hull;
 use crate::team::outline;
 use crate::{Direction, File};
 
@@ -39,6 +44,42 @@ struct Card {
     is_fast: u32,
 }
 
+/// What all ranks need to know of the cards.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Summary {
+    /// From the first byte of any rank to the last.
+    first: u64,
+    end: u64,
+    len: u64,
+    has_loner: u16,
+    are_all_fast: u16,
+    /// Whether the spans of some two ranks overlap.
+    interleave: u32,
+}
+
+impl Summary {
+    fn of(cards: &[Card]) -> Self {
+        let mut spans = Vec::from_iter(cards.iter().map(Card::span).filter(|span| !span.is_empty()));
+        spans.sort_unstable_by_key(|span| span.start);
+        let Range { start: first, end } = hull(spans.iter().cloned()).unwrap_or(0..0);
+        Self {
+            first,
+            end,
+            len: cards.iter().fold(0, |len, card| len.saturating_add(card.len)),
+            has_loner: cards.iter().any(|card| card.is_loner != 0).into(),
+            are_all_fast: cards.iter().all(|card| card.is_fast != 0).into(),
+            interleave: spans.windows(2).any(|pair| pair[1].start < pair[0].end).into(),
+        }
+    }
+}
+
+impl Card {
+    fn span(&self) -> Range<u64> {
+        self.first..self.end
+    }
+}
+
 /// Two buffers for each aggregator, which the ranks of its node share. They are kept for the next call.
 pub struct Buffers {
     memory: NodeMemory,
@@ -56,10 +97,10 @@ impl File {
         moved
     }
 
-    /// Adds the time that `work` takes to the phase of reading, or of writing.
-    fn on_disk<T>(&self, direction: Direction, work: impl FnOnce() -> T) -> T {
+    /// Runs `work` on the disk, and adds the time that it takes to the phase of reading, or of writing.
+    async fn metered<T: Send>(&self, direction: Direction, work: impl FnOnce(&Mover) -> Result<T> + Send) -> Result<T> {
         let _phase = self.team.comm.phase(if direction == Direction::Read { "read" } else { "write" });
-        let (meters, start, output) = (self.team.comm.meters(), now(), work());
+        let (meters, start, output) = (self.team.comm.meters(), now(), self.on_disk_in_turn(work).await);
         let phase = if direction == Direction::Read { &meters.file_read_time } else { &meters.file_write_time };
         phase.add(now() - start);
         output
@@ -67,47 +108,65 @@ impl File {
 
     async fn plan_and_move(&self, access: Result<Access<'_>>) -> Result<usize> {
         let phase = self.team.comm.phase("plan");
-        let card = outline(&access, |access| self.card(access));
-        let cards = self.team.gather(card).await?;
-        let access = access?;
-        let plan = Plan::new(self.policy(&cards, access.direction), &cards, &self.hints.get(), &self.team.comm);
-        if let Some(Plan { whole, .. }) = &plan
-            && access.direction == Direction::Write
-            && self.team.is_first()
-            && cards.iter().map(|card| card.len).sum::<u64>() >= whole.end - whole.start
-        {
-            self.disk.allocate(whole.clone());
+        let card = access.clone().and_then(|access| self.card(&access));
+        let (summary, mut cards) = self.team.digest(card.clone(), Summary::of).await?;
+        let (access, card, hints) = (access?, card?, self.hints.get());
+        let policy = self.policy(&summary, access.direction);
+        if policy.needs_all_cards(&hints, &self.team) {
+            cards = Some(self.team.gather(Ok(card)).await?);
         }
+        let plan = Plan::new(policy, summary.first..summary.end, card, cards, &hints, &self.team);
         let buffers = match &plan {
-            Some(plan) => self.buffers_for(plan).await,
+            Some(plan) => {
+                if access.direction == Direction::Write && self.team.is_first() {
+                    self.allocate(&summary).await;
+                }
+                self.buffers_for(plan).await
+            }
             None => None,
         };
         drop(phase);
         let moved = match plan.zip(buffers) {
             Some((plan, buffers)) => exchange::run(self, access, &plan, &buffers).await,
-            None => self.on_disk(access.direction, || self.move_alone(access)),
+            None => self.metered(access.direction, move |mover| Ok((mover.move_alone(access)?, u64::MAX))).await,
         };
         let _phase = self.team.comm.phase("agree");
-        self.team.agree(moved).await
+        // If the file was truncated during a read, only an aggregator may have found its new end.
+        let end = self.team.bounds(outline(&moved, |&(_, end)| end)).await?.0;
+        Ok(access.pattern.slice(0, moved?.0).count_before(end))
     }
 
-    fn card(&self, access: &Access) -> Card {
+    /// Gives blocks to the whole range of a write, if the ranks' bytes add up to just that and so leave no hole.
+    async fn allocate(&self, summary: &Summary) {
+        let (whole, len) = (summary.first..summary.end, summary.len);
+        if whole.end - whole.start == len && self.disk().is_ok_and(|disk| disk.allocates(len)) {
+            let allocate = |mover: &Mover| {
+                mover.disk.allocate(whole);
+                Ok(())
+            };
+            // A failure shows again in the write.
+            let _ = self.on_disk_in_turn(allocate).await;
+        }
+    }
+
+    fn card(&self, access: &Access) -> Result<Card> {
         // Aggregators would tear an atomic access apart.
         if !access.ascends || self.is_atomic.get() {
-            return Card { is_loner: 1, ..Card::zeroed() };
+            return Ok(Card { is_loner: 1, ..Card::zeroed() });
         }
         let (pattern, span, runs) = (access.pattern, access.pattern.span(), access.pattern.run_count());
         let may_map = access.direction == Direction::Read || runs > pattern.len / TINY_RUN;
-        let is_fast = runs <= 1 + pattern.len / LONG_RUN || may_map && self.would_map(pattern, access.direction);
-        let is_fast = (is_fast && self.disk.can_map()).into();
-        Card { first: span.start, end: span.end, len: pattern.len as u64, is_loner: 0, is_fast }
+        let disk = self.disk()?;
+        let maps = may_map && would_map(&disk, &self.hints.get(), pattern, access.direction);
+        let is_fast = (maps || runs <= 1 + pattern.len / LONG_RUN && disk.system == System::Local).into();
+        Ok(Card { first: span.start, end: span.end, len: pattern.len as u64, is_loner: 0, is_fast })
     }
 
-    fn policy(&self, cards: &[Card], direction: Direction) -> Policy {
+    fn policy(&self, summary: &Summary, direction: Direction) -> Policy {
         let hints = self.hints.get();
-        let is_needless = || self.team.nodes == 1 && cards.iter().all(|card| card.is_fast != 0) || !interleave(cards);
+        let is_needless = || self.team.node_count == 1 && summary.are_all_fast != 0 || summary.interleave == 0;
         match (hints.policy, hints.of(direction).aggregate) {
-            _ if cards.iter().any(|card| card.is_loner != 0) => Policy::Individual,
+            _ if summary.has_loner != 0 => Policy::Individual,
             (_, Switch::Disable) => Policy::Individual,
             (Some(policy), _) => policy,
             (None, Switch::Automatic) if is_needless() => Policy::Individual,
@@ -130,11 +189,4 @@ impl File {
         self.buffers.replace(buffers.clone());
         buffers
     }
-}
-
-/// Whether the spans of some two ranks overlap.
-fn interleave(cards: &[Card]) -> bool {
-    let mut spans: Vec<_> = cards.iter().map(|card| (card.first, card.end)).filter(|span| span.0 < span.1).collect();
-    spans.sort_unstable();
-    spans.windows(2).any(|pair| pair[1].0 < pair[0].1)
 }

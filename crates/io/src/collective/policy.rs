@@ -1,6 +1,5 @@
 //! The ways of dividing a collective access among aggregators.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use tutti_core::Comm;
@@ -8,7 +7,8 @@ use tutti_core::Comm;
 use super::Card;
 use crate::disk::Striping;
 use crate::hints::Hints;
-use crate::pattern::{Pattern, hull};
+use crate::pattern::Pattern;
+use crate::team::Team;
 
 /// Domains that no striping aligns start at a page, so that two aggregators never write the same one.
 const PAGE: u64 = 4096;
@@ -26,6 +26,17 @@ pub enum Policy {
     Static,
     /// Each rank moves its own bytes.
     Individual,
+}
+
+impl Policy {
+    /// Whether ranks other than the first of each host need the cards: to form groups, or as further aggregators.
+    pub fn needs_all_cards(self, hints: &Hints, team: &Team) -> bool {
+        match self {
+            Self::Individual => false,
+            Self::TwoPhase | Self::DynamicGen2 => hints.aggregators > team.node_count as u64,
+            Self::Dynamic | Self::Static => true,
+        }
+    }
 }
 
 /// Every `period` bytes from `start` on, the file has `width` that are an aggregator's.
@@ -80,17 +91,25 @@ pub struct Plan {
     pub duties: Vec<Duty>,
     /// The most of the file that an aggregator holds in one cycle.
     pub window: u64,
-    /// From the first byte of any rank to the last.
-    pub whole: Range<u64>,
     has_equal_shares: bool,
+    /// This rank and its span.
+    own: (u32, Range<u64>),
+    /// Those of all the ranks. An aggregator has them.
     spans: Vec<Range<u64>>,
 }
 
 impl Plan {
-    /// Gives nothing if there is nothing to aggregate.
-    pub(super) fn new(policy: Policy, cards: &[Card], hints: &Hints, comm: &Comm) -> Option<Self> {
-        let spans: Vec<_> = cards.iter().map(|card| card.first..card.end).collect();
-        let whole = hull(spans.iter().cloned())?;
+    /// Gives nothing if there is nothing to aggregate. `whole` goes from the first byte of any rank to the last.
+    pub(super) fn new(
+        policy: Policy,
+        whole: Range<u64>,
+        own: Card,
+        cards: Option<Vec<Card>>,
+        hints: &Hints,
+        team: &Team,
+    ) -> Option<Self> {
+        let whole = Some(whole).filter(|whole| !whole.is_empty())?;
+        let (own, spans) = ((team.comm.rank(), own.span()), Vec::from_iter(cards.iter().flatten().map(Card::span)));
         let (count, Striping { unit, factor }) = (hints.aggregators, hints.striping);
         let duties = match policy {
             Policy::Individual => return None,
@@ -98,24 +117,24 @@ impl Plan {
                 let unit = if unit > 0 { unit } else { PAGE.min(hints.buffer_size) };
                 let start = whole.start - whole.start % unit;
                 let width = (whole.end - start).div_ceil(count).next_multiple_of(unit);
-                by_domain(comm, count, |index| Domain::once(start.saturating_add(index * width), width))
+                by_domain(team, count, |index| Domain::once(start.saturating_add(index * width), width))
             }
             Policy::DynamicGen2 => {
                 // With a multiple of the servers, each aggregator talks to one. With a divisor, none shares a server.
                 let suits = |&count: &u64| count.is_multiple_of(factor) || factor.is_multiple_of(count);
                 let count = (1..=count).rfind(suits).unwrap_or(1);
                 let width = if unit > 0 { unit } else { hints.buffer_size };
-                by_domain(comm, count, |index| Domain { start: index * width, width, period: count * width })
+                by_domain(team, count, |index| Domain { start: index * width, width, period: count * width })
             }
-            Policy::Dynamic | Policy::Static => by_group(comm, count as usize, &spans),
+            Policy::Dynamic | Policy::Static => by_group(&team.comm, count as usize, &spans),
         };
         let window = hints.buffer_size.min((whole.end - whole.start).next_power_of_two());
-        Some(Self { duties, window, whole, has_equal_shares: policy == Policy::Static, spans })
+        Some(Self { duties, window, has_equal_shares: policy == Policy::Static, own, spans })
     }
 
-    /// Whether `rank` may have bytes for `duty`.
+    /// Whether `rank` may have bytes for `duty`. Only an aggregator asks about other ranks.
     pub fn involves(&self, duty: &Duty, rank: u32) -> bool {
-        let span = &self.spans[rank as usize];
+        let span = if rank == self.own.0 { &self.own.1 } else { &self.spans[rank as usize] };
         duty.domain.stretch_from(span.start).start < span.end
             && duty.group.as_ref().is_none_or(|group| group.binary_search(&rank).is_ok())
     }
@@ -143,16 +162,10 @@ impl Plan {
     }
 }
 
-/// Duties over all ranks. The aggregators are the first rank of each node, then the second, and so on.
-fn by_domain(comm: &Comm, count: u64, domain: impl Fn(u64) -> Domain) -> Vec<Duty> {
-    let mut met = HashMap::<u32, u32>::new();
-    let mut seniority = |rank| *met.entry(comm.node_of(rank)).and_modify(|earlier| *earlier += 1).or_default();
-    let mut ranks: Vec<_> = (0..comm.size()).map(|rank| (seniority(rank), rank)).collect();
-    ranks.sort_unstable();
-    (0..count)
-        .zip(ranks)
-        .map(|(index, (_, aggregator))| Duty { aggregator, group: None, domain: domain(index) })
-        .collect()
+/// Duties over all ranks.
+fn by_domain(team: &Team, count: u64, domain: impl Fn(u64) -> Domain) -> Vec<Duty> {
+    let duty = |(index, aggregator)| Duty { aggregator, group: None, domain: domain(index) };
+    (0..).zip(team.aggregators(count as usize)).map(duty).collect()
 }
 
 /// Duties over groups of ranks whose data is adjacent: whole rows of a grid, or else ranks that start near each other.

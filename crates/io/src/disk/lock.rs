@@ -1,13 +1,41 @@
 //! Byte-range locks. They belong to the open file description, so closing another descriptor does not drop them.
+//!
+//! The kernel sees the threads that share a descriptor as one owner, so they first take turns among themselves.
 
 use std::ops::Range;
 use std::os::fd::AsRawFd;
+use std::sync::{Condvar, Mutex, MutexGuard};
 
 use rustix::io::retry_on_intr;
 use tutti_core::Result;
 
-use super::{Disk, os_result};
+use super::{Disk, System, cache, os_result};
 use crate::Direction;
+
+/// The ranges that this rank's threads have locked or are locking. None overlaps another.
+#[derive(Default)]
+pub struct Locks {
+    held: Mutex<Vec<Range<u64>>>,
+    released: Condvar,
+}
+
+const SOUND: &str = "no thread panics while it changes the ranges";
+
+impl Locks {
+    fn held(&self) -> MutexGuard<'_, Vec<Range<u64>>> {
+        self.held.lock().expect(SOUND)
+    }
+
+    fn take(&self, range: &Range<u64>) {
+        let overlaps = |held: &Range<u64>| held.start < range.end && range.start < held.end;
+        self.released.wait_while(self.held(), |held| held.iter().any(overlaps)).expect(SOUND).push(range.clone());
+    }
+
+    fn release(&self, range: &Range<u64>) {
+        self.held().retain(|held| held != range);
+        self.released.notify_all();
+    }
+}
 
 /// It is never held across an await, so a rank that waits for one waits only for a system call of another's.
 #[must_use]
@@ -17,15 +45,16 @@ pub struct Lock<'a> {
 }
 
 impl Disk {
-    /// Gives nothing while another lock is held, which must cover `range`.
-    pub fn lock(&self, range: Range<u64>, direction: Direction) -> Result<Option<Lock<'_>>> {
-        if self.is_locked.get() || range.is_empty() {
-            return Ok(None);
-        }
+    /// `range` is not empty, and the calling thread holds no other lock.
+    pub fn lock(&self, range: Range<u64>, direction: Direction) -> Result<Lock<'_>> {
+        self.locks.take(&range);
+        let lock = Lock { disk: self, range };
         let kind = if direction == Direction::Read { libc::F_RDLCK } else { libc::F_WRLCK };
-        self.check("lock", self.set_lock(&range, kind))?;
-        self.is_locked.set(true);
-        Ok(Some(Lock { disk: self, range }))
+        self.check("lock", self.set_lock(&lock.range, kind))?;
+        if self.system == System::Nfs {
+            cache::refresh_delegated(&self.file);
+        }
+        Ok(lock)
     }
 
     fn set_lock(&self, range: &Range<u64>, kind: libc::c_int) -> rustix::io::Result<()> {
@@ -40,6 +69,6 @@ impl Drop for Lock<'_> {
     fn drop(&mut self) {
         // If this fails, the lock goes when the file is closed.
         let _ = self.disk.set_lock(&self.range, libc::F_UNLCK);
-        self.disk.is_locked.set(false);
+        self.disk.locks.release(&self.range);
     }
 }

@@ -2,11 +2,10 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::path::{self, Path};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Striping, System};
+use super::Striping;
 
 pub const SUPER_MAGIC: rustix::fs::FsWord = 0x0bd0_0bd0;
 /// `O_LOV_DELAY_CREATE`: the new file has no layout until it is given one.
@@ -14,7 +13,7 @@ pub const DELAY_LAYOUT: i32 = 0o100_000_000 | libc::O_NOCTTY | libc::O_ASYNC;
 
 const SET_STRIPE: libc::Ioctl = libc::_IOW::<libc::c_long>(b'f' as u32, 154);
 const GET_STRIPE: libc::Ioctl = libc::_IOW::<libc::c_long>(b'f' as u32, 155);
-/// The plain layouts, without and with a pool. A composite one has no single stripe size.
+/// The plain layouts, without and with a pool. A composite one answers as the last of its parts.
 const PLAIN: [u32; 2] = [0x0bd1_0bd0, 0x0bd3_0bd0];
 const MOST_STRIPES: u16 = 2000;
 
@@ -28,12 +27,6 @@ struct Layout {
     stripe_size: u32,
     stripe_count: u16,
     first_server: u16,
-}
-
-/// Whether a new file at `path` would be on Lustre.
-pub fn would_hold(path: &Path) -> bool {
-    let folder = path::absolute(path).ok().and_then(|path| Some(path.parent()?.to_owned()));
-    folder.is_some_and(|folder| System::of(rustix::fs::statfs(folder)) == System::Lustre)
 }
 
 /// It is a hint, so a refusal is no error: a file that exists keeps its layout.
@@ -50,9 +43,9 @@ pub fn set_striping(file: &File, wanted: Striping) {
 
 pub fn striping(file: &File) -> Option<Striping> {
     let layout = control(file, GET_STRIPE, Layout { magic: PLAIN[0], stripe_count: MOST_STRIPES, ..Layout::zeroed() })?;
-    PLAIN
-        .contains(&layout.magic)
-        .then(|| Striping { unit: layout.stripe_size.into(), factor: layout.stripe_count.into() })
+    // A larger count stands for "all servers", however many they are.
+    let factor = if layout.stripe_count <= MOST_STRIPES { layout.stripe_count.into() } else { 0 };
+    PLAIN.contains(&layout.magic).then(|| Striping { unit: layout.stripe_size.into(), factor })
 }
 
 fn control(file: &File, request: libc::Ioctl, layout: Layout) -> Option<Layout> {

@@ -1,30 +1,36 @@
 //! One rank's descriptor of a file, and the system calls on it.
+//!
+//! Any of them may take long, so they are made outside the gate, and several threads may be in them at once. Those that
+//! open, read, write, resize, sync and close go through libc, where profilers look for them.
 
+mod cache;
 mod lock;
 mod lustre;
 mod mapped;
+mod name;
+mod sigbus;
 
-use std::cell::Cell;
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::fd::IntoRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{self, Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
 pub use lock::Lock;
 pub use mapped::HUGE_PAGE;
-use rustix::fs::{FallocateFlags, StatFs};
+pub use name::{delete, remove, without_prefix};
+use rustix::fs::FsWord;
 use rustix::io::{Errno, retry_on_intr};
+pub use sigbus::Catcher;
 use tutti_core::{Class, Error, Result};
 
-use crate::Mode;
+use crate::Direction;
 
-/// What other libraries let a name start with, to choose a driver. The kernel tells us the file system.
-const PREFIXES: [&str; 11] =
-    ["ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:", "pvfs2:", "beegfs:", "daos:", "ime:", "quobyte:"];
-
+/// A gap of this many bytes between the runs of a write gets no blocks.
+pub const HOLE: u64 = 32 << 10;
+/// A disk with less to spare gives blocks only to the bytes that are written.
+const SPARE_BYTES: u64 = 64 << 20;
 /// Fewer bytes than this are not worth the call that gives them their blocks.
 const BULK_BYTES: u64 = 256 << 10;
 
@@ -46,30 +52,34 @@ pub enum System {
 }
 
 impl System {
-    fn of(facts: rustix::io::Result<StatFs>) -> Self {
-        match facts.map(|facts| facts.f_type) {
-            Ok(libc::EXT4_SUPER_MAGIC | libc::XFS_SUPER_MAGIC | libc::TMPFS_MAGIC) => Self::Local,
-            Ok(libc::NFS_SUPER_MAGIC) => Self::Nfs,
-            Ok(lustre::SUPER_MAGIC) => Self::Lustre,
+    fn of(magic: Option<FsWord>) -> Self {
+        match magic {
+            Some(libc::EXT4_SUPER_MAGIC | libc::XFS_SUPER_MAGIC | libc::TMPFS_MAGIC) => Self::Local,
+            Some(libc::NFS_SUPER_MAGIC) => Self::Nfs,
+            Some(lustre::SUPER_MAGIC) => Self::Lustre,
             _ => Self::Other,
         }
+    }
+
+    /// Where a new file at `path` would be.
+    fn of_new_file(path: &Path) -> Self {
+        Self::of(path::absolute(path).ok().and_then(|path| Some(rustix::fs::statfs(path.parent()?).ok()?.f_type)))
     }
 }
 
 pub struct Disk {
     file: fs::File,
     /// As the user gave it.
-    pub name: PathBuf,
+    name: PathBuf,
     pub system: System,
     pub is_readable: bool,
-    is_locked: Cell<bool>,
-}
-
-pub fn without_prefix(name: &Path) -> &Path {
-    let bytes = name.as_os_str().as_bytes();
-    let has =
-        |prefix: &&&str| bytes.get(..prefix.len()).is_some_and(|head| head.eq_ignore_ascii_case(prefix.as_bytes()));
-    Path::new(OsStr::from_bytes(&bytes[PREFIXES.iter().find(has).map_or(0, |prefix| prefix.len())..]))
+    pub can_map: bool,
+    is_regular: bool,
+    /// Whether `ulimit -f` set no limit when it was last read.
+    was_unlimited: AtomicBool,
+    /// Whether it is on tmpfs.
+    is_in_memory: bool,
+    locks: lock::Locks,
 }
 
 #[cold]
@@ -88,80 +98,93 @@ fn failure(action: &str, name: &Path, cause: io::Error) -> Error {
     Error::new(class, format_args!("cannot {action} '{}': {cause}", name.display()))
 }
 
-/// `MPI_File_delete`.
-pub fn delete(name: &Path) -> Result<()> {
-    fs::remove_file(without_prefix(name)).map_err(|cause| failure("delete", name, cause))
-}
-
 impl Disk {
-    /// A file that this creates on Lustre gets the `wanted` striping.
-    pub fn open(name: &Path, mode: Mode, wanted: Striping) -> Result<Self> {
-        let (path, creates) = (without_prefix(name), mode.contains(Mode::CREATE));
-        let sets_layout = creates && wanted.unit + wanted.factor > 0 && lustre::would_hold(path);
-        let mut options = fs::OpenOptions::new();
-        options.write(!mode.contains(Mode::READ_ONLY)).create(creates);
-        options.create_new(creates && mode.contains(Mode::EXCLUSIVE));
-        options.custom_flags(if sets_layout { lustre::DELAY_LAYOUT } else { 0 });
-        // Mapping and sieving need to read, even if the user only writes.
-        let (opened, is_readable) = match options.read(true).open(path) {
-            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied && mode.contains(Mode::WRITE_ONLY) => {
-                (options.read(false).open(path), false)
-            }
-            opened => (opened, true),
-        };
-        let refused = |cause| failure("open", name, cause);
-        let file = opened.map_err(refused)?;
-        if sets_layout {
-            lustre::set_striping(&file, wanted);
-            // Opening it again gives it the usual layout if that one was refused.
-            return Self::open(name, mode - Mode::CREATE, wanted);
-        }
-        let kind = file.metadata().map_err(refused)?.file_type();
-        if kind.is_dir() {
-            return Err(refused(Errno::ISDIR.into()));
-        }
-        let system = if kind.is_file() { System::of(rustix::fs::fstatfs(&file)) } else { System::Other };
-        Ok(Self { file, name: name.into(), system, is_readable, is_locked: Cell::new(false) })
-    }
-
     fn check<T>(&self, action: &str, outcome: Result<T, impl Into<io::Error>>) -> Result<T> {
         outcome.map_err(|cause| failure(action, &self.name, cause.into()))
     }
 
-    /// The file's own striping, if its file system tells.
+    /// The striping of a file on Lustre, if it tells.
     pub fn striping(&self) -> Option<Striping> {
-        (self.system == System::Lustre).then(|| lustre::striping(&self.file))?
+        lustre::striping(&self.file)
     }
 
+    /// The size now, with what other hosts have written.
     pub fn size(&self) -> Result<u64> {
+        if self.system == System::Nfs {
+            cache::refresh_delegated(&self.file);
+        }
+        if matches!(self.system, System::Nfs | System::Other) {
+            cache::refresh_size(&self.file);
+        }
         Ok(self.check("get the size of", self.file.metadata())?.len())
     }
 
+    /// Fails if `ulimit -f` forbids the file to reach `end`. The kernel's answer to that is `SIGXFSZ`, which kills.
+    pub fn check_limit(&self, action: &str, end: u64) -> Result<()> {
+        let limit = if self.is_regular { tutti_sys::limits::file_size() } else { u64::MAX };
+        self.was_unlimited.store(limit == u64::MAX, Ordering::Relaxed);
+        if end <= limit {
+            return Ok(());
+        }
+        let cause = format!("File too large: it would have {end} bytes, and `ulimit -f` allows {limit}");
+        self.check(action, Err(io::Error::other(cause)))
+    }
+
+    /// Whether a write of `len` bytes needs [`Self::check_limit`], which would add a fifth to the time of a short one.
+    pub fn may_meet_limit(&self, len: usize) -> bool {
+        len >= 4096 || !self.was_unlimited.load(Ordering::Relaxed)
+    }
+
     pub fn set_size(&self, size: u64) -> Result<()> {
+        // Asking also matters to an NFS client, which does not pass on a change to the size that it has cached.
+        if size > self.size()? {
+            self.check_limit("resize", size)?;
+        }
         self.check("resize", self.file.set_len(size))
     }
 
     pub fn preallocate(&self, size: u64) -> Result<()> {
-        match retry_on_intr(|| rustix::fs::fallocate(&self.file, FallocateFlags::empty(), 0, size)) {
+        if size > self.size()? {
+            self.check_limit("preallocate", size)?;
+        }
+        match self.fallocate(0..size) {
             _ if size == 0 => Ok(()),
             Err(Errno::OPNOTSUPP) => self.append_zeros(size),
             outcome => self.check("preallocate", outcome),
         }
     }
 
+    fn fallocate(&self, range: Range<u64>) -> rustix::io::Result<()> {
+        let (start, len) = (range.start as i64, (range.end - range.start) as i64);
+        // SAFETY: the call touches no memory.
+        retry_on_intr(|| os_result(unsafe { libc::fallocate(self.file.as_raw_fd(), 0, start, len) }))
+    }
+
     fn append_zeros(&self, size: u64) -> Result<()> {
+        // Every write on NFS takes a lock, so none can come between finding the end and writing there.
+        let _lock = (self.system == System::Nfs).then(|| self.lock(0..size, Direction::Write)).transpose()?;
         let zeros = vec![0; 1 << 20];
         let write = |at| self.write(at, &zeros[..zeros.len().min((size - at) as usize)]);
         (self.size()?..size).step_by(zeros.len()).try_for_each(write)
     }
 
+    /// Whether [`Self::allocate`] may be worth a call for `len` bytes.
+    pub fn allocates(&self, len: u64) -> bool {
+        self.system == System::Local && len >= BULK_BYTES
+    }
+
     /// Gives blocks to a `range` of a local file that is about to be written, since one call for all is the cheapest way.
-    /// A failure shows again in the write.
+    /// The write leaves no [`HOLE`] in it. A failure shows again in the write.
     pub fn allocate(&self, range: Range<u64>) {
-        let lacks_blocks = |facts: fs::Metadata| facts.len() < range.end || facts.blocks() * 512 < facts.len();
         let len = range.end - range.start;
-        if self.system == System::Local && len >= BULK_BYTES && self.file.metadata().is_ok_and(lacks_blocks) {
-            let _ = rustix::fs::fallocate(&self.file, FallocateFlags::empty(), range.start, len);
+        let lacks_blocks = |facts: fs::Metadata| facts.len() < range.end || facts.blocks() * 512 < facts.len();
+        let has_room = |facts: rustix::fs::StatVfs| facts.f_bavail * facts.f_frsize > len + SPARE_BYTES;
+        if self.allocates(len)
+            && self.file.metadata().is_ok_and(lacks_blocks)
+            && rustix::fs::fstatvfs(&self.file).is_ok_and(has_room)
+            && self.check_limit("write to", range.end).is_ok()
+        {
+            let _ = self.fallocate(range);
         }
     }
 
@@ -169,40 +192,38 @@ impl Disk {
     pub fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<usize> {
         let mut done = 0;
         while done < bytes.len() {
-            let outcome = retry_on_intr(|| rustix::io::pread(&self.file, &mut bytes[done..], offset + done as u64));
-            match self.check("read", outcome)? {
-                0 => break,
-                len => done += len,
+            match self.file.read_at(&mut bytes[done..], offset + done as u64) {
+                Ok(0) => break,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                outcome => done += self.check("read", outcome)?,
             }
         }
         Ok(done)
     }
 
-    /// Fills `bytes`, with zeros past the end of the file.
-    pub fn read_padded(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        self.read(offset, bytes).map(|len| bytes[len..].fill(0))
+    /// The same, with zeros past the end of the file.
+    pub fn read_padded(&self, offset: u64, bytes: &mut [u8]) -> Result<usize> {
+        self.read(offset, bytes).inspect(|&len| bytes[len..].fill(0))
     }
 
+    /// The caller has checked the limit.
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.check("write to", self.file.write_all_at(bytes, offset))
     }
 
     pub fn sync(&self) -> Result<()> {
-        match rustix::fs::fdatasync(&self.file) {
+        match self.file.sync_data() {
             // A device such as /dev/null has nothing to store.
-            Err(Errno::INVAL) => Ok(()),
+            Err(cause) if cause.kind() == io::ErrorKind::InvalidInput => Ok(()),
             outcome => self.check("sync", outcome),
         }
     }
 
     /// Reports the errors that a network file system keeps until a descriptor is closed.
-    pub fn flush(&self) -> Result<()> {
-        if self.system == System::Local {
-            return Ok(());
-        }
-        let copy = self.check("close", self.file.try_clone())?;
-        // SAFETY: nothing else owns the copy.
-        self.check("close", os_result(unsafe { libc::close(copy.into_raw_fd()) }))
+    pub fn close(self) -> Result<()> {
+        // SAFETY: nothing else owns the descriptor.
+        os_result(unsafe { libc::close(self.file.into_raw_fd()) })
+            .map_err(|cause| failure("close", &self.name, cause.into()))
     }
 }
 

@@ -1,74 +1,51 @@
 //! Which CPUs each rank may use.
 
-use std::collections::HashMap;
-use std::str::FromStr;
-use std::{fs, io};
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 
-use anyhow::{Context, Result, bail};
-use rustix::thread::{CpuSet, sched_getaffinity};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, anyhow};
+use rustix::thread::CpuSet;
+use tutti_core::{Binding, MachineSetting};
+use tutti_sys::machine::{Machine, Resource};
 
-/// The part of the machine that a rank is bound to.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Unit {
-    None,
-    HardwareThread,
-    Core,
-    Socket,
-    Numa,
+use crate::message::Launch;
+
+pub fn parse(text: &str) -> Result<Binding> {
+    // Open MPI needs leave to put two ranks on one unit; we do not.
+    let binding = text.trim_end_matches(":overload-allowed").parse();
+    binding.map_err(|_| anyhow!("'{text}' is not none, hwthread, core, socket or numa"))
 }
 
-impl FromStr for Unit {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        // Open MPI needs leave to put two ranks on one unit; we do not.
-        Ok(match text.trim_end_matches(":overload-allowed") {
-            "none" => Self::None,
-            "hwthread" => Self::HardwareThread,
-            "core" => Self::Core,
-            "socket" | "package" => Self::Socket,
-            "numa" => Self::Numa,
-            _ => bail!("'{text}' is not none, hwthread, core, socket or numa"),
-        })
-    }
-}
-
-/// The CPU sets to deal out to the ranks in turn, all within the launcher's own; none if ranks run free.
+/// The CPU sets to deal out to this host's `ranks` in turn, all within the launcher's own; none if ranks run free.
 ///
 /// Unasked, we bind only a job that exactly fills its CPUs: smaller jobs started side by side would all pile
 /// onto the first few, and larger ones need the kernel to balance them.
-pub fn places(asked: Option<Unit>, ranks: u32) -> Result<Vec<CpuSet>> {
-    let (unit, allowed) = match (asked, sched_getaffinity(None)) {
-        (Some(Unit::None), _) => return Ok(Vec::new()),
-        (Some(unit), allowed) => (unit, allowed.context("cannot read the CPU set to bind within")?),
-        (None, Ok(allowed)) if allowed.count() == ranks => (Unit::HardwareThread, allowed),
-        (None, _) => return Ok(Vec::new()),
+pub fn places(launch: &Launch, ranks: usize) -> Result<Vec<CpuSet>> {
+    let machine = Machine::Real;
+    let resource = match launch.binding {
+        Some(binding) => binding.resource(),
+        None => (!launch.has_pretend_hosts && machine.allowed().len() == ranks).then_some(Resource::HardwareThread),
     };
-    let (mut places, mut numbers) = (Vec::new(), HashMap::new());
-    for cpu in (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)) {
-        let label = label(unit, cpu).with_context(|| format!("cannot bind, since /sys does not describe CPU {cpu}"))?;
-        let number = *numbers.entry(label).or_insert_with(|| {
-            places.push(CpuSet::new());
-            places.len() - 1
-        });
-        places[number].set(cpu);
+    // A kernel without NUMA names no node, and the machine is then one.
+    let Some(resource) = resource.filter(|&resource| resource != Resource::NumaNode || machine.has(resource)) else {
+        return Ok(Vec::new());
+    };
+    let parts = machine.parts(resource).context("cannot bind, since /sys does not describe the CPUs")?;
+    let mut places = vec![CpuSet::new(); parts.len()];
+    for (place, cpus) in places.iter_mut().zip(parts) {
+        cpus.into_iter().for_each(|cpu| place.set(cpu));
     }
     Ok(places)
 }
 
-/// Text that is the same for just those CPUs that share a `unit`.
-fn label(unit: Unit, cpu: usize) -> io::Result<String> {
-    let folder = format!("/sys/devices/system/cpu/cpu{cpu}");
-    match unit {
-        Unit::None => Ok(String::new()),
-        Unit::HardwareThread => Ok(folder),
-        Unit::Core => fs::read_to_string(folder + "/topology/thread_siblings_list"),
-        Unit::Socket => fs::read_to_string(folder + "/topology/core_siblings_list"),
-        Unit::Numa => {
-            let mut names = fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-            // A kernel without NUMA names no node, and the machine is then one.
-            Ok(names.find(|name| name.starts_with("node")).unwrap_or_default())
-        }
+/// If a program's `variables` describe a pretend machine, adds the binding that was `asked` for to the description.
+/// Returns whether they do, in which case its ranks are not really bound.
+pub fn apply_to_pretend_machine(variables: &mut BTreeMap<OsString, OsString>, asked: Option<Binding>) -> bool {
+    let Some(text) = variables.get_mut(OsStr::new(MachineSetting::NAME)) else { return false };
+    // The ranks report a description that is wrong.
+    let setting: MachineSetting = text.to_string_lossy().trim().parse().unwrap_or_default();
+    if setting.shape.is_some() {
+        *text = MachineSetting { binding: asked.or(setting.binding), ..setting }.to_string().into();
     }
+    setting.shape.is_some()
 }

@@ -5,6 +5,7 @@ use std::{env, fs, iter};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::nodelist;
 use crate::options::count;
 
 /// The longest name that DNS has, with room for a user's.
@@ -38,13 +39,13 @@ pub fn from_slurm() -> Result<Vec<Entry>> {
 
 /// Reads nodes such as `n[1-4]`, and their tasks such as `2(x3),1`.
 fn from_allocation(nodes: &str, tasks: &str) -> Result<Vec<Entry>> {
-    let names = hostlist_parser::parse(nodes).ok().context("that is no list of nodes")?;
+    let names = nodelist::expand(nodes)?;
     let runs = tasks.split(',').map(|run| {
         let (slots, times) = run.trim_end_matches(')').split_once("(x").unwrap_or((run, "1"));
         Ok(iter::repeat_n(count(slots)?, count(times)? as usize))
     });
     let slots = runs.collect::<Result<Vec<_>>>()?.into_iter().flatten();
-    Ok(names.into_iter().zip(slots).map(|(name, slots)| Entry { name, slots }).collect())
+    names.iter().zip(slots).map(|(name, slots)| Ok(Entry { name: checked_name(name)?, slots })).collect()
 }
 
 fn from_lines(text: &str) -> Result<Vec<Entry>> {

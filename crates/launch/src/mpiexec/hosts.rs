@@ -45,7 +45,7 @@ pub struct Hosts {
     names: Vec<String>,
     numbers: HashMap<String, Host>,
     /// Whether every name stands for a pretend host on this machine.
-    pretend: bool,
+    pub pretend: bool,
     policy: Policy,
     /// Those of the job's own list, which go on from one program to the next.
     turns: Turns,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::process::Signal;
-use tutti_boot::status::Desk;
+use tutti_boot::status::StatusListener;
 
 use crate::cause::Cause;
 use crate::events::{self, Event};
@@ -60,7 +60,7 @@ struct Job {
     worlds: Worlds,
     output: Output,
     /// There is none if a launcher in another container has the same process id.
-    desk: Option<Desk>,
+    status_listener: Option<StatusListener>,
     relay: Option<Relay>,
     tap: Option<Tap>,
     /// The process that started us, if that is rank 0.
@@ -77,7 +77,7 @@ struct Job {
 
 /// Runs a job to its end, and gives the launcher's exit status.
 pub fn run(options: &Options) -> Result<u8> {
-    options.trace.iter().try_for_each(Trace::prepare)?;
+    let trace = options.trace.as_ref().map(Trace::prepare).transpose()?;
     let mut job = Job::start(options)?;
     loop {
         let now = Instant::now();
@@ -90,10 +90,10 @@ pub fn run(options: &Options) -> Result<u8> {
         events.into_iter().for_each(|event| job.handle(event, now));
     }
     if let Some(parent) = &job.parent {
-        parent.end_if_doomed(CLEAN_UP);
+        parent.end_if_required(CLEAN_UP);
     }
     drop(job.site);
-    let is_trace_lost = options.trace.as_ref().is_some_and(|trace| !trace.merge());
+    let is_trace_lost = trace.is_some_and(|trace| !trace.merge());
     if job.cause == Some(Cause::Interrupted(Signal::INT)) {
         // A shell breaks out of a loop on Ctrl-C only if the command died of it.
         signals::suffer(Signal::INT);
@@ -132,7 +132,7 @@ impl Job {
             signals,
             worlds,
             output: Output::new(options.tag_output)?,
-            desk: Desk::open().ok(),
+            status_listener: StatusListener::open().ok(),
             relay,
             tap,
             parent,
@@ -152,7 +152,7 @@ impl Job {
             .chain(self.site.interests(true))
             .chain(self.output.backlogged().map(|sink| (Event::Room, sink, PollFlags::OUT)))
             .chain(self.relay.iter().filter_map(|relay| relay.interest(now)))
-            .chain(self.desk.iter().map(|desk| (Event::Status, desk.as_fd(), PollFlags::IN)))
+            .chain(self.status_listener.iter().map(|listener| (Event::Status, listener.as_fd(), PollFlags::IN)))
             .chain(self.tap.iter().filter_map(Tap::interest));
         events::wait(interests, &[due, self.deadline, self.relay.as_ref().and_then(|relay| relay.pause(now))])
     }
@@ -164,7 +164,7 @@ impl Job {
                     self.on_signal(signal, now);
                 }
             }
-            Event::Status => self.desk.iter().for_each(|desk| desk.answer(|| self.worlds.picture())),
+            Event::Status => self.status_listener.iter().for_each(|listener| listener.answer(|| self.worlds.picture())),
             Event::Terminal => self.relay = self.relay.take().and_then(|relay| relay.step(now)),
             Event::Input => self.worlds.actions.extend(self.tap.as_mut().and_then(Tap::read).map(Action::Send)),
             event => self.site.handle(event),
@@ -201,6 +201,9 @@ impl Job {
                 match action {
                     Action::Send(order) => self.send(order, now),
                     Action::Fail(cause) => self.fail(cause, now),
+                    // A parent that started us has a status of its own, and ours would fail its `MPI_Finalize`.
+                    Action::Note(Cause::Outlived(_)) if self.parent.is_some() => {}
+                    Action::Note(cause) if self.parent.is_some() => self.output.announce(&format!("mpiexec: {cause}")),
                     Action::Note(cause) => _ = self.cause.get_or_insert(cause),
                     Action::Say(text) => self.output.announce(&format!("mpiexec: {text}")),
                 }
@@ -274,7 +277,7 @@ impl Job {
         if let Some(parent) = &mut self.parent
             && self.worlds.stage(Id::FIRST).is_some_and(|stage| stage != Stage::Finalized)
         {
-            parent.doomed = true;
+            parent.must_end = true;
             self.worlds.forget(Id::FIRST);
         }
         self.enter(Phase::Terminating, Some(now + CLEAN_UP));

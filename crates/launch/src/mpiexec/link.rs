@@ -7,6 +7,9 @@ use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
+use tutti_boot::wire::{Message, NODE_MEMORY, escape};
+use tutti_sys::{SharedMemory, handover};
+
 use crate::events::{Event, Interest};
 
 /// Room for the longest argument that Linux allows, escaped, in a request to spawn.
@@ -75,6 +78,17 @@ impl Link {
     pub fn stop_listening(&self) {
         // It fails only if the socket is closed already.
         let _ = self.socket.as_ref().map(|socket| net::shutdown(socket, net::Shutdown::Read));
+    }
+
+    /// Answers a request for shared memory: first with the memory, and then with a line that says how that went.
+    pub fn hand_over(&mut self, memory: io::Result<&SharedMemory>) {
+        // The rank has read all earlier replies, so there is room. If it has gone, its exit says why.
+        let _ = self.socket.as_ref().map(|socket| handover::send(socket, memory.as_ref().ok().copied()));
+        let reply = match memory {
+            Ok(_) => Message::new(NODE_MEMORY),
+            Err(cause) => Message::new(NODE_MEMORY).with("msg", escape(cause.to_string().as_bytes())),
+        };
+        self.queue(&reply.to_line());
     }
 
     /// Queues a reply for the next `flush`.

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
+use tutti_core::Binding;
 
-use crate::bind::Unit;
 use crate::hosts::Host;
 use crate::program::Recipe;
 use crate::remote::Remote;
@@ -41,7 +42,9 @@ pub struct Launch {
     pub world: u32,
     pub size: u32,
     pub recipes: Vec<Recipe>,
-    pub binding: Option<Unit>,
+    pub binding: Option<Binding>,
+    /// Each pretend host would deal out the same CPUs, so their ranks are bound only when the user asks.
+    pub has_pretend_hosts: bool,
 }
 
 /// One host's part of a launch.
@@ -64,6 +67,10 @@ pub enum Order {
     Start(Launch, Vec<Share>),
     /// Kill a world that could not be started whole.
     Cancel {
+        world: u32,
+    },
+    /// Kill the ranks of one world, whose ends and output are reported as ever.
+    Kill {
         world: u32,
     },
     Reply {
@@ -124,6 +131,10 @@ pub enum Report {
 impl Id {
     /// The rank that gets standard input.
     pub const FIRST: Self = Self { world: 0, rank: 0 };
+
+    pub fn all_of(world: u32) -> RangeInclusive<Self> {
+        Self { world, rank: 0 }..=Self { world, rank: u32::MAX }
+    }
 }
 
 impl Display for Id {

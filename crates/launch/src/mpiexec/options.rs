@@ -3,18 +3,21 @@
 //! Those are long words after one dash or two, some with two values, in sections parted by `:`. No flag crate
 //! reads that, so a table does.
 
+use std::collections::HashMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use tutti_boot::wire::ADOPT_FLAG;
+use tutti_core::Binding;
 use tutti_core::settings::likeliest;
 
-use crate::bind::Unit;
+use crate::bind;
 use crate::hostlist::{self, Entry};
 use crate::hosts::Policy;
 use crate::remote::{AGENT_FLAG, Kind, Remote, VERSION};
@@ -32,7 +35,7 @@ pub enum Request {
 pub struct Options {
     pub sections: Vec<Section>,
     pub environment: Environment,
-    pub binding: Option<Unit>,
+    pub binding: Option<Binding>,
     pub tag_output: bool,
     pub timeout: Option<Duration>,
     pub tolerance: Option<Tolerance>,
@@ -73,6 +76,8 @@ pub struct Section {
 pub struct Environment {
     /// Whether the launcher's own variables are left out.
     pub isolated: bool,
+    /// Those of the launcher's own that are passed on all the same.
+    listed: Vec<(OsString, OsString)>,
     pub variables: Vec<(OsString, OsString)>,
 }
 
@@ -109,7 +114,7 @@ const FLAGS: &[Flag] = &[
     Flag { names: &["-l", "-prepend-rank", "--tag-output"], values: "", help: "start each line with its rank",
         apply: |p| enable(&mut p.options.tag_output) },
     Flag { names: &["-bind-to"], values: "UNIT", help: "none, hwthread, core, socket or numa",
-        apply: |p| p.text()?.parse().map(|unit| p.options.binding = Some(unit)) },
+        apply: |p| bind::parse(&p.text()?).map(|unit| p.options.binding = Some(unit)) },
     Flag { names: &["--timeout"], values: "SECONDS", help: "end the job after this long (or MPIEXEC_TIMEOUT)",
         apply: |p| seconds(&p.text()?).map(|limit| p.options.timeout = Some(limit)) },
     Flag { names: &["--check"], values: "", help: "look for what works only by luck (sets TUTTI_CHECK)",
@@ -197,8 +202,6 @@ pub fn parse(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Request
     options.remote.kind = parser.launcher.unwrap_or(if in_allocation { Kind::Slurm } else { Kind::Ssh });
     if options.remote.kind == Kind::Fork {
         ensure!(options.remote.program.is_empty(), "-launcher fork runs no -launcher-exec");
-        // Each pretend host would deal out the same CPUs.
-        options.binding.get_or_insert(Unit::None);
     }
     if options.hosts.is_empty() {
         options.hosts = std::mem::take(&mut options.sections[0].hosts);
@@ -272,7 +275,7 @@ impl Parser {
 
     fn export(&mut self) -> Result<()> {
         let (name, value) = self.variable()?;
-        let value = value.or_else(|| env::var_os(&name));
+        let value = value.or_else(|| inherited(&name));
         self.options.environment.variables.extend(value.map(|value| (name, value)));
         Ok(())
     }
@@ -310,12 +313,22 @@ impl Parser {
 }
 
 impl Environment {
+    /// The variables to set, in an order in which a value given by a flag wins.
+    pub fn assignments(&self) -> impl Iterator<Item = &(OsString, OsString)> {
+        self.listed.iter().chain(&self.variables)
+    }
+
     fn inherit_only(&mut self, names: &OsStr) {
         self.isolated = true;
         let names = names.as_bytes().split(|&byte| byte == b',').map(OsStr::from_bytes);
-        // They go first, so that a value given by a flag wins.
-        self.variables.splice(..0, names.filter_map(|name| Some((name.to_owned(), env::var_os(name)?))));
+        self.listed.extend(names.filter_map(|name| Some((name.to_owned(), inherited(name)?))));
     }
+}
+
+/// One of the launcher's variables. A job may ask for all of them, and `getenv` would search the whole list for each.
+fn inherited(name: &OsStr) -> Option<OsString> {
+    static VARIABLES: LazyLock<HashMap<OsString, OsString>> = LazyLock::new(|| env::vars_os().collect());
+    VARIABLES.get(name).cloned()
 }
 
 fn enable(switch: &mut bool) -> Result<()> {

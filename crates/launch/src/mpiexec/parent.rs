@@ -13,20 +13,20 @@ use crate::events::{self, Event};
 pub struct Parent {
     process: OwnedFd,
     /// Whether it is to end with the job. It ends last, since its shell waits for it and not for our report.
-    pub doomed: bool,
+    pub must_end: bool,
 }
 
 impl Parent {
     pub fn new() -> Result<Self> {
         let parent = process::getppid().context("there is no parent to serve")?;
         let process = process::pidfd_open(parent, PidfdFlags::empty()).context("cannot watch the parent")?;
-        Ok(Self { process, doomed: false })
+        Ok(Self { process, must_end: false })
     }
 
     /// Gives it `grace` to clean up.
-    pub fn end_if_doomed(&self, grace: Duration) {
+    pub fn end_if_required(&self, grace: Duration) {
         // Each step fails only if the process has ended already.
-        if self.doomed {
+        if self.must_end {
             let _ = process::pidfd_send_signal(&self.process, Signal::TERM);
             let ended = (Event::Signal, self.process.as_fd(), PollFlags::IN);
             let _ = events::wait(iter::once(ended), &[Some(Instant::now() + grace)]);

@@ -1,6 +1,6 @@
 //! The PMI-1 server: what each request means, and so what a rank's exit means.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use tutti_boot::NodeMap;
 use tutti_boot::spawn::{self, Progress};
@@ -8,6 +8,7 @@ use tutti_boot::watch::Signal;
 use tutti_boot::wire::{KEY_MAX, LINE_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
 
 use crate::cause::Cause;
+use crate::meeting::Meeting;
 use crate::message::Id;
 
 /// How much of a bad request is quoted to the user.
@@ -29,6 +30,7 @@ pub enum Response {
     Wait,
     Reply(Message),
     ReplyToAll(Message),
+    ReplyToSome(Vec<u32>, Message),
     Spawn(spawn::Request),
     Signal(Signal),
     End(Cause),
@@ -48,6 +50,8 @@ pub struct Facts {
 struct Rank {
     appnum: u32,
     stage: Stage,
+    /// How many meetings it has come to: one for each of the programs that it runs in turn.
+    round: u32,
 }
 
 /// The state that the ranks of one world share.
@@ -59,19 +63,30 @@ pub struct Server {
     /// The requests to spawn that ranks are in the middle of.
     spawning: HashMap<u32, spawn::Reader>,
     in_barrier: usize,
-    /// A rank that has exited, and so will come to no further barrier.
+    /// By round, those to which some ranks have yet to come.
+    meetings: BTreeMap<u32, Meeting>,
+    /// A rank that has exited, and so will come to no further barrier or meeting. None has been to fewer meetings.
     gone: Option<u32>,
 }
 
 impl Server {
     /// Takes the number of each rank's program.
     pub fn new(facts: Facts, appnums: impl Iterator<Item = u32>) -> Self {
-        let ranks = appnums.map(|appnum| Rank { appnum, stage: Stage::Silent }).collect();
+        let ranks = appnums.map(|appnum| Rank { appnum, stage: Stage::Silent, round: 0 }).collect();
         // With no mapping, the ranks find out among themselves.
         let mapping = Some(facts.nodes.to_mapping()).filter(|mapping| mapping.len() < VALUE_MAX);
         let values = mapping.map(|mapping| (MAPPING_KEY.to_owned(), mapping)).into_iter().collect();
         let name = format!("tutti_{}_{}", std::process::id(), facts.world);
-        Self { facts, name, values, ranks, spawning: HashMap::new(), in_barrier: 0, gone: None }
+        Self {
+            facts,
+            name,
+            values,
+            ranks,
+            spawning: HashMap::new(),
+            in_barrier: 0,
+            meetings: BTreeMap::new(),
+            gone: None,
+        }
     }
 
     /// Stores what a parent has for its children.
@@ -93,12 +108,15 @@ impl Server {
 
     /// Notes that a rank has exited.
     pub fn leave(&mut self, rank: u32) {
-        self.gone.get_or_insert(rank);
+        self.gone = self.gone.into_iter().chain([rank]).min_by_key(|&rank| self.ranks[rank as usize].round);
     }
 
     /// The rank for which others would wait for ever.
     pub fn missed(&self) -> Option<u32> {
-        self.gone.filter(|_| self.in_barrier > 0)
+        let is_awaited = |rank: u32| {
+            self.meetings.range(self.ranks[rank as usize].round..).any(|(_, meeting)| !meeting.waiters.is_empty())
+        };
+        self.gone.filter(|&rank| self.in_barrier > 0 || is_awaited(rank))
     }
 
     /// Takes a line from a rank, without its newline.
@@ -126,7 +144,7 @@ impl Server {
         let failure = |command, why| Message::new(command).with("rc", 1).with("msg", why);
         let (id, universe_size) =
             (Id { world: self.facts.world, rank }, self.facts.universe_size.map_or(-1, i64::from));
-        let Rank { appnum, stage } = &mut self.ranks[rank as usize];
+        let Rank { appnum, stage, round } = &mut self.ranks[rank as usize];
         let reply = match request.command()? {
             "abort" => return Some(Response::End(Cause::Aborted { id, code: request.parsed("exitcode")? })),
             _ if *stage == Stage::InBarrier => return None,
@@ -140,6 +158,7 @@ impl Server {
                     .with("appnum", appnum)
                     .with("node", self.facts.nodes.node_of(rank))
                     .with("one_machine", self.facts.one_machine)
+                    .with("round", round)
                     .with("universe", universe_size)
                     .with("mapping", self.values.get(MAPPING_KEY).map_or("", String::as_str))
             }
@@ -174,6 +193,7 @@ impl Server {
                 None => failure("lookup_result", "no_such_name"),
             },
             "barrier_in" => return Some(self.enter_barrier(rank)),
+            "meet" => return Some(self.meet(rank, request.parsed("proposal")?, request.parsed("waits")?)),
             "finalize" => {
                 *stage = Stage::Finalized;
                 success("finalize_ack")
@@ -181,6 +201,19 @@ impl Server {
             _ => return Signal::from_message(request).map(Response::Signal),
         };
         Some(Response::Reply(reply))
+    }
+
+    fn meet(&mut self, rank: u32, proposal: String, waits: bool) -> Response {
+        let (size, state) = (self.ranks.len(), &mut self.ranks[rank as usize]);
+        let (round, meeting) = (state.round, self.meetings.entry(state.round).or_default());
+        (state.round, state.stage) = (round + 1, Stage::InBarrier);
+        let answered = meeting.arrive(rank, proposal, waits, size);
+        answered.iter().for_each(|&rank| self.ranks[rank as usize].stage = Stage::Initialized);
+        let reply = Message::new("met").with("rc", 0).with("proposal", &meeting.proposal);
+        if meeting.is_over(size) {
+            self.meetings.remove(&round);
+        }
+        if answered.len() == size { Response::ReplyToAll(reply) } else { Response::ReplyToSome(answered, reply) }
     }
 
     fn enter_barrier(&mut self, rank: u32) -> Response {

@@ -40,6 +40,8 @@ pub struct Program {
     /// The variables that all its ranks share, each as `NAME=VALUE`.
     pub environment: Vec<CString>,
     pub folder: Option<CString>,
+    /// Whether its ranks only act as if they were bound.
+    pub has_pretend_machine: bool,
 }
 
 /// The error for a program that is missing or cannot be executed.
@@ -55,7 +57,7 @@ impl Recipe {
         if !(global.isolated || section.environment.isolated) {
             variables.extend(env::vars_os());
         }
-        variables.extend(global.variables.iter().chain(&section.environment.variables).cloned());
+        variables.extend(global.assignments().chain(section.environment.assignments()).cloned());
         variables.retain(|name, _| !OUTER_JOB.iter().chain(&RANK_VARIABLES).any(|stale| name == stale));
         let (folder, search_path) = (section.folder.clone().map(Into::into), section.search_path.clone());
         Self { command: section.command.clone(), variables, folder, search_path }
@@ -87,6 +89,7 @@ impl Program {
         variables.extend(ours.map(|(name, value)| (name.into(), value.into())));
         variables.extend((launch.world > 0).then(|| ("PMI_SPAWNED".into(), "1".into())));
         crate::fine::preload(&mut variables)?;
+        let has_pretend_machine = crate::bind::apply_to_pretend_machine(&mut variables, launch.binding);
 
         let path = variables.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
         let file = find(recipe, &path.unwrap_or_else(|| DEFAULT_PATH.into()))?;
@@ -96,6 +99,7 @@ impl Program {
             arguments: crate::java::with_jar(&recipe.command).iter().map(c_string).collect(),
             environment: assignments.map(c_string).collect(),
             folder: folder.map(c_string),
+            has_pretend_machine,
         })
     }
 

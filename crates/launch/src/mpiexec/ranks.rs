@@ -9,12 +9,15 @@ use rustix::event::PollFlags;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Signal, WaitStatus};
 
+use tutti_boot::wire::{Message, NODE_MEMORY};
+
 use crate::bind;
 use crate::events::{Event, Interest};
 use crate::group::{Group, Streams};
 use crate::input::Feed;
 use crate::link::Link;
 use crate::message::{Flow, Id, Launch, Order, Report, Share, Source};
+use crate::node_memory::NodeMemories;
 use crate::program::{Program, rank_environment};
 
 /// What a pipe holds by default.
@@ -24,6 +27,7 @@ pub struct Ranks {
     group: Group,
     links: BTreeMap<Id, Link>,
     pipes: BTreeMap<Source, OwnedFd>,
+    memories: NodeMemories,
     flow: [Flow; 2],
     /// What rank 0 is to read, if it starts here. With none, it reads what orders bring.
     pub stdin: Option<OwnedFd>,
@@ -39,6 +43,7 @@ impl Ranks {
             group: Group::new()?,
             links: BTreeMap::new(),
             pipes: BTreeMap::new(),
+            memories: NodeMemories::default(),
             flow: [Flow::Open; 2],
             stdin: None,
             feed: None,
@@ -60,17 +65,20 @@ impl Ranks {
     /// Starts our share of a world. After a failure some ranks may be running, until the world is cancelled.
     pub fn start(&mut self, launch: &Launch, share: &Share) -> Result<()> {
         self.group.check_room(share.ranks.len())?;
+        self.memories.on_started(launch.world, share.ranks.len());
         let mut programs = BTreeMap::new();
         for run in share.ranks.chunk_by(|a, b| a.1 == b.1) {
             let recipe = &launch.recipes[run[0].1 as usize];
             programs.insert(run[0].1, Program::new(recipe, launch, share, self.group.pmi_fd())?);
         }
-        let places = bind::places(launch.binding, share.ranks.len() as u32)?;
+        let places = bind::places(launch, share.ranks.len())?;
         let mut places = places.iter().cycle();
         for (local, &(rank, recipe)) in share.ranks.iter().enumerate() {
             let id = Id { world: launch.world, rank };
             let streams = self.connect(id).with_context(|| format!("cannot connect {id}"))?;
-            self.group.start(id, &programs[&recipe], &rank_environment(rank, local), &streams, places.next())?;
+            let program = &programs[&recipe];
+            let cpus = places.next().filter(|_| !program.has_pretend_machine);
+            self.group.start(id, program, &rank_environment(rank, local), &streams, cpus)?;
         }
         self.close_unread();
         Ok(())
@@ -79,6 +87,7 @@ impl Ranks {
     fn connect(&mut self, id: Id) -> Result<Streams> {
         let mut open = |is_errors| {
             let (ours, theirs) = pipe_with(PipeFlags::CLOEXEC)?;
+            tutti_sys::marks::invite(&ours);
             self.pipes.insert(Source { id, is_errors }, ours);
             anyhow::Ok(theirs)
         };
@@ -98,9 +107,10 @@ impl Ranks {
                 self.links.retain(|id, _| id.world != world);
                 self.pipes.retain(|source, _| source.id.world != world);
             }
+            Order::Kill { world } => self.group.kill_world(world),
             Order::Reply { id, line, .. } => self.links.get_mut(&id).into_iter().for_each(|link| link.queue(&line)),
             Order::ReplyToAll { world, line } => {
-                let members = self.links.range_mut(Id { world, rank: 0 }..=Id { world, rank: u32::MAX });
+                let members = self.links.range_mut(Id::all_of(world));
                 members.for_each(|(_, link)| link.queue(&line));
             }
             Order::Input { bytes, .. } => self.feed = self.feed.take().and_then(|feed| feed.offer(bytes)),
@@ -135,7 +145,12 @@ impl Ranks {
         let Some(link) = self.links.get_mut(&id) else { return false };
         let lines = link.receive();
         let any = !lines.is_empty();
-        reports.extend(lines.into_iter().map(|line| Report::Request { id, line }));
+        for line in lines {
+            match Some(Message::from_line(&line)).filter(|request| request.command() == Some(NODE_MEMORY)) {
+                Some(request) => link.hand_over(self.memories.take(id.world, &request)),
+                None => reports.push(Report::Request { id, line }),
+            }
+        }
         if self.adopted && id == Id::FIRST && link.is_closed() {
             reports.push(Report::Ended { id, signal: None, status: 0 });
         }
@@ -146,6 +161,8 @@ impl Ranks {
     pub fn read_output(&mut self, source: Source, reports: &mut Vec<Report>) {
         let Some(pipe) = self.pipes.get(&source) else { return };
         self.buffer.clear();
+        // A read that empties the pipe cuts no mark in two.
+        self.buffer.reserve(rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(0));
         if let Ok(0) | Err(_) = rustix::io::read(pipe, spare_capacity(&mut self.buffer)) {
             self.pipes.remove(&source);
         }
@@ -160,6 +177,9 @@ impl Ranks {
         self.links.get(&id).into_iter().for_each(Link::stop_listening);
         while self.read_requests(id, reports) {}
         self.links.remove(&id);
+        if self.links.range(Id::all_of(id.world)).next().is_none() {
+            self.memories.on_ended(id.world);
+        }
         let (signal, status) = (status.terminating_signal(), status.exit_status().unwrap_or(0) as u8);
         reports.push(Report::Ended { id, signal, status });
     }

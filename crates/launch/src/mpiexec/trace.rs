@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::path::{self, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use tutti_trace::Earlier;
 
 use crate::options::Options;
 use crate::signals;
@@ -13,6 +14,9 @@ use crate::signals;
 pub const SETTING: &str = "TUTTI_TRACE";
 
 pub struct Trace(PathBuf);
+
+/// A trace that has been found fit to write.
+pub struct Prepared(Earlier);
 
 impl Trace {
     /// The one that a flag or our environment names. Every rank is told its whole path, wherever that rank works.
@@ -22,22 +26,31 @@ impl Trace {
         let Some(file) = given.or_else(|| env::var_os(SETTING)).filter(|file| !file.is_empty()) else {
             return Ok(None);
         };
+        // The ranks ignore spaces around a setting.
+        let name = file.as_encoded_bytes();
+        ensure!(name.trim_ascii_end() == name, "the name of the trace {file:?} must not end in a space");
         let file = path::absolute(&file).with_context(|| format!("cannot find the folder of '{}'", file.display()))?;
-        let text = file.to_str().filter(|text| text.trim_end() == *text);
-        let text =
-            text.with_context(|| format!("the trace {file:?} must be named in UTF-8, with no space at the end"))?;
-        variables.push((SETTING.into(), text.into()));
+        variables.push((SETTING.into(), file.clone().into()));
         Ok(Some(Self(file)))
     }
 
     /// A trace that cannot be written is refused before the job has spent any time.
-    pub fn prepare(&self) -> Result<()> {
-        tutti_trace::prepare(&self.0).context("cannot write the trace")
+    pub fn prepare(&self) -> Result<Prepared> {
+        Earlier::find(&self.0).map(Prepared).context("cannot write the trace")
+    }
+}
+
+impl Prepared {
+    /// Rank 0 has removed the earlier logs already, unless it is not traced or does not share the folder.
+    fn replace_earlier(&self) -> tutti_trace::Result<Vec<String>> {
+        self.0.check_superseded()?;
+        self.0.remove()?;
+        tutti_trace::merge(self.0.trace(), Some(SystemTime::now()))
     }
 
     /// Says what is amiss, and returns whether there is a trace.
     pub fn merge(&self) -> bool {
-        let merged = signals::released(|| tutti_trace::merge(&self.0, Some(SystemTime::now())));
+        let merged = signals::released(|| self.replace_earlier());
         let is_written = merged.is_ok();
         for flaw in merged.unwrap_or_else(|error| vec![format!("cannot write the trace: {error}")]) {
             // If standard error is gone, the status is all that is left to say.

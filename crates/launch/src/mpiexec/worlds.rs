@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tutti_boot::NodeMap;
@@ -13,9 +13,10 @@ use tutti_boot::picture::{self, Party};
 use tutti_boot::spawn::Request;
 use tutti_boot::watch::{Notice, Signal};
 use tutti_boot::wire::{Message, escape};
+use tutti_core::Binding;
 
-use crate::bind::Unit;
 use crate::cause::Cause;
+use crate::connections::Connections;
 use crate::deadlock::{Detector, Verdict};
 use crate::hostlist::{self, Entry};
 use crate::hosts::{HERE, Host, Hosts};
@@ -28,6 +29,8 @@ use crate::program::Recipe;
 const SIZE_MAX: u64 = 1 << 24;
 /// How much of the reason for a failed spawn the parent is told. Escaped, it still fits a line.
 const REASON_BYTES: usize = 1000;
+/// When a rank fails just after it has disconnected, the others of its world have this long to say that they have too.
+const PARTING: Duration = Duration::from_secs(1);
 
 pub enum Action {
     Send(Order),
@@ -52,6 +55,10 @@ struct World {
     recipes: Vec<Recipe>,
     /// The ranks that want to hear of deaths.
     listeners: BTreeSet<u32>,
+    /// The ranks that have nothing of MPI's open, and so may exit without `MPI_Finalize`.
+    idle: BTreeSet<u32>,
+    /// Whether its ranks have been killed for a failure that the job outlives.
+    is_killed: bool,
     /// Whether any rank has ended after `MPI_Finalize`.
     has_finished: bool,
     /// The host of each rank that has not ended.
@@ -79,6 +86,9 @@ pub struct Worlds {
     tolerance: Option<Tolerance>,
     detector: Detector,
     carriers: BTreeMap<Id, Carrier>,
+    connections: Connections,
+    /// By world, the first failure of a rank that had disconnected, and when to decide what falls with it.
+    failures: BTreeMap<u32, (Cause, Option<Instant>)>,
     /// Whether the job is ending, and so starts no more.
     pub closed: bool,
     /// What is to be done, for the caller to take.
@@ -97,6 +107,8 @@ impl Worlds {
             tolerance,
             detector: Detector::default(),
             carriers: BTreeMap::new(),
+            connections: Connections::default(),
+            failures: BTreeMap::new(),
             closed: false,
             actions,
         }
@@ -118,7 +130,7 @@ impl Worlds {
     }
 
     /// Places a new world's ranks, and gives the order that starts them.
-    pub fn create(&mut self, parts: Vec<Part>, binding: Option<Unit>, parent: Option<Id>) -> Result<Order> {
+    pub fn create(&mut self, parts: Vec<Part>, binding: Option<Binding>, parent: Option<Id>) -> Result<Order> {
         let size: u64 = parts.iter().map(|part| u64::from(part.ranks)).sum();
         ensure!((1..=SIZE_MAX).contains(&size), "a job has from 1 to {SIZE_MAX} ranks, not {size}");
         let places: Vec<Host> = parts.iter().flat_map(|part| self.hosts.place(part.ranks, &part.hosts)).collect();
@@ -140,6 +152,8 @@ impl Worlds {
             World {
                 server,
                 listeners: BTreeSet::new(),
+                idle: BTreeSet::new(),
+                is_killed: false,
                 has_finished: false,
                 recipes: recipes.clone(),
                 running,
@@ -147,8 +161,12 @@ impl Worlds {
                 parent,
             },
         );
+        parent.inspect(|_| self.connections.on_spawned(world, size as usize));
         self.born += 1;
-        Ok(Order::Start(Launch { world, size: size as u32, recipes, binding }, shares))
+        Ok(Order::Start(
+            Launch { world, size: size as u32, recipes, binding, has_pretend_hosts: self.hosts.pretend },
+            shares,
+        ))
     }
 
     pub fn on_started(&mut self, world: u32) {
@@ -203,6 +221,9 @@ impl Worlds {
             Response::ReplyToAll(reply) => {
                 self.actions.push(Action::Send(Order::ReplyToAll { world: id.world, line: reply.to_line() }));
             }
+            Response::ReplyToSome(ranks, reply) => {
+                ranks.into_iter().for_each(|rank| self.reply(Id { rank, ..id }, &reply))
+            }
             Response::Spawn(request) => {
                 self.spawn(id, request).unwrap_or_else(|error| self.refuse_spawn(id, &format!("{error:#}")));
             }
@@ -218,28 +239,64 @@ impl Worlds {
             }
             Response::Signal(Signal::Moving) => self.detector.on_moving(id),
             Response::Signal(Signal::Listening) => _ = state.listeners.insert(id.rank),
-            Response::End(cause) => self.actions.push(Action::Fail(cause)),
+            Response::Signal(Signal::Idle(true)) => _ = state.idle.insert(id.rank),
+            Response::Signal(Signal::Idle(false)) => _ = state.idle.remove(&id.rank),
+            Response::Signal(Signal::Connection { job, other, is_open }) => {
+                self.connections.on_signal(id, job, other, is_open);
+            }
+            Response::End(cause) => self.fail(id, cause),
         }
         self.check_barrier(id.world);
     }
 
     pub fn on_ended(&mut self, id: Id, signal: Option<i32>, status: u8) {
         let Some(stage) = self.stage(id) else { return };
+        let state = &self.living[&id.world];
         let cause = match (signal, status, stage) {
+            _ if state.is_killed => None,
             (Some(signal), ..) => Some(Cause::Killed { id, signal }),
             (_, 1.., _) => Some(Cause::Exited { id, status }),
             // Its parent waits for it.
             (.., Stage::Silent) if id.world > 0 => Some(Cause::Missed { id }),
             (.., Stage::Silent | Stage::Finalized) => None,
-            _ => Some(Cause::SkippedFinalize { id }),
+            _ => (!state.idle.contains(&id.rank)).then_some(Cause::SkippedFinalize { id }),
         };
         match cause {
             // Nobody waits for a rank that has finalized, so the others may finish their work.
             Some(cause) if stage == Stage::Finalized => self.actions.push(Action::Note(cause)),
             Some(cause) if self.can_outlive(&[id]) => self.outlive(&[id], cause),
-            cause => self.actions.extend(cause.map(Action::Fail)),
+            cause => cause.into_iter().for_each(|cause| self.fail(id, cause)),
         }
         self.forget(id);
+    }
+
+    /// Ends the job for a rank's failure, unless that may be the matter of some spawned worlds alone.
+    fn fail(&mut self, id: Id, cause: Cause) {
+        if self.closed || !self.connections.has_parted(id) {
+            self.actions.push(Action::Fail(cause));
+        } else if !self.living[&id.world].is_killed {
+            self.failures.entry(id.world).or_insert((cause, None));
+        }
+    }
+
+    /// Acts on the failures that are due, and says when the next is.
+    fn review_failures(&mut self, now: Instant) -> Option<Instant> {
+        let is_due = |_: &u32, (_, due): &mut (Cause, Option<Instant>)| {
+            *due.get_or_insert(now + PARTING) <= now || self.living.is_empty()
+        };
+        for (world, (cause, _)) in Vec::from_iter(self.failures.extract_if(.., is_due)) {
+            let Some(circle) = self.connections.circle_of(world) else {
+                self.actions.push(Action::Fail(cause));
+                continue;
+            };
+            self.actions.push(Action::Say(format!("{cause}; the jobs that it had disconnected from go on")));
+            self.actions.push(Action::Note(Cause::Outlived(cause.status())));
+            for world in circle {
+                self.living.entry(world).and_modify(|state| state.is_killed = true);
+                self.actions.push(Action::Send(Order::Kill { world }));
+            }
+        }
+        self.failures.values().filter_map(|(_, due)| *due).min()
     }
 
     /// Other worlds would not hear of it, and the last death is the job's.
@@ -299,8 +356,12 @@ impl Worlds {
         self.living.values().any(|state| (0..state.server.size()).any(|rank| state.server.stage(rank) != Stage::Silent))
     }
 
-    /// Looks for a deadlock, and says when that is next due.
+    /// Looks for a deadlock and sees to failures. Says when that is next due.
     pub fn review(&mut self, now: Instant) -> Option<Instant> {
+        if let Some(due) = self.review_failures(now) {
+            // The ranks that wait for the one that failed are not deadlocked.
+            return Some(due);
+        }
         let running = self.living.values().map(|state| state.running.len()).sum();
         match self.detector.review(if self.closed { 0 } else { running }, now) {
             Some(Verdict::Sweep(number)) => {
@@ -326,6 +387,9 @@ impl Worlds {
         state.server.leave(id.rank);
         if state.running.is_empty() {
             self.living.remove(&id.world);
+            if !self.failures.contains_key(&id.world) {
+                self.connections.forget(id.world);
+            }
         }
         self.check_barrier(id.world);
     }
@@ -346,7 +410,7 @@ impl Worlds {
             Ok(Part { ranks: command.count, hosts, recipe: model.for_child(command) })
         });
         let (world, parts) = (self.born, parts.collect::<Result<_>>()?);
-        let order = self.create(parts, Some(Unit::None), Some(parent))?;
+        let order = self.create(parts, Some(Binding::None), Some(parent))?;
         self.living.entry(world).and_modify(|state| state.server.preput(request.preput));
         self.actions.push(Action::Send(order));
         Ok(())

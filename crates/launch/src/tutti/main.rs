@@ -1,52 +1,76 @@
 //! `tutti`: questions about the installation and its jobs, and a way to put other programs on it.
 
+mod machine;
 mod program;
 mod report;
 mod status;
 
-use std::env;
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use clap::Parser;
 use tutti_core::Settings;
 use tutti_core::settings::TABLE;
 use tutti_core::tool::{EVENT_TYPES, VARIABLES};
 
-const USAGE: &str = "\
-Usage: tutti info            print the version, the settings, and the variables and events of MPI_T
-       tutti info PROGRAM    say whether a program that was built against another MPI library can run on Tutti
-       tutti run -- COMMAND  run a command with Tutti in place of any library of the same ABI
-       tutti status [PID]    say what the ranks of your jobs on this host are doing, or those of one mpiexec
-       tutti report FILE.json [--html OUT]
-                             print the profile of a trace, and write a page with its timeline
-       tutti merge FILE.json make a trace from the logs in FILE.json.logs, if mpiexec has not";
+/// Questions about Tutti and its jobs, and a way to put other programs on it
+#[derive(Parser)]
+#[command(name = "tutti", bin_name = "tutti", version)]
+enum Command {
+    /// Print the version, the machine, the settings, and the variables and events of MPI_T
+    Info {
+        /// Instead, say whether this program, which was built against another MPI library, can run on Tutti
+        program: Option<PathBuf>,
+    },
+    /// Run a command with Tutti in place of any library of the same ABI
+    Run {
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Say what the ranks of your jobs on this host are doing
+    Status {
+        /// Ask only the mpiexec with this process id
+        pid: Option<u32>,
+    },
+    /// Print the profile of a trace
+    Report {
+        #[arg(value_name = "FILE.json")]
+        trace: PathBuf,
+        /// Also write a page with its timeline
+        #[arg(long, value_name = "OUT")]
+        html: Option<PathBuf>,
+    },
+    /// Make a trace from the logs in FILE.json.logs, if mpiexec has not
+    Merge {
+        #[arg(value_name = "FILE.json")]
+        trace: PathBuf,
+    },
+}
 
 fn main() -> ExitCode {
-    let Err(error) = run() else { return ExitCode::SUCCESS };
-    eprintln!("tutti: {error:#}");
+    match Command::try_parse().map(run) {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(error)) => eprintln!("tutti: {error:#}"),
+        // A wrong command line ends with 1, like every other failure.
+        Err(misuse) if misuse.use_stderr() => eprint!("{misuse}"),
+        Err(help) => help.exit(),
+    }
     ExitCode::FAILURE
 }
 
-fn run() -> Result<()> {
-    let paths: Vec<_> = env::args_os().skip(1).map(PathBuf::from).collect();
-    let words: Vec<_> = paths.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let text = match Vec::from_iter(words.iter().map(String::as_str))[..] {
-        ["info"] => info()?,
-        ["info" | "run", "--help" | "-h"] => format!("{USAGE}\n"),
-        ["info", _] => program::judge(&paths[1])?,
-        ["run"] | ["run", "--"] => bail!("run needs a command\n{USAGE}"),
-        ["run", "--", ..] => match program::run(&paths[2], &paths[3..])? {},
-        ["run", first, ..] if !first.starts_with('-') => match program::run(&paths[1], &paths[2..])? {},
-        ["status"] => status::of_all()?,
-        ["status", pid] => status::of_one(pid)?,
-        ["report", _] => report::make(&paths[1], None)?,
-        ["report", _, "--html", _] => report::make(&paths[1], Some(&paths[3]))?,
-        ["report", "--html", _, _] => report::make(&paths[3], Some(&paths[2]))?,
-        ["merge", _] => tutti_trace::merge(&paths[1], None).map(report::warn).map(|()| String::new())?,
-        ["help" | "--help" | "-h"] => format!("{USAGE}\n"),
-        _ => bail!("'{}' is not a command\n{USAGE}", words.join(" ")),
+fn run(command: Command) -> Result<()> {
+    let text = match command {
+        Command::Info { program: None } => info()?,
+        Command::Info { program: Some(program) } => program::judge(&program)?,
+        Command::Run { command } => match program::run(command[0].as_ref(), &command[1..])? {},
+        Command::Status { pid: None } => status::of_all()?,
+        Command::Status { pid: Some(pid) } => status::of_one(pid)?,
+        Command::Report { trace, html } => report::make(&trace, html.as_deref())?,
+        Command::Merge { trace } => tutti_trace::merge(&trace, None).map(report::warn).map(|()| String::new())?,
     };
     Ok(io::stdout().write_all(text.as_bytes())?)
 }
@@ -56,13 +80,14 @@ fn info() -> Result<String> {
     let (defaults, chosen) = (Settings::default(), Settings::from_env()?);
     let mut text = format!("Tutti {}, an implementation of MPI 5.0\n", env!("CARGO_PKG_VERSION"));
     for setting in TABLE.iter().filter(|setting| (setting.get)(&chosen) != (setting.get)(&defaults)) {
-        text += &format!("The environment sets {} to {}.\n", setting.name, (setting.get)(&chosen));
+        text += &format!("The environment sets {} to {}.\n", setting.name, (setting.get)(&chosen).display());
     }
+    text += &machine::describe(&chosen.machine.whole());
     let settings = TABLE.iter().map(|setting| {
         let values = Some((setting.words)().join(", ")).filter(|words| !words.is_empty());
         (
             setting.name,
-            (setting.get)(&defaults),
+            (setting.get)(&defaults).display().to_string(),
             values.unwrap_or(if setting.is_text { "text" } else { "a number" }.into()),
             setting.about,
         )

@@ -16,7 +16,7 @@ const REDIRECT: &str = "lib/libtutti_redirect.so";
 const TLS_RESERVE: &str = "glibc.rtld.optional_static_tls=8192";
 
 /// Becomes the command.
-pub fn run(program: &Path, arguments: &[PathBuf]) -> Result<Infallible> {
+pub fn run(program: &Path, arguments: &[OsString]) -> Result<Infallible> {
     let error = on_tutti(program, &prefix()?)?.args(arguments).exec();
     Err(error).with_context(|| format!("cannot run '{}'", program.display()))
 }

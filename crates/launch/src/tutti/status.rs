@@ -9,8 +9,7 @@ fn describe(pid: u32, picture: &str) -> String {
     format!("The job of mpiexec {pid}:{picture}\n")
 }
 
-pub fn of_one(pid: &str) -> Result<String> {
-    let pid = pid.parse().ok().with_context(|| format!("'{pid}' is not a process id"))?;
+pub fn of_one(pid: u32) -> Result<String> {
     ensure!(launchers()?.contains(&pid), "process {pid} is not an mpiexec of Tutti");
     Ok(describe(pid, &ask(pid).with_context(|| format!("cannot ask mpiexec {pid}"))?))
 }

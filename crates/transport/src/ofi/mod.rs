@@ -19,10 +19,9 @@ use siphasher::sip::SipHasher13;
 use slab::Slab;
 
 use crate::tcp::{Reach, Secret};
-use crate::{Directory, Header, Receiver, Room};
+use crate::{Abilities, Directory, Header, Network, ProcessId, Receiver, Remote, Room};
 use endpoint::{Endpoint, Local, Region};
 use read::Read;
-pub use read::Remote;
 
 /// What `ofi_rxm` sends without a rendezvous of its own.
 const SLOT_BYTES: usize = 16 << 10;
@@ -84,8 +83,9 @@ impl Drop for Operation {
     }
 }
 
+/// The frames to and from one other process.
 #[derive(Default)]
-struct Peer {
+struct Flow {
     handle: Option<u64>,
     sent: u64,
     in_flight: u32,
@@ -101,8 +101,8 @@ struct Peer {
 /// The fields are dropped in this order, after the endpoint has been stopped.
 pub struct Ofi {
     operations: Slab<Operation>,
-    /// What peers may read, by the token that it was exposed with.
-    exposed: FxHashMap<u32, Region>,
+    /// What peers may read, by the token that it was registered with.
+    registered: FxHashMap<u32, Region>,
     endpoint: Endpoint,
     /// The send slots that are free.
     spare: Vec<usize>,
@@ -111,7 +111,7 @@ pub struct Ofi {
     /// Sends and reads that are under way.
     busy: usize,
     ended: Vec<(abi::Opaque, io::Result<usize>)>,
-    peers: FxHashMap<u32, Peer>,
+    peers: FxHashMap<u32, Flow>,
     /// The peers that are due a receipt.
     owed: Vec<u32>,
     directory: Directory<Vec<u8>>,
@@ -129,7 +129,7 @@ impl Ofi {
     pub fn new(me: u32, job_size: u32, directory: Directory<Vec<u8>>, options: &Options) -> io::Result<Self> {
         let mut ofi = Self {
             operations: Slab::new(),
-            exposed: FxHashMap::default(),
+            registered: FxHashMap::default(),
             endpoint: Endpoint::open(options, job_size as usize)?,
             spare: Vec::new(),
             unposted: VecDeque::new(),
@@ -160,10 +160,6 @@ impl Ofi {
         self.secret = secret;
     }
 
-    pub(crate) fn reaches(&self, process: u32) -> bool {
-        process < self.job_size
-    }
-
     fn add(&mut self, task: Task, slot: Vec<u8>, region: Option<Region>) -> usize {
         let context = Box::leak(Box::new(Context { scratch: [0; 8], key: self.operations.vacant_key() })).into();
         self.operations.insert(Operation { task, region, context, slot })
@@ -186,16 +182,6 @@ impl Ofi {
 
     fn seal(&self, prefix: Prefix, to: u32) -> u64 {
         SipHasher13::new_with_key(&self.secret).hash(bytemuck::bytes_of(&Prefix { seal: to.into(), ..prefix }))
-    }
-
-    pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize> {
-        let len = len.min(SLOT_BYTES - PREFIX);
-        let peer = self.peers.entry(to).or_default();
-        let serial = Some(peer.sent).filter(|sent| sent.saturating_sub(peer.taken) < UNTAKEN)?;
-        self.transmit(to, serial, header, len, fill).then(|| {
-            self.peers.entry(to).or_default().sent += 1;
-            len
-        })
     }
 
     /// Returns whether the provider took the frame.
@@ -235,22 +221,89 @@ impl Ofi {
         Ok(())
     }
 
-    /// Whether a frame for `to` may leave only when this process polls.
-    pub(crate) fn holds(&self, to: u32) -> bool {
+    /// Offers each waiting operation to the provider once.
+    fn post(&mut self, receiver: &mut dyn Receiver) -> io::Result<()> {
+        for _ in 0..self.unposted.len() {
+            let Some(key) = self.unposted.pop_front() else { break };
+            let Operation { task, region, context, slot } = &mut self.operations[key];
+            let (region, context) = (region.as_ref(), context.as_ptr().cast());
+            // SAFETY: the operation is left alone until it completes, and a read's starter vouches for its memory.
+            let posted = unsafe {
+                match task {
+                    Task::Read(read) => read.post(&self.endpoint, region, context),
+                    _ => self.endpoint.receive(Local { at: slot.as_mut_ptr(), len: SLOT_BYTES, region }, context),
+                }
+            };
+            match posted {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.unposted.push_back(key),
+                Err(_) if matches!(task, Task::Read(_)) => self.part_read(key, false, receiver),
+                posted => posted?,
+            }
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, key: usize, len: usize, receiver: &mut dyn Receiver) {
+        let Some(frame) = self.operations[key].slot.get(..len).filter(|_| len >= PREFIX) else { return };
+        let prefix_of = |frame: &[u8]| bytemuck::pod_read_unaligned::<Prefix>(&frame[..PREFIX]);
+        let prefix @ Prefix { from, serial, taken, seal, .. } = prefix_of(frame);
+        if seal != self.seal(prefix, self.me) || from >= self.job_size || from == self.me {
+            return;
+        }
+        let peer = self.peers.entry(from).or_default();
+        peer.taken = peer.taken.max(taken);
+        let mut take = |peer: &mut Flow, frame: &[u8]| {
+            peer.received += 1;
+            if !peer.is_ignored && !receiver.receive(ProcessId(from), &prefix_of(frame).header, &frame[PREFIX..]) {
+                self.failure =
+                    Some(io::Error::other(format!("lost rank {from} over libfabric: it sent a malformed frame")));
+                peer.is_ignored = true;
+            }
+        };
+        if serial == peer.received {
+            take(peer, frame);
+            while let Some(frame) = peer.early.remove(&peer.received) {
+                take(peer, &frame);
+            }
+        } else if (peer.received..peer.received + UNTAKEN).contains(&serial) {
+            peer.early.insert(serial, frame.to_vec());
+        }
+        if peer.received - peer.told >= UNTAKEN / 2 && !self.owed.contains(&from) {
+            self.owed.push(from);
+        }
+    }
+}
+
+impl Network for Ofi {
+    fn abilities(&self) -> Abilities {
+        Abilities { reads_remotely: true, ..Abilities::default() }
+    }
+
+    fn reaches(&self, ProcessId(process): ProcessId) -> bool {
+        process < self.job_size
+    }
+
+    fn send(
+        &mut self,
+        ProcessId(to): ProcessId,
+        header: Header,
+        len: usize,
+        fill: &mut dyn FnMut(Room),
+    ) -> Option<usize> {
+        let len = len.min(SLOT_BYTES - PREFIX);
+        let peer = self.peers.entry(to).or_default();
+        let serial = Some(peer.sent).filter(|sent| sent.saturating_sub(peer.taken) < UNTAKEN)?;
+        self.transmit(to, serial, header, len, fill).then(|| {
+            self.peers.entry(to).or_default().sent += 1;
+            len
+        })
+    }
+
+    fn holds(&self, ProcessId(to): ProcessId) -> bool {
         !self.endpoint.provider.is_hardware() && self.peers.get(&to).is_some_and(|peer| peer.in_flight > 0)
     }
 
-    /// Whether the provider has finished every send and read.
-    pub(crate) fn is_idle(&self) -> bool {
-        self.busy == 0
-    }
-
-    /// How long a waiting process may sleep. A provider moves only while it is polled, and wakes nobody.
-    pub fn longest_sleep(&self) -> Duration {
-        Duration::from_micros(if self.is_idle() && self.exposed.is_empty() { 1000 } else { 20 })
-    }
-
-    pub(crate) fn poll(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
+    fn poll(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
         self.post(receiver)?;
         let mut ended = std::mem::take(&mut self.ended);
         self.endpoint.poll(&mut ended)?;
@@ -285,62 +338,37 @@ impl Ofi {
         self.failure.take().map_or(Ok(moved), Err)
     }
 
-    /// Offers each waiting operation to the provider once.
-    fn post(&mut self, receiver: &mut dyn Receiver) -> io::Result<()> {
-        for _ in 0..self.unposted.len() {
-            let Some(key) = self.unposted.pop_front() else { break };
-            let Operation { task, region, context, slot } = &mut self.operations[key];
-            let (region, context) = (region.as_ref(), context.as_ptr().cast());
-            // SAFETY: the operation is left alone until it completes, and a read's starter vouches for its memory.
-            let posted = unsafe {
-                match task {
-                    Task::Read(read) => read.post(&self.endpoint, region, context),
-                    _ => self.endpoint.receive(Local { at: slot.as_mut_ptr(), len: SLOT_BYTES, region }, context),
-                }
-            };
-            match posted {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.unposted.push_back(key),
-                Err(_) if matches!(task, Task::Read(_)) => self.part_read(key, false, receiver),
-                posted => posted?,
-            }
-        }
-        Ok(())
+    /// All that a provider tells is whether it has finished every send and read.
+    fn is_delivered(&self) -> bool {
+        self.busy == 0
     }
 
-    fn deliver(&mut self, key: usize, len: usize, receiver: &mut dyn Receiver) {
-        let Some(frame) = self.operations[key].slot.get(..len).filter(|_| len >= PREFIX) else { return };
-        let prefix_of = |frame: &[u8]| bytemuck::pod_read_unaligned::<Prefix>(&frame[..PREFIX]);
-        let prefix @ Prefix { from, serial, taken, seal, .. } = prefix_of(frame);
-        if seal != self.seal(prefix, self.me) || from >= self.job_size || from == self.me {
-            return;
-        }
-        let peer = self.peers.entry(from).or_default();
-        peer.taken = peer.taken.max(taken);
-        let mut take = |peer: &mut Peer, frame: &[u8]| {
-            peer.received += 1;
-            if !peer.is_ignored && !receiver.receive(from, &prefix_of(frame).header, &frame[PREFIX..]) {
-                eprintln!("tutti: ignoring rank {from}, which sent a malformed frame");
-                peer.is_ignored = true;
-            }
-        };
-        if serial == peer.received {
-            take(peer, frame);
-            while let Some(frame) = peer.early.remove(&peer.received) {
-                take(peer, &frame);
-            }
-        } else if (peer.received..peer.received + UNTAKEN).contains(&serial) {
-            peer.early.insert(serial, frame.to_vec());
-        }
-        if peer.received - peer.told >= UNTAKEN / 2 && !self.owed.contains(&from) {
-            self.owed.push(from);
-        }
+    fn longest_sleep(&self) -> Option<Duration> {
+        Some(Duration::from_micros(if self.busy == 0 && self.registered.is_empty() { 1000 } else { 20 }))
+    }
+
+    unsafe fn register(&mut self, token: u32, at: *const u8, len: usize) -> Option<Remote> {
+        // SAFETY: passed on to the caller.
+        let region = unsafe { self.endpoint.register(at, len, abi::FI_REMOTE_READ) }.ok()?;
+        let remote = [region.address, region.key()];
+        self.registered.insert(token, region);
+        Some(remote)
+    }
+
+    fn deregister(&mut self, token: u32) {
+        self.registered.remove(&token);
+    }
+
+    unsafe fn read(&mut self, token: u32, ProcessId(from): ProcessId, remote: Remote, into: Room) -> io::Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.start_read(token, from, remote, into) }
     }
 }
 
 impl Drop for Ofi {
     fn drop(&mut self) {
         // A region that is bound to the endpoint must be closed first. The slots outlast both.
-        self.exposed.clear();
+        self.registered.clear();
         self.operations.iter_mut().for_each(|(_, operation)| operation.region = None);
         self.endpoint.stop();
     }

@@ -2,13 +2,10 @@
 
 use std::io;
 
-use super::abi::{FI_READ, FI_REMOTE_READ, Opaque};
+use super::abi::{FI_READ, Opaque};
 use super::endpoint::{Endpoint, Local, Region};
 use super::{Ofi, Task};
-use crate::Receiver;
-
-/// The address and the key of exposed memory.
-pub type Remote = [u64; 2];
+use crate::{Receiver, Remote, Room};
 
 /// What is still to be read.
 pub(super) struct Read {
@@ -30,27 +27,10 @@ impl Read {
 }
 
 impl Ofi {
-    /// Lets peers read `len` bytes until [`Self::conceal`]. `None` if they cannot be registered.
-    ///
     /// # Safety
-    /// They must stay valid until then.
-    pub unsafe fn expose(&mut self, token: u32, at: *const u8, len: usize) -> Option<Remote> {
-        // SAFETY: passed on to the caller.
-        let region = unsafe { self.endpoint.register(at, len, FI_REMOTE_READ) }.ok()?;
-        let remote = [region.address, region.key()];
-        self.exposed.insert(token, region);
-        Some(remote)
-    }
-
-    pub fn conceal(&mut self, token: u32) {
-        self.exposed.remove(&token);
-    }
-
-    /// Starts to read what process `from` has exposed. [`Receiver::read_ended`] gets `token` unless this fails.
-    ///
-    /// # Safety
-    /// `at` must be valid for writing `len` bytes until then.
-    pub unsafe fn read(&mut self, token: u32, from: u32, remote: Remote, at: *mut u8, len: usize) -> io::Result<()> {
+    /// As for [`crate::Network::read`].
+    pub(super) unsafe fn start_read(&mut self, token: u32, from: u32, remote: Remote, into: Room) -> io::Result<()> {
+        let Room { at, len, .. } = into;
         // SAFETY: passed on to the caller.
         let (handle, region) = (self.handle(from)?, unsafe { self.endpoint.register_local(at, len, FI_READ) }?);
         let key = self.add(Task::Read(Read { token, handle, remote, at, len }), Vec::new(), region);

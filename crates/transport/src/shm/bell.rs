@@ -43,6 +43,10 @@ impl Bell {
         self.word.fetch_and(!STATE, Relaxed);
     }
 
+    pub fn has_rung(&self, alarm: Alarm) -> bool {
+        self.word.load(SeqCst) != alarm.0
+    }
+
     /// Sleeps unless the bell has rung since it was set. Returns false if `limit` passed in silence.
     pub fn sleep(&self, alarm: Alarm, limit: Duration) -> bool {
         futex::wait(&self.word, alarm.0, limit)
@@ -52,7 +56,7 @@ impl Bell {
     pub(crate) fn sleep_behind(&self, doorbell: u64, alarm: Alarm, sleep: impl FnOnce() -> bool) -> bool {
         // `wake` writes the word and then reads the name, so one of the two sees the other.
         self.doorbell.store(doorbell, SeqCst);
-        let is_woken = self.word.load(SeqCst) != alarm.0 || sleep();
+        let is_woken = self.has_rung(alarm) || sleep();
         self.doorbell.store(0, Relaxed);
         is_woken
     }

@@ -1,16 +1,20 @@
 //! Boards: where a team of one node's members post data for each other, without messages.
 //!
-//! Each member writes only its own slate, and the team moves through numbered steps together. A post
+//! Each member writes only its own outbox, and the team moves through numbered steps together. A post
 //! is one line, with its data if that is short. It stays until every member has moved past its step.
+//!
+//! A team keeps one count of its sleeping members, so a post looks at no bell while all are awake. A process adds itself
+//! before it sets its bell, and its short first sleep covers the count as it does the bell.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use bytemuck::{Pod, Zeroable};
+use tutti_sys::machine::Machine;
 
-use super::arena::{Apart, Arena};
+use super::arena::{Arena, Padded};
 use super::bell::Bell;
 use super::writer::Writer;
 use crate::Room;
@@ -35,8 +39,8 @@ impl Step {
     }
 
     #[inline(always)]
-    pub fn next(self) -> Self {
-        Self(self.0.wrapping_add(1))
+    pub fn after(self, steps: usize) -> Self {
+        Self(self.0.wrapping_add(steps as u64))
     }
 
     #[inline(always)]
@@ -58,51 +62,55 @@ struct Post {
     inline: UnsafeCell<[u8; INLINE_BYTES]>,
 }
 
+/// The data of one member's posts, where it is too long for their own lines.
 #[repr(C, align(4096))]
-struct Stage(UnsafeCell<[u8; STAGE_BYTES]>);
+pub(super) struct Staging([UnsafeCell<[u8; STAGE_BYTES]>; DEPTH]);
 
 /// One member's part of a board.
-#[repr(C)]
-pub(super) struct Slate {
+#[repr(C, align(4096))]
+pub(super) struct Outbox {
     /// The owner reads no post of an earlier step any more.
-    reached: Apart<AtomicU64>,
+    reached: Padded<AtomicU64>,
     /// The member whose post the owner last waited for, or [`ANYONE`].
-    awaited: Apart<AtomicUsize>,
+    awaited: Padded<AtomicUsize>,
     posts: [Post; DEPTH],
-    stages: [Stage; DEPTH],
+    /// How many members sleep, on a board whose first member brought this outbox. Those who are slow to close an earlier
+    /// such board count too, which costs a look at the bells and no more.
+    sleepers: Padded<AtomicU32>,
 }
 
-/// Which slate a member brings to a board.
+/// Which outbox a member brings to a board.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Seat {
     member: u32,
-    slate: u32,
-    /// Added to the steps written there, so that they keep rising when a slate serves one board after another.
+    outbox: u32,
+    /// Added to the steps written there, so that they keep rising when an outbox serves one board after another.
     base: u64,
 }
 
 impl Seat {
-    /// Stands for a member that has no slate left.
-    pub const NONE: Self = Self { member: u32::MAX, slate: 0, base: 0 };
+    /// Stands for a member that has no outbox left.
+    pub const NONE: Self = Self { member: u32::MAX, outbox: 0, base: 0 };
 
     pub fn is_none(&self) -> bool {
         self.member == Self::NONE.member
     }
 }
 
-/// The references last as long as [`Board::arena`].
-struct Place {
-    slate: &'static Slate,
+/// One member of a board. The references last as long as the board keeps the arena mapped.
+struct Member {
+    outbox: &'static Outbox,
+    staging: &'static Staging,
     bell: &'static Bell,
     base: u64,
 }
 
-impl Place {
+impl Member {
     #[inline(always)]
     fn reached(&self) -> Step {
         // Pairs with the release in `Board::reach`.
-        Step(self.slate.reached.0.load(Acquire).wrapping_sub(self.base))
+        Step(self.outbox.reached.0.load(Acquire).wrapping_sub(self.base))
     }
 
     #[inline(always)]
@@ -110,16 +118,17 @@ impl Place {
         assert!(len <= STAGE_BYTES);
         let slot = step.slot();
         if len <= INLINE_BYTES {
-            self.slate.posts[slot].inline.get().cast()
+            self.outbox.posts[slot].inline.get().cast()
         } else {
-            self.slate.stages[slot].0.get().cast()
+            self.staging.0[slot].get().cast()
         }
     }
 }
 
 /// One member's view of a board. Members are numbered by their order in the team.
 pub struct Board {
-    places: Vec<Place>,
+    members: Vec<Member>,
+    sleepers: &'static AtomicU32,
     me: usize,
     seat: Seat,
     /// The step of the post in each slot.
@@ -127,6 +136,7 @@ pub struct Board {
     /// Every member is known to have reached this step.
     floor: Cell<Step>,
     writer: Writer,
+    machine: Machine,
     _arena: Rc<Arena>,
 }
 
@@ -134,18 +144,26 @@ impl Board {
     /// The number of members.
     #[inline(always)]
     pub fn size(&self) -> usize {
-        self.places.len()
+        self.members.len()
     }
 
     /// Says that this member reads no post before `step` any more.
     #[inline(always)]
     pub fn reach(&self, step: Step) {
-        let mine = &self.places[self.me];
-        mine.slate.reached.0.store(step.0.wrapping_add(mine.base), Release);
-        for place in self.places.iter().filter(|place| place.bell.is_set()) {
+        let mine = &self.members[self.me];
+        mine.outbox.reached.0.store(step.0.wrapping_add(mine.base), Release);
+        // Pairs with `Boards::set_asleep`.
+        if self.sleepers.load(Acquire) != 0 {
+            self.wake_waiters();
+        }
+    }
+
+    #[inline(never)]
+    fn wake_waiters(&self) {
+        for member in self.members.iter().filter(|member| member.bell.is_set()) {
             // Waking every sleeper for every post would be quadratic.
-            if [self.me, ANYONE].contains(&place.slate.awaited.0.load(Relaxed)) {
-                place.bell.ring();
+            if [self.me, ANYONE].contains(&member.outbox.awaited.0.load(Relaxed)) {
+                member.bell.ring();
             }
         }
     }
@@ -153,7 +171,7 @@ impl Board {
     /// Says whose next step should wake this member, if it sleeps: that of `member`, or else anyone's.
     #[inline]
     pub fn await_member(&self, member: Option<usize>) {
-        self.places[self.me].slate.awaited.0.store(member.unwrap_or(ANYONE), Relaxed);
+        self.members[self.me].outbox.awaited.0.store(member.unwrap_or(ANYONE), Relaxed);
     }
 
     /// Notes that every member has posted at `step`, and so is through with the steps before.
@@ -180,17 +198,17 @@ impl Board {
     fn raise_floor(&self) {
         self.await_member(None);
         let lowest =
-            self.places.iter().map(Place::reached).reduce(|low, step| if low.is_after(step) { step } else { low });
+            self.members.iter().map(Member::reached).reduce(|low, step| if low.is_after(step) { step } else { low });
         self.floor.set(lowest.filter(|lowest| lowest.is_after(self.floor.get())).unwrap_or(self.floor.get()));
     }
 
     /// Posts `note`, and `len` bytes that `fill` writes. [`Self::can_post`] must have said yes.
     #[inline(always)]
     pub fn post(&self, step: Step, note: u64, len: usize, fill: impl FnOnce(Room)) {
-        let mine = &self.places[self.me];
+        let mine = &self.members[self.me];
         assert!(self.floor.get().is_after(self.posted[step.slot()].replace(step)));
-        self.writer.write(mine.data(step, len), len, fill);
-        let post = &mine.slate.posts[step.slot()];
+        self.writer.write(mine.data(step, len), len, &self.machine, fill);
+        let post = &mine.outbox.posts[step.slot()];
         post.note.store(note, Relaxed);
         // Pairs with the acquire in `note`.
         post.step.store(step.0.wrapping_add(mine.base), Release);
@@ -200,45 +218,74 @@ impl Board {
     /// The note that `member` posted at `step`, once it has.
     #[inline(always)]
     pub fn note(&self, member: usize, step: Step) -> Option<u64> {
-        let place = &self.places[member];
-        let post = &place.slate.posts[step.slot()];
-        (post.step.load(Acquire) == step.0.wrapping_add(place.base)).then(|| post.note.load(Relaxed))
+        let theirs = &self.members[member];
+        let post = &theirs.outbox.posts[step.slot()];
+        (post.step.load(Acquire) == step.0.wrapping_add(theirs.base)).then(|| post.note.load(Relaxed))
     }
 
     /// The `len` bytes that `member` posted at `step`. They can be read from when [`Self::note`] shows the
     /// post until this member reaches a later step.
     #[inline(always)]
     pub fn data(&self, member: usize, step: Step, len: usize) -> *const u8 {
-        self.places[member].data(step, len)
+        self.members[member].data(step, len)
     }
 }
 
-/// A member's stock of slates.
+/// A member's stock of outboxes.
 pub struct Boards {
     arena: Rc<Arena>,
+    machine: Machine,
     free: Vec<Seat>,
     /// Closed boards on which others may still be reading.
     closing: Vec<Board>,
+    /// The count of sleepers of each open or closing board.
+    counts: RefCell<Vec<&'static AtomicU32>>,
+    is_asleep: Cell<bool>,
 }
 
 impl Boards {
     /// # Safety
     /// There must be no other stock for this member of this arena's memory.
-    pub unsafe fn new(arena: Rc<Arena>, member: u32) -> Self {
-        let free = (0..arena.geometry().boards).rev().map(|slate| Seat { member, slate, base: 0 }).collect();
-        Self { arena, free, closing: Vec::new() }
+    pub unsafe fn new(arena: Rc<Arena>, member: u32, machine: Machine) -> Self {
+        let free = (0..arena.geometry().boards).rev().map(|outbox| Seat { member, outbox, base: 0 }).collect();
+        Self { machine, free, ..Self::none(arena) }
     }
 
     /// A stock with no seats.
     pub fn none(arena: Rc<Arena>) -> Self {
-        Self { arena, free: Vec::new(), closing: Vec::new() }
+        Self {
+            arena,
+            machine: Machine::Real,
+            free: Vec::new(),
+            closing: Vec::new(),
+            counts: RefCell::default(),
+            is_asleep: Cell::new(false),
+        }
+    }
+
+    /// Says whether any thread of this member has set its bell, or is about to. Posts ring it only while that is so.
+    pub fn set_asleep(&self, is_asleep: bool) {
+        if self.is_asleep.replace(is_asleep) != is_asleep {
+            for count in self.counts.borrow().iter() {
+                if is_asleep {
+                    count.fetch_add(1, SeqCst)
+                } else {
+                    count.fetch_sub(1, Relaxed)
+                };
+            }
+        }
     }
 
     /// A seat for a new board; [`Seat::NONE`] if open boards hold them all; `None` to wait for a closing one.
     /// So the answer does not depend on timing.
     pub fn reserve(&mut self) -> Option<Seat> {
         let is_read = |board: &mut Board| board.posted.iter().all(|step| board.have_passed(step.get()));
-        self.free.extend(self.closing.extract_if(.., is_read).map(|board| board.seat));
+        for board in self.closing.extract_if(.., is_read) {
+            let counts = self.counts.get_mut();
+            let index = counts.iter().position(|&count| std::ptr::eq(count, board.sleepers));
+            counts.swap_remove(index.expect("`open` noted the count")).fetch_sub(self.is_asleep.get().into(), Relaxed);
+            self.free.push(board.seat);
+        }
         self.free.pop().or(self.closing.is_empty().then_some(Seat::NONE))
     }
 
@@ -251,18 +298,23 @@ impl Boards {
     pub fn open(&self, seats: &[Seat], me: usize) -> Board {
         // SAFETY: the board keeps the memory mapped, and no reference leaves it with this lifetime.
         let memory: &'static Arena = unsafe { &*Rc::as_ptr(&self.arena) };
-        let place = |seat: &Seat| Place {
-            slate: memory.slate(seat.member, seat.slate),
-            bell: memory.bell(seat.member),
-            base: seat.base,
+        let member = |seat: &Seat| {
+            let (outbox, staging) = memory.board(seat.member, seat.outbox);
+            Member { outbox, staging, bell: memory.bell(seat.member), base: seat.base }
         };
+        let sleepers = &member(&seats[0]).outbox.sleepers.0;
+        // One thread may open a board while another sleeps.
+        sleepers.fetch_add(self.is_asleep.get().into(), SeqCst);
+        self.counts.borrow_mut().push(sleepers);
         Board {
-            places: seats.iter().map(place).collect(),
+            members: seats.iter().map(member).collect(),
+            sleepers,
             me,
             seat: seats[me],
             posted: std::array::from_fn(|_| Cell::new(Step(0))),
             floor: Cell::new(Step(1)),
             writer: Writer::default(),
+            machine: self.machine.clone(),
             _arena: self.arena.clone(),
         }
     }

@@ -1,4 +1,4 @@
-//! Copying straight between two members' own memory, where the kernel allows it.
+//! Copying straight between two members' own memory, where the kernel allows it: cross-memory attach (CMA).
 
 use std::cell::Cell;
 use std::io;
@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use tutti_sys::cross::{self, Direction, Run};
+use tutti_sys::machine::Machine;
 
 use super::Shm;
 use super::arena::{CLAIMS, Mailbox};
@@ -21,16 +22,20 @@ pub(super) struct Direct {
 }
 
 impl Direct {
-    pub fn new(mailbox: &Mailbox, members: usize, allowed: bool) -> io::Result<Self> {
+    pub fn new(mailbox: &Mailbox, members: usize, machine: &Machine, allowed: bool) -> io::Result<Self> {
         const { assert!(CLAIMS == u64::BITS as usize) };
-        let proof = Box::new(tutti_sys::random()?);
-        if allowed && members > 1 {
+        let (pid, proof, allowed) = match machine.simulated() {
+            Some(simulated) => (cross::THIS_PROCESS, 0, allowed && !simulated.refuses_cross_copy),
+            None => (std::process::id(), tutti_sys::random()?, allowed),
+        };
+        let proof = Box::new(proof);
+        if allowed && members > 1 && pid != cross::THIS_PROCESS {
             cross::admit_siblings();
         }
         mailbox.proof[0].store(*proof, Relaxed);
         mailbox.proof[1].store(&raw const *proof as u64, Relaxed);
         // Pairs with the acquire in `can_copy`.
-        mailbox.pid.store(std::process::id(), Release);
+        mailbox.pid.store(pid, Release);
         Ok(Self { proof, works: vec![Cell::new((!allowed).then_some(false)); members], free_claims: u64::MAX })
     }
 }
@@ -98,7 +103,7 @@ impl Shm {
 
     /// What it costs to rewrite memory that `member` has read, in nanoseconds a KiB; 0 if that is not known yet.
     pub fn rewrite_cost(&self, member: u32) -> u16 {
-        self.pairs[member as usize].writer.rewrite_cost()
+        self.pairs.if_made(member).map_or(0, |pair| pair.writer.rewrite_cost())
     }
 
     /// Reserves one of this member's counters, at zero, from which two members can claim the chunks of a copy.

@@ -10,8 +10,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+pub const CLASSES: usize = 3;
 /// The sizes of blocks, by class.
-pub const BLOCK_BYTES: [usize; 3] = [512, 4096, 32768];
+pub const BLOCK_BYTES: [usize; CLASSES] = [512, 4096, 32768];
 pub const LARGE: usize = 2;
 /// Reading a receiver's position costs a cache miss; at least this many blocks of a class share one.
 const WARM_BLOCKS: u32 = 16;
@@ -23,6 +24,7 @@ pub fn class_for(len: usize) -> usize {
     usize::from(len > BLOCK_BYTES[0]) + usize::from(len > BLOCK_BYTES[1])
 }
 
+#[derive(Default)]
 struct Class {
     start: u32,
     count: u32,
@@ -33,33 +35,33 @@ struct Class {
     lent: u32,
 }
 
+#[derive(Default)]
 pub struct Pool {
-    classes: [Class; BLOCK_BYTES.len()],
+    classes: [Class; CLASSES],
 }
 
 /// The blocks that one receiver has not given back.
-#[derive(Default)]
 pub struct Loans {
     /// Ring position, class and offset, oldest first.
     blocks: VecDeque<(u32, u8, u32)>,
-    counts: [u32; BLOCK_BYTES.len()],
+    counts: [u32; CLASSES],
 }
 
 impl Loans {
+    pub const fn new() -> Self {
+        Self { blocks: VecDeque::new(), counts: [0; CLASSES] }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.blocks.is_empty()
     }
 }
 
 impl Pool {
-    pub fn new(counts: [u32; BLOCK_BYTES.len()]) -> Self {
-        let mut end = 0;
-        let classes = std::array::from_fn(|class| {
-            let start = end;
-            end += counts[class] * BLOCK_BYTES[class] as u32;
-            Class { start, count: counts[class], touched: 0, free: VecDeque::new(), lent: 0 }
-        });
-        Self { classes }
+    /// Each class has `counts` blocks in a row, the first at the offset in `starts`.
+    pub fn new(starts: [u32; CLASSES], counts: [u32; CLASSES]) -> Self {
+        let class = |class| Class { start: starts[class], count: counts[class], ..Class::default() };
+        Self { classes: std::array::from_fn(class) }
     }
 
     /// A receiver gets a block only while more are left than it holds, so none can hold them all.
@@ -127,7 +129,7 @@ mod tests {
     #[test]
     fn a_block_comes_back_however_many_frames_have_followed_it() {
         for consumed in [6, 1 << 31, 3 << 30, u32::MAX] {
-            let (mut pool, mut loans) = (Pool::new([4, 0, 0]), Loans::default());
+            let (mut pool, mut loans) = (Pool::new([0; CLASSES], [4, 0, 0]), Loans::new());
             pool.lend(0, &mut loans, 5).unwrap();
             pool.lend(0, &mut loans, consumed).unwrap();
             pool.reclaim(&mut loans, consumed, consumed.wrapping_add(1));

@@ -6,7 +6,8 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{Ordering, fence};
-use std::time::Instant;
+
+use tutti_sys::machine::Machine;
 
 use crate::Room;
 
@@ -44,21 +45,25 @@ impl Writer {
 
     /// Has `fill` write the `len` bytes at `at`.
     #[inline(always)]
-    pub fn write(&self, at: *mut u8, len: usize, fill: impl FnOnce(Room)) {
+    pub fn write(&self, at: *mut u8, len: usize, machine: &Machine, fill: impl FnOnce(Room)) {
         let (mut room, mut timed) = (Room::plain(at, len), None);
         if len >= MIN_BYPASS_BYTES && tutti_sys::bypass::IS_AVAILABLE {
             let record = &self.0[((len / MIN_BYPASS_BYTES).ilog2() as usize / 2).min(SIZES - 1)];
             room.bypass = record.bypass.get();
             if record.rest.replace(record.rest.get().wrapping_sub(1)) == 0 {
                 room.bypass ^= record.is_probe_due();
-                timed = Some((record, Instant::now()));
+                timed = Some((record, machine.now()));
             }
+            room.has_fast_strings = room.bypass && machine.has_fast_strings();
         }
         fill(room);
         if let Some((record, start)) = timed {
             // Stores count as done when they have left this core.
             fence(Ordering::SeqCst);
-            record.note(room.bypass, (start.elapsed().as_nanos() as usize * 1024 / len).try_into().unwrap_or(u16::MAX));
+            record.note(
+                room.bypass,
+                ((machine.now() - start).as_nanos() as usize * 1024 / len).try_into().unwrap_or(u16::MAX),
+            );
         }
     }
 }

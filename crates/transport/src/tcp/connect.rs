@@ -109,7 +109,7 @@ impl Tcp {
             match (self.directory)(process) {
                 // It was published before its owner knew the job's key and secret.
                 Ok(Card { addresses, .. }) => {
-                    let identity = self.identity_of(process);
+                    let identity = self.identify(process);
                     self.peer(process).card = Some(Card { identity, secret: self.card.secret, addresses });
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,

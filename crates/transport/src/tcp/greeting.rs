@@ -1,17 +1,19 @@
 //! How both ends of a new connection prove that they know the secret of the job that is called.
 //!
-//! The caller says `Hello`, the callee gives its `Answer`, and the caller its `Proof`. Each carries a keyed hash of the
+//! The caller says `Hello`, the callee gives its `Answer`, and the caller its `Proof`. Each carries an HMAC of the
 //! step, both identities and the challenges so far, so the secret stays off the wire and a recording is of no use.
 
 use std::io;
 
 use bytemuck::{Pod, Zeroable};
-use siphasher::sip128::SipHasher24;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+use subtle::ConstantTimeEq;
 
 use super::card::{Identity, Secret};
 
 /// It changes with the format of greetings and frames.
-const VERSION: [u8; 7] = *b"tutti/1";
+const VERSION: [u8; 7] = *b"tutti/2";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
@@ -29,7 +31,7 @@ pub struct Greeting {
     pub callee: Identity,
     /// The caller's and the callee's.
     challenges: [[u64; 2]; 2],
-    seal: [u8; 16],
+    seal: [u8; 32],
 }
 
 fn challenge() -> io::Result<[u64; 2]> {
@@ -47,8 +49,9 @@ impl Greeting {
     }
 
     pub fn sealed(mut self, step: Step, secret: &Secret) -> Self {
-        (self.version, self.step, self.seal) = (VERSION, step as u8, [0; 16]);
-        Self { seal: SipHasher24::new_with_key(secret).hash(bytemuck::bytes_of(&self)).as_bytes(), ..self }
+        (self.version, self.step, self.seal) = (VERSION, step as u8, [0; 32]);
+        let mac = Hmac::<Sha256>::new_from_slice(secret).expect("HMAC takes a key of any length");
+        Self { seal: mac.chain_update(bytemuck::bytes_of(&self)).finalize().into_bytes().into(), ..self }
     }
 
     /// Whether this is that step of the exchange in which this end said `last`. A hello follows nothing.
@@ -58,10 +61,7 @@ impl Greeting {
             Step::Answer => Self { challenges: [last.challenges[0], self.challenges[1]], ..*last },
             Step::Proof => *last,
         };
-        let expected = expected.sealed(step, secret);
-        // No early exit, whose timing would tell how much of a guess was right.
-        let pairs = bytemuck::bytes_of(self).iter().zip(bytemuck::bytes_of(&expected));
-        pairs.fold(0, |difference, (heard, expected)| difference | heard ^ expected) == 0
+        bytemuck::bytes_of(self).ct_eq(bytemuck::bytes_of(&expected.sealed(step, secret))).into()
     }
 }
 

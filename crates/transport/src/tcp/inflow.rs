@@ -4,7 +4,7 @@ use std::io::{self, IoSliceMut, Read};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Header, Receiver};
+use crate::{Header, ProcessId, Receiver};
 
 /// A long message goes in frames of this size, between which other traffic gets its turn.
 pub const MAX_PAYLOAD: usize = 1 << 20;
@@ -26,6 +26,8 @@ pub struct Prefix {
 pub const IN_BURST: u32 = 1 << 31;
 /// The whole word of the last frame of a connection. The header's first word is 1 if its sender is leaving for good.
 pub const GOODBYE: u32 = 1 << 30;
+/// The whole word of a frame after which the stream may end with no goodbye, or go on.
+pub const RESTING: u32 = GOODBYE | IN_BURST;
 const PREFIX: usize = size_of::<Prefix>();
 
 /// Why a stream has no more frames.
@@ -54,6 +56,8 @@ pub struct Inflow {
     landing: Option<Landing>,
     /// Whether the latest frame was [`IN_BURST`].
     pub is_in_burst: bool,
+    /// Whether it was [`RESTING`].
+    pub is_resting: bool,
 }
 
 impl Inflow {
@@ -85,7 +89,7 @@ impl Inflow {
             count -= part;
         }
         if let Some(landing) = self.landing.take_if(|landing| landing.filled == landing.len) {
-            receiver.landed(from, &landing.header, landing.len);
+            receiver.landed(ProcessId(from), &landing.header, landing.len);
         }
         self.filled += count;
         self.cut(from, receiver).map(|()| true)
@@ -96,17 +100,21 @@ impl Inflow {
         while let Some((prefix, after)) = rest.split_at_checked(PREFIX) {
             let Prefix { header, word } = bytemuck::pod_read_unaligned(prefix);
             let len = (word & !IN_BURST) as usize;
-            if len > MAX_PAYLOAD {
+            self.is_resting = word == RESTING;
+            if self.is_resting {
+                rest = after;
+                continue;
+            } else if len > MAX_PAYLOAD {
                 return Err(if word == GOODBYE { End::Goodbye { is_final: header[0] == 1 } } else { End::Malformed });
             }
             self.is_in_burst = word & IN_BURST != 0;
             if let Some((payload, next)) = after.split_at_checked(len) {
-                if !receiver.receive(from, &header, payload) {
+                if !receiver.receive(ProcessId(from), &header, payload) {
                     return Err(End::Malformed);
                 }
                 (rest, self.awaited) = (next, 0);
             } else if len - after.len() >= MIN_LANDING
-                && let Some(at) = receiver.place(from, &header, len)
+                && let Some(at) = receiver.place(ProcessId(from), &header, len)
             {
                 // SAFETY: the place has room for `len` bytes, which is more than have come.
                 unsafe { at.copy_from_nonoverlapping(after.as_ptr(), after.len()) };
@@ -140,17 +148,17 @@ mod tests {
     }
 
     impl Receiver for Recorder {
-        fn receive(&mut self, _: u32, header: &Header, payload: &[u8]) -> bool {
+        fn receive(&mut self, _: ProcessId, header: &Header, payload: &[u8]) -> bool {
             self.frames.push((*header, payload.to_vec()));
             true
         }
 
-        fn place(&mut self, _: u32, _: &Header, len: usize) -> Option<*mut u8> {
+        fn place(&mut self, _: ProcessId, _: &Header, len: usize) -> Option<*mut u8> {
             self.place = vec![0xee; len + PREFIX];
             self.rng.bool().then_some(self.place.as_mut_ptr())
         }
 
-        fn landed(&mut self, _: u32, header: &Header, len: usize) {
+        fn landed(&mut self, _: ProcessId, header: &Header, len: usize) {
             assert_eq!(self.place[len..], [0xee; PREFIX]);
             self.frames.push((*header, self.place[..len].to_vec()));
         }

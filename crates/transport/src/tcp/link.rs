@@ -7,7 +7,7 @@ use rustix::event::epoll::EventFlags;
 use rustix::io::Errno;
 use rustix::net::{self, SendAncillaryBuffer, SendFlags};
 
-use super::inflow::{End, GOODBYE, IN_BURST, Inflow, Prefix};
+use super::inflow::{End, GOODBYE, IN_BURST, Inflow, Prefix, RESTING};
 use crate::{Header, Receiver, Room};
 
 /// This many short frames with no poll between them start a burst. The kernel then gathers what is written while
@@ -29,8 +29,10 @@ pub struct Link {
     run: u32,
     /// A failed write. It counts only if no goodbye is still to be read.
     write_error: Option<io::Error>,
-    /// A goodbye that waits for the frame before it.
+    /// A goodbye, or a word of rest, that waits for the frame before it.
     farewell: Option<Prefix>,
+    /// Whether the last frame that was sent is [`RESTING`].
+    is_resting: bool,
     pub is_closing: bool,
     pub has_heard_goodbye: bool,
     /// What the poller watches for.
@@ -50,6 +52,7 @@ impl Link {
             run: 0,
             write_error: None,
             farewell: None,
+            is_resting: false,
             is_closing: false,
             has_heard_goodbye: false,
             watched: EventFlags::IN,
@@ -80,6 +83,7 @@ impl Link {
     /// The link must hold no frame, and `lent` must stay valid while it holds this one.
     pub unsafe fn send(&mut self, header: Header, copied: usize, fill: &mut dyn FnMut(Room), lent: *const [u8]) {
         let len = copied + lent.len();
+        self.is_resting = false;
         if len > SHORT {
             self.end_burst();
         } else {
@@ -150,6 +154,20 @@ impl Link {
             self.farewell = Some(Prefix { header: [is_final.into(), 0, 0, 0, 0, 0, 0], word: GOODBYE });
             self.write_farewell();
         }
+    }
+
+    /// Says that this process may end without another word.
+    pub fn rest(&mut self) {
+        if !self.is_closing && !std::mem::replace(&mut self.is_resting, true) {
+            self.end_burst();
+            self.farewell = Some(Prefix { header: Header::default(), word: RESTING });
+            self.write_farewell();
+        }
+    }
+
+    /// Whether the end of the stream is no failure.
+    pub fn may_end(&self) -> bool {
+        self.is_closing || self.inflow.is_resting
     }
 
     fn write_farewell(&mut self) {

@@ -26,7 +26,7 @@ use slab::Slab;
 pub use card::{Card, Identity, Reach, Secret};
 pub use poller::Poller;
 
-use crate::Directory;
+use crate::{Directory, ProcessId};
 use connect::{Call, Handshake};
 use link::Link;
 
@@ -39,8 +39,9 @@ enum Socket {
     Link(Box<Link>),
 }
 
+/// What is known of one other process.
 #[derive(Default)]
-struct Peer {
+struct Contact {
     card: Option<Card>,
     link: Option<usize>,
     call: Option<Box<Call>>,
@@ -64,8 +65,9 @@ pub struct Tcp {
     job_size: u32,
     directory: Directory<Card>,
     timeout: Duration,
+    eager_limit: usize,
     reach: Option<Reach>,
-    peers: FxHashMap<u32, Peer>,
+    peers: FxHashMap<u32, Contact>,
     /// The processes of other jobs, whose numbers start at `job_size`.
     foreigners: Vec<Identity>,
     numbers: FxHashMap<Identity, u32>,
@@ -97,6 +99,7 @@ impl Tcp {
             job_size,
             directory,
             timeout,
+            eager_limit: 0,
             reach: None,
             peers: FxHashMap::default(),
             foreigners: Vec::new(),
@@ -111,6 +114,11 @@ impl Tcp {
             last_check: Instant::now(),
             failures: VecDeque::new(),
         })
+    }
+
+    /// Sets [`crate::Abilities::eager_limit`].
+    pub fn with_eager_limit(self, eager_limit: usize) -> Self {
+        Self { eager_limit, ..self }
     }
 
     /// Takes calls from at least as far as `reach`, or on the `interfaces` if any are named. Returns this process's card.
@@ -143,22 +151,29 @@ impl Tcp {
 
     /// The number by which this process knows the owner of `card`, now and later. `None` if it claims to be of this job
     /// and is not.
-    pub fn add_peer(&mut self, card: Card) -> Option<u32> {
+    pub fn add_peer(&mut self, card: Card) -> Option<ProcessId> {
         let process = self.number_of(card.identity)?;
         let peer = self.peer(process);
         (peer.card, peer.has_left, peer.has_parted) = (Some(card), false, false);
-        Some(process)
+        Some(ProcessId(process))
     }
 
     /// If the next call to `process` fails, takes it to have ended in order.
-    pub fn doubt(&mut self, process: u32) {
+    pub fn doubt(&mut self, ProcessId(process): ProcessId) {
         let peer = self.peer(process);
         peer.has_parted = peer.link.is_none();
     }
 
     /// Whether `process` has ended in order, and all that it sent has been delivered.
-    pub fn is_gone(&self, process: u32) -> bool {
+    pub fn is_gone(&self, ProcessId(process): ProcessId) -> bool {
         self.peers.get(&process).is_some_and(|peer| peer.has_left && peer.link.is_none())
+    }
+
+    /// Connects to `process` if need be, since only a connection or a refusal tells that it has gone.
+    pub fn keep_in_touch(&mut self, ProcessId(process): ProcessId) {
+        if self.peer(process).link.is_none() && !self.peer(process).has_left {
+            self.call(process);
+        }
     }
 
     /// From how far this process takes calls, if it does.
@@ -166,7 +181,11 @@ impl Tcp {
         self.reach
     }
 
-    pub fn identity_of(&self, process: u32) -> Identity {
+    pub fn identity_of(&self, ProcessId(process): ProcessId) -> Identity {
+        self.identify(process)
+    }
+
+    fn identify(&self, process: u32) -> Identity {
         let own = Identity { process, ..self.card.identity };
         process.checked_sub(self.job_size).map_or(own, |index| self.foreigners[index as usize])
     }
@@ -185,7 +204,7 @@ impl Tcp {
     pub fn disconnect(&mut self, job: u64) {
         for key in self.links.clone() {
             let process = self.link(key).process;
-            if { self.identity_of(process).job } == job {
+            if { self.identify(process).job } == job {
                 self.link(key).say_goodbye(false);
                 self.settle(key);
             }
@@ -204,7 +223,7 @@ impl Tcp {
         });
         self.strangers.clear();
         for peer in self.peers.values_mut() {
-            *peer = Peer { link: peer.link, has_left: true, ..Peer::default() };
+            *peer = Contact { link: peer.link, has_left: true, ..Contact::default() };
         }
         for key in self.links.clone() {
             self.link(key).say_goodbye(true);
@@ -212,23 +231,31 @@ impl Tcp {
         }
     }
 
-    /// Whether all that was sent has reached the other hosts, so that ending this process cannot lose any.
-    pub fn has_left(&self) -> bool {
-        self.sockets.iter().all(|(_, socket)| matches!(socket, Socket::Link(link) if link.is_delivered()))
+    /// Tells every connected process that this one may end without another word. Poll until [`Self::has_left`].
+    pub fn rest(&mut self) {
+        for key in self.links.clone() {
+            self.link(key).rest();
+            self.settle(key);
+        }
     }
 
-    /// Whether all that was sent has reached the other hosts, and no connection is being made.
-    pub fn is_delivered(&self) -> bool {
-        self.failures.is_empty()
-            && self.sockets.iter().all(|(_, socket)| match socket {
-                Socket::Listener(_) => true,
-                Socket::Handshake(_) => false,
-                Socket::Link(link) => link.is_delivered(),
-            })
+    /// Tells the connected processes of other jobs that this one is ending.
+    pub fn leave_other_jobs(&mut self) {
+        for key in self.links.clone() {
+            if self.link(key).process >= self.job_size {
+                self.link(key).say_goodbye(true);
+                self.settle(key);
+            }
+        }
+    }
+
+    /// Whether all that was sent has reached the other hosts, so that ending this process cannot lose any.
+    pub fn has_left(&self) -> bool {
+        self.sockets.iter().all(|(_, socket)| !matches!(socket, Socket::Link(link) if !link.is_delivered()))
     }
 
     /// Drops the connection to a process that the launcher says is dead, and any complaint about it.
-    pub fn forget(&mut self, process: u32) {
+    pub fn forget(&mut self, ProcessId(process): ProcessId) {
         let peer = self.peer(process);
         (peer.has_left, peer.is_lost) = (true, true);
         peer.link.into_iter().for_each(|key| self.close(key));
@@ -244,7 +271,7 @@ impl Tcp {
         self.poller.clone()
     }
 
-    fn peer(&mut self, process: u32) -> &mut Peer {
+    fn peer(&mut self, process: u32) -> &mut Contact {
         self.peers.entry(process).or_default()
     }
 
@@ -260,7 +287,7 @@ impl Tcp {
 
     fn name_of(&self, process: u32) -> String {
         let whose = if process < self.job_size { "" } else { " of another job" };
-        format!("rank {}{whose}", { self.identity_of(process).process })
+        format!("rank {}{whose}", { self.identify(process).process })
     }
 
     fn silence(&self) -> io::Error {

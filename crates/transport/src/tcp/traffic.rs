@@ -7,7 +7,7 @@ use rustix::event::epoll::EventFlags;
 
 use super::inflow::{End, MAX_PAYLOAD};
 use super::{Socket, Tcp};
-use crate::{Header, Receiver, Room};
+use crate::{Abilities, Header, Network, ProcessId, Receiver, Room};
 
 /// Up to this many links are read in turn, which saves a system call on each message.
 const FEW_LINKS: usize = 2;
@@ -19,18 +19,27 @@ const MAX_COPIED: usize = 64 << 10;
 /// A shorter payload is cheaper to copy than to give a vector of its own.
 const MIN_LENT: usize = 1024;
 
-impl Tcp {
-    #[inline(never)]
-    pub(crate) fn send(&mut self, to: u32, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> Option<usize> {
+impl Network for Tcp {
+    fn abilities(&self) -> Abilities {
+        Abilities { eager_limit: self.eager_limit, sends_in_place: true, reads_remotely: false }
+    }
+
+    fn reaches(&self, _: ProcessId) -> bool {
+        true
+    }
+
+    fn send(
+        &mut self,
+        ProcessId(to): ProcessId,
+        header: Header,
+        len: usize,
+        fill: &mut dyn FnMut(Room),
+    ) -> Option<usize> {
         // SAFETY: nothing is lent.
         unsafe { self.send_frame(to, header, len.min(MAX_COPIED), fill, &[]) }
     }
 
-    /// Sends a frame with the start of `bytes`, straight from where they are. Returns how many it took.
-    ///
-    /// # Safety
-    /// They must stay valid and unchanged for as long as [`Self::holds`] says so.
-    pub unsafe fn lend(&mut self, to: u32, header: Header, bytes: &[u8]) -> Option<usize> {
+    unsafe fn lend(&mut self, ProcessId(to): ProcessId, header: Header, bytes: &[u8]) -> Option<usize> {
         let (copied, lent) = if bytes.len() < MIN_LENT { (bytes.len(), 0) } else { (0, bytes.len().min(MAX_PAYLOAD)) };
         // SAFETY: the room is for `copied` bytes, and the caller vouches for those that are lent.
         unsafe {
@@ -38,44 +47,12 @@ impl Tcp {
         }
     }
 
-    unsafe fn send_frame(
-        &mut self,
-        to: u32,
-        header: Header,
-        copied: usize,
-        fill: &mut dyn FnMut(Room),
-        lent: &[u8],
-    ) -> Option<usize> {
-        let peer = self.peer(to);
-        if peer.has_left {
-            return Some(copied + lent.len());
-        }
-        let Some(key) = peer.link else {
-            self.call(to);
-            return None;
-        };
-        let link = self.link(key);
-        if link.is_closing || link.holds() {
-            return None;
-        }
-        let is_listed = link.has_run();
-        // SAFETY: it holds no frame, and the caller vouches for `lent`.
-        unsafe { link.send(header, copied, fill, lent) };
-        if !is_listed && link.has_run() {
-            self.senders.push(key);
-        }
-        self.settle(key);
-        Some(copied + lent.len())
-    }
-
-    /// Whether a part of the last frame for `to` will leave only when this process polls.
-    pub fn holds(&self, to: u32) -> bool {
+    fn holds(&self, ProcessId(to): ProcessId) -> bool {
         let key = self.peers.get(&to).and_then(|peer| peer.link);
         key.is_some_and(|key| matches!(&self.sockets[key], Socket::Link(link) if link.holds()))
     }
 
-    /// Moves what can move, and returns whether anything did. An error names a process that cannot be reached.
-    pub fn poll(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
+    fn poll(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
         for key in self.senders.drain(..) {
             if let Some(Socket::Link(link)) = self.sockets.get_mut(key) {
                 link.end_burst();
@@ -113,6 +90,48 @@ impl Tcp {
         failure.map_or(Ok(moved), |failure| Err(io::Error::other(failure.message)))
     }
 
+    /// No connection may be in the making either.
+    fn is_delivered(&self) -> bool {
+        self.failures.is_empty()
+            && self.sockets.iter().all(|(_, socket)| match socket {
+                Socket::Listener(_) => true,
+                Socket::Handshake(_) => false,
+                Socket::Link(link) => link.is_delivered(),
+            })
+    }
+}
+
+impl Tcp {
+    unsafe fn send_frame(
+        &mut self,
+        to: u32,
+        header: Header,
+        copied: usize,
+        fill: &mut dyn FnMut(Room),
+        lent: &[u8],
+    ) -> Option<usize> {
+        let peer = self.peer(to);
+        if peer.has_left {
+            return Some(copied + lent.len());
+        }
+        let Some(key) = peer.link else {
+            self.call(to);
+            return None;
+        };
+        let link = self.link(key);
+        if link.is_closing || link.holds() {
+            return None;
+        }
+        let is_listed = link.has_run();
+        // SAFETY: it holds no frame, and the caller vouches for `lent`.
+        unsafe { link.send(header, copied, fill, lent) };
+        if !is_listed && link.has_run() {
+            self.senders.push(key);
+        }
+        self.settle(key);
+        Some(copied + lent.len())
+    }
+
     fn serve(&mut self, key: usize, receiver: &mut dyn Receiver) -> bool {
         let link = self.link(key);
         let (process, wrote) = (link.process, link.flush());
@@ -129,8 +148,7 @@ impl Tcp {
                 self.settle(key);
             }
             Err(End::Malformed) => {
-                eprintln!("tutti: dropped the connection to {}, which sent a malformed frame", self.name_of(process));
-                self.peer(process).has_left = true;
+                self.lose(process, "lost", &"it sent a malformed frame");
                 self.close(key);
             }
             Err(End::Lost(cause)) => self.break_off(key, &cause),
@@ -163,7 +181,7 @@ impl Tcp {
     fn break_off(&mut self, key: usize, cause: &io::Error) {
         let link = self.link(key);
         let (process, address) = (link.process, link.address);
-        if link.is_closing {
+        if link.may_end() {
             self.peer(process).has_left = true;
         } else {
             let cause = if cause.kind() == io::ErrorKind::TimedOut { &self.silence() } else { cause };

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use tutti_transport::Port;
 use tutti_transport::shm::{Arena, Geometry, Shm};
 use tutti_transport::tcp::{Card, Identity, Reach, Tcp};
-use tutti_transport::{Header, MIN_GRANT, Receiver, Room, Transports};
+use tutti_transport::{Header, MIN_GRANT, ProcessId, Receiver, Room, Transports};
 
 /// A frame's sender, serial number and length.
 pub type Frame = (u32, u32, usize);
@@ -30,17 +30,17 @@ pub struct Inbox {
 }
 
 impl Receiver for Inbox {
-    fn receive(&mut self, from: u32, header: &Header, bytes: &[u8]) -> bool {
+    fn receive(&mut self, ProcessId(from): ProcessId, header: &Header, bytes: &[u8]) -> bool {
         assert!(*header == [header[0]; 7] && bytes == payload(header[0], bytes.len()));
         self.frames.extend((header[0] != NONSENSE).then_some((from, header[0], bytes.len())));
         header[0] != NONSENSE
     }
 
-    fn place(&mut self, _: u32, _: &Header, _: usize) -> Option<*mut u8> {
+    fn place(&mut self, _: ProcessId, _: &Header, _: usize) -> Option<*mut u8> {
         None
     }
 
-    fn landed(&mut self, _: u32, _: &Header, _: usize) {
+    fn landed(&mut self, _: ProcessId, _: &Header, _: usize) {
         unreachable!("no place was given");
     }
 
@@ -57,7 +57,8 @@ pub struct End {
 impl End {
     pub fn on_node(arena: &Rc<Arena>, processes: &[u32], me: u32, port: Option<Box<dyn Port>>) -> Self {
         // SAFETY: the callers attach each process once.
-        let shm = unsafe { Shm::attach(arena.clone(), processes, me, false) }.unwrap();
+        let shm =
+            unsafe { Shm::attach(arena.clone(), processes, me, tutti_sys::machine::Machine::Real, false) }.unwrap();
         Self { transports: Transports::new(shm, port), inbox: Inbox::default() }
     }
 
@@ -69,7 +70,7 @@ impl End {
     pub fn give(&mut self, to: u32, serial: u32, len: usize) -> Option<usize> {
         // SAFETY: the transport gives room for that many bytes.
         let fill = |room: Room| unsafe { room.at.copy_from(payload(serial, room.len).as_ptr(), room.len) };
-        let granted = self.transports.send(self.transports.route(to), [serial; 7], len, fill)?;
+        let granted = self.transports.send(self.transports.route(ProcessId(to)), [serial; 7], len, fill)?;
         assert!((len.min(MIN_GRANT)..=len).contains(&granted), "{granted} bytes granted of {len}");
         Some(granted)
     }
@@ -114,7 +115,7 @@ pub fn over_tcp(key: u64, size: u32) -> (Vec<End>, Rc<RefCell<Vec<Card>>>) {
         let (me, secret) = (Identity { job: key, process }, [key as u8; 16]);
         let mut tcp = Tcp::new(me, secret, size, directory, Duration::from_secs(4)).unwrap();
         cards.borrow_mut().push(tcp.listen(Reach::Machine, "lo").unwrap().clone());
-        end.transports.add_tcp(tcp);
+        end.transports.networks().add_tcp(tcp);
         end
     };
     ((0..size).map(end).collect(), cards)

@@ -4,9 +4,12 @@ mod bruck;
 mod recursive_doubling;
 pub(super) mod ring;
 
-use super::levels::Nodes;
-use super::{Blocks, Call, Collective, Team, Terms, bcast, board, copy, gather, table};
+use super::hierarchy::Hierarchy;
+use super::levels::Levels;
+use super::{Blocks, Call, Collective, Team, Terms, bcast, board, copy, gather, segments, table};
+use crate::sequence::Sequence;
 use crate::settings::AllgatherBy;
+use crate::task::boxed;
 use crate::{Buffer, Result};
 
 pub struct Allgather {
@@ -22,13 +25,17 @@ impl Collective for Allgather {
 
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
-        let (mine, blocks) = (self.send.as_ref(), &self.recv);
+        let (mut mine, blocks, me) = (self.send.as_ref(), &self.recv, call.comm().rank());
         if call.comm().is_inter() {
-            return Box::pin(between_groups(call, mine.unwrap_or(&Buffer::EMPTY), blocks)).await;
+            return boxed(|| between_groups(call, mine.unwrap_or(&Buffer::EMPTY), blocks)).await;
         }
-        match call.placement().nodes() {
+        // A block that is shorter than its slot travels with the rest of the slot.
+        if let Some(block) = mine.take_if(|block| block.len() != blocks.len_of(me)) {
+            call.place_block(block, &blocks.block(me))?;
+        }
+        match call.placement().hierarchy() {
             None => allgather(&Team::whole(call), mine, blocks).await,
-            Some(nodes) => Box::pin(by_levels(call, nodes, mine, blocks)).await,
+            Some(hierarchy) => boxed(|| in_hierarchy(call, hierarchy, mine, blocks)).await,
         }
     }
 
@@ -42,6 +49,8 @@ async fn between_groups(call: &Call, mine: &Buffer, blocks: &Blocks) -> Result<(
     let whole = call.scratch(blocks.total())?;
     let (staged, send) = (Blocks::cut(&whole, blocks.lens()), call.send(mine, 0));
     if call.comm().rank() == 0 {
+        // A block may not fill its slot.
+        staged.copy_from(blocks);
         gather::linear::collect(&Team::remote(call), &staged).await?;
     }
     bcast::in_group(call.local(), &whole, 0).await?;
@@ -49,28 +58,46 @@ async fn between_groups(call: &Call, mine: &Buffer, blocks: &Blocks) -> Result<(
     send.await
 }
 
-/// The blocks collect in the order of the nodes, so that each node's are one block among the leaders.
-async fn by_levels(call: &Call, nodes: &Nodes, mine: Option<&Buffer>, blocks: &Blocks) -> Result<()> {
-    let levels = nodes.levels(call, 0);
-    let direct = blocks.as_regular().filter(|_| nodes.are_consecutive).map(|(whole, _)| whole.clone());
+/// The hosts' leaders collect everything, and each spreads it on its host.
+async fn in_hierarchy(call: &Call, hierarchy: &Hierarchy, mine: Option<&Buffer>, blocks: &Blocks) -> Result<()> {
+    let (levels, in_place) = (call.levels().await?, blocks.block(call.comm().rank()));
+    let direct = blocks.as_regular().filter(|_| hierarchy.are_consecutive).map(|(whole, _)| whole.clone());
     let whole = direct.clone().map_or_else(|| call.scratch(blocks.total()), Ok)?;
-    let len_of = |&rank: &u32| blocks.len_of(rank);
-    let by_node = Blocks::cut(&whole, nodes.members.iter().map(|ranks| ranks.iter().map(len_of).sum()));
-    let ours = match (by_node.block(levels.own_node), blocks.as_regular()) {
-        (ours, Some(_)) => Blocks::equal(ours, levels.node.size),
-        (ours, None) => Blocks::cut(&ours, nodes.members[levels.own_node as usize].iter().map(len_of)),
-    };
-    let in_place = blocks.block(call.comm().rank());
-    allgather(&levels.node, mine.or(direct.is_none().then_some(&in_place)), &ours).await?;
-    if let Some(leaders) = &levels.leaders {
-        allgather(leaders, None, &by_node).await?;
+    among_leaders(call, hierarchy, &levels, mine.unwrap_or(&in_place), |rank| blocks.len_of(rank), &whole).await?;
+    for segment in segments(&whole, 1) {
+        bcast::by_levels(levels.in_host(), &segment, hierarchy.neighbours().get(0)).await?;
     }
-    bcast::bcast(&levels.node, &whole, levels.leader).await?;
     if direct.is_none() {
-        let in_order: Blocks = nodes.members.iter().flatten().map(|&rank| blocks.block(rank)).collect();
+        let in_order: Blocks = hierarchy.hosts.iter().flat_map(Sequence::iter).map(|rank| blocks.block(rank)).collect();
         in_order.copy_from(&Blocks::cut(&whole, in_order.lens()));
     }
     Ok(())
+}
+
+/// Fills `whole` on the leader of each host with every rank's block, host by host.
+pub(super) async fn among_leaders(
+    call: &Call,
+    hierarchy: &Hierarchy,
+    levels: &Levels<'_>,
+    mine: &Buffer,
+    len_of: impl Fn(u32) -> usize,
+    whole: &Buffer,
+) -> Result<()> {
+    let (neighbours, leader) = (hierarchy.neighbours(), hierarchy.neighbours().get(0));
+    if call.comm().rank() != leader {
+        return gather::tree::run(call, levels.in_host(), mine, |_| Buffer::EMPTY, leader).await;
+    }
+    let lens = Vec::from_iter(hierarchy.hosts.iter().map(|ranks| ranks.iter().map(&len_of).sum::<usize>()));
+    let is_even = lens.iter().all(|&len| len == lens[0]);
+    let by_host = if is_even { Blocks::equal(whole.clone(), lens.len() as u32) } else { Blocks::cut(whole, lens) };
+    let ours = Blocks::cut(&by_host.block(hierarchy.own_host), neighbours.iter().map(&len_of));
+    let slot = |rank| neighbours.position_of(rank).map_or(Buffer::EMPTY, |position| ours.block(position));
+    copy(mine, &ours.block(0))?;
+    gather::tree::run(call, levels.in_host(), mine, slot, leader).await?;
+    match levels.leaders() {
+        Some(leaders) => allgather(leaders, None, &by_host).await,
+        None => Ok(()),
+    }
 }
 
 /// `mine` is nothing if this rank's block is in place.

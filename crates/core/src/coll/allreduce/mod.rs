@@ -1,16 +1,19 @@
 //! `MPI_Allreduce`.
 //!
 //! Every rank gets the same bits: each part of the result is either computed on one rank, or computed on all of
-//! them from the same operands in the same order.
+//! them from the same operands in the same order. That order follows from the hierarchy and the length alone.
 
-mod cube;
+pub(super) mod cube;
 mod halving;
+mod lanes;
 mod recursive_doubling;
 mod ring;
 
-use super::levels::Levels;
+use super::hierarchy::Hierarchy;
+use super::reduce::direct;
 use super::{Call, Collective, Operands, Packed, Reduction, Team, Terms, bcast, board, copy, reduce, table};
 use crate::settings::AllreduceBy;
+use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
 
 pub struct Allreduce {
@@ -30,7 +33,7 @@ impl Collective for Allreduce {
         let packed = Packed::new(call, &self.send, &self.recv)?;
         let operands = packed.operands(&self.reduction);
         if call.comm().is_inter() {
-            Box::pin(between_groups(call, operands)).await?;
+            boxed(|| between_groups(call, operands)).await?;
         } else {
             in_group(call, operands).await?;
         }
@@ -39,11 +42,11 @@ impl Collective for Allreduce {
     }
 
     #[inline(always)]
-    fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
         let out =
             self.recv.contiguous().filter(|_| self.recv.len() == self.send.len() && self.reduction.is_predefined())?;
-        let shortcut = board::Shortcut::new(comm, self.send.len(), &comm.process().settings.allreduce)?;
-        Some(shortcut.allreduce(&self.send, out, &self.reduction))
+        let fast_path = board::FastPath::new(comm, self.send.len(), &comm.rank_state().settings.allreduce)?;
+        Some(fast_path.allreduce(&self.send, out, &self.reduction))
     }
 
     fn bytes(&self) -> usize {
@@ -60,21 +63,31 @@ async fn between_groups(call: &Call, operands: Operands<'_>) -> Result<()> {
 
 #[inline]
 pub(super) async fn in_group(call: &Call, operands: Operands<'_>) -> Result<()> {
-    match call.placement().nodes_for(operands.reduction) {
+    match call.placement().hierarchy() {
         None => allreduce(&Team::whole(call), operands).await,
-        Some(nodes) => Box::pin(by_levels(nodes.levels(call, 0), operands)).await,
+        Some(hierarchy) => boxed(|| in_hierarchy(call, hierarchy, operands)).await,
     }
 }
 
-async fn by_levels(levels: Levels<'_>, operands: Operands<'_>) -> Result<()> {
-    reduce::reduce(&levels.node, operands, levels.leader).await?;
-    let partial = Operands { input: operands.output, ..operands };
-    if let Some(upper) = levels.upper() {
-        Box::pin(by_levels(upper, partial)).await?;
-    } else if let Some(leaders) = &levels.leaders {
-        allreduce(leaders, partial).await?;
+async fn in_hierarchy(call: &Call, hierarchy: &Hierarchy, operands: Operands<'_>) -> Result<()> {
+    let reduction = operands.reduction;
+    let Some(levels) = call.levels_for(reduction).await? else { return allreduce(&Team::whole(call), operands).await };
+    if hierarchy.hosts.len() > 1 && table::is_pipelined(operands.input.len(), reduction.unit()) {
+        return boxed(|| lanes::run(call, hierarchy, levels.in_host(), operands)).await;
     }
-    bcast::bcast(&levels.node, operands.output, levels.leader).await
+    for (input, output) in operands.segments() {
+        call.scoped(by_levels(&levels, Operands { input: &input, output: &output, reduction })).await?;
+    }
+    Ok(())
+}
+
+/// Each team reduces to its leader, but for the top one, whose members all get the result and spread it.
+async fn by_levels(teams: &[Team<'_>], mut operands: Operands<'_>) -> Result<()> {
+    for team in teams {
+        if team.is_top { allreduce(team, operands).await } else { reduce::reduce(team, operands, 0).await }?;
+        operands.input = operands.output;
+    }
+    bcast::from_top(teams, operands.output).await
 }
 
 #[inline]
@@ -82,14 +95,16 @@ async fn allreduce(team: &Team<'_>, operands: Operands<'_>) -> Result<()> {
     if team.size == 1 {
         return copy(operands.input, operands.output);
     }
-    if table::allreduce_on_board(team, operands.reduction)
-        && let Some(turn) = board::turn(team, true).await?
-    {
-        return board::reduce(turn, operands, None).await;
+    if table::allreduce_on_board(team, operands.reduction) {
+        match board::turn(team, true).await? {
+            Some(turn) => return board::reduce(turn, operands, None).await,
+            None if direct::is_needed(team) => return boxed(|| direct::run(team, operands, None)).await,
+            None => {}
+        }
     }
     match table::allreduce(team, operands.input.len(), operands.reduction) {
         AllreduceBy::RecursiveDoubling => recursive_doubling::run(team, operands).await,
-        AllreduceBy::Halving => Box::pin(halving::run(team, operands)).await,
-        AllreduceBy::Ring => Box::pin(ring::run(team, operands)).await,
+        AllreduceBy::Halving => boxed(|| halving::run(team, operands)).await,
+        AllreduceBy::Ring => boxed(|| ring::run(team, operands)).await,
     }
 }

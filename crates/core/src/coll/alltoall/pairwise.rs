@@ -1,10 +1,10 @@
-//! In step s, the ranks whose numbers add up to s swap their blocks. A window of steps is in flight at once.
+//! In step s, the ranks whose numbers add up to s swap their blocks. Several steps are in flight at once.
 //!
 //! Cost: p - 1 messages from each rank, and each byte moves once. For all but short blocks in large teams, and for
 //! the `v` and `w` forms. Those skip a block of no bytes, whatever its count, so sparse patterns are cheap.
 
 use crate::Result;
-use crate::coll::{Blocks, Team, Window};
+use crate::coll::{Blocks, InFlight, Team};
 
 /// Up to this many bytes, an exchange in place copies all the blocks aside, so that its steps can overlap.
 const ASIDE_BYTES: usize = 1 << 20;
@@ -22,16 +22,16 @@ fn travels(blocks: &Blocks, partner: u32) -> bool {
 }
 
 pub async fn run(team: &Team<'_>, send: &Blocks, recv: &Blocks) -> Result<()> {
-    let mut window = Window::default();
+    let mut messages = InFlight::default();
     for partner in partners(team) {
         if travels(send, partner) {
-            window.add(team.send(&send.block(partner), partner)).await?;
+            messages.add(team.send(&send.block(partner), partner)).await?;
         }
         if travels(recv, partner) {
-            window.add(team.recv(&recv.block(partner), partner)).await?;
+            messages.add(team.recv_block(&recv.block(partner), partner)).await?;
         }
     }
-    window.finish().await
+    messages.finish().await
 }
 
 pub async fn in_place(team: &Team<'_>, blocks: &Blocks) -> Result<()> {

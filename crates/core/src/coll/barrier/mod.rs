@@ -3,9 +3,9 @@
 mod dissemination;
 mod tree;
 
-use super::levels::Levels;
-use super::{Call, Collective, Team, Terms, board, table};
+use super::{Call, Collective, Team, Terms, bcast, board, table};
 use crate::settings::BarrierBy;
+use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
 
 pub struct Barrier;
@@ -17,12 +17,12 @@ impl Collective for Barrier {
 
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
-        if call.comm().is_inter() { Box::pin(between_groups(call)).await } else { in_group(call).await }
+        if call.comm().is_inter() { boxed(|| between_groups(call)).await } else { in_group(call).await }
     }
 
     #[inline(always)]
-    fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
-        Some(board::Shortcut::new(comm, 0, &comm.process().settings.barrier)?.barrier())
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
+        Some(board::FastPath::new(comm, 0, &comm.rank_state().settings.barrier)?.barrier())
     }
 }
 
@@ -36,20 +36,29 @@ async fn between_groups(call: &Call) -> Result<()> {
 
 #[inline]
 async fn in_group(call: &Call) -> Result<()> {
-    match call.placement().nodes() {
+    match call.placement().hierarchy() {
         None => barrier(&Team::whole(call)).await,
-        Some(nodes) => Box::pin(by_levels(nodes.levels(call, 0))).await,
+        Some(_) => boxed(|| by_levels(call)).await,
     }
 }
 
-async fn by_levels(levels: Levels<'_>) -> Result<()> {
-    barrier(&levels.node).await?;
-    if let Some(upper) = levels.upper() {
-        Box::pin(by_levels(upper)).await?;
-    } else if let Some(leaders) = &levels.leaders {
-        barrier(leaders).await?;
+/// Arrivals collect on the way up, the top team has a barrier, and the release spreads down.
+async fn by_levels(call: &Call) -> Result<()> {
+    let levels = call.levels().await?;
+    for team in levels.iter() {
+        if team.is_top { barrier(team).await } else { arrive(team).await }?;
     }
-    barrier(&levels.node).await
+    bcast::from_top(&levels, &Buffer::EMPTY).await
+}
+
+/// Ends on the leader once all the members have called it.
+async fn arrive(team: &Team<'_>) -> Result<()> {
+    if table::barrier_on_board(team)
+        && let Some(turn) = board::turn(team, false).await?
+    {
+        return board::arrive(turn).await;
+    }
+    tree::arrive(team).await
 }
 
 #[inline]
@@ -61,6 +70,6 @@ async fn barrier(team: &Team<'_>) -> Result<()> {
     }
     match table::barrier(team) {
         BarrierBy::Dissemination => dissemination::run(team).await,
-        BarrierBy::Kary => Box::pin(tree::run(team)).await,
+        BarrierBy::Kary => boxed(|| tree::run(team)).await,
     }
 }

@@ -7,12 +7,18 @@ use crate::coll::{Team, bcast};
 use crate::{Buffer, Result};
 
 pub async fn run(team: &Team<'_>) -> Result<()> {
+    arrive(team).await?;
+    bcast::tree::run(team, &Buffer::EMPTY, 0, Shape::WIDE).await
+}
+
+/// The way up.
+pub async fn arrive(team: &Team<'_>) -> Result<()> {
     let tree = Tree::new(team, 0, Shape::WIDE);
     for child in tree.children(team) {
         team.recv(&Buffer::EMPTY, child).await?;
     }
-    if let Some(parent) = tree.parent {
-        team.exchange(&Buffer::EMPTY, parent, &Buffer::EMPTY, parent).await?;
+    match tree.parent {
+        Some(parent) => team.send(&Buffer::EMPTY, parent).await,
+        None => Ok(()),
     }
-    bcast::pass_down(team, &tree, &Buffer::EMPTY).await
 }

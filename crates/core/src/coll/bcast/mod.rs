@@ -1,14 +1,13 @@
 //! `MPI_Bcast`.
 
 mod pipeline;
-mod tree;
+pub(super) mod tree;
 
-pub(super) use tree::pass_down;
-
-use super::levels::Levels;
+use super::levels::{Levels, away_from};
 use super::tree::Shape;
-use super::{Call, Collective, Root, Team, Terms, board, table};
+use super::{Call, Collective, Root, Team, Terms, board, segments, table};
 use crate::settings::BcastBy;
+use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
 
 pub struct Bcast {
@@ -39,9 +38,11 @@ impl Collective for Bcast {
     }
 
     #[inline(always)]
-    fn shortcut(&self, comm: &Comm) -> Option<Result<()>> {
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
         let Root::Rank(root) = self.root else { return None };
-        Some(board::Shortcut::new(comm, self.buffer.len(), &comm.process().settings.bcast)?.bcast(&self.buffer, root))
+        Some(
+            board::FastPath::new(comm, self.buffer.len(), &comm.rank_state().settings.bcast)?.bcast(&self.buffer, root),
+        )
     }
 
     fn bytes(&self) -> usize {
@@ -51,19 +52,35 @@ impl Collective for Bcast {
 
 #[inline]
 pub(super) async fn in_group(call: &Call, buffer: &Buffer, root: u32) -> Result<()> {
-    match call.placement().nodes() {
+    match call.placement().hierarchy() {
         None => bcast(&Team::whole(call), buffer, root).await,
-        Some(nodes) => Box::pin(by_levels(nodes.levels(call, root), buffer)).await,
+        Some(_) => boxed(|| async { by_segments(call.levels().await?, buffer, root).await }).await,
     }
 }
 
-async fn by_levels(levels: Levels<'_>, buffer: &Buffer) -> Result<()> {
-    if let Some(upper) = levels.upper() {
-        Box::pin(by_levels(upper, buffer)).await?;
-    } else if let Some(leaders) = &levels.leaders {
-        bcast(leaders, buffer, levels.root_node).await?;
+/// A long buffer passes a segment at a time, so that all the levels work at once.
+async fn by_segments(levels: Levels<'_>, buffer: &Buffer, root: u32) -> Result<()> {
+    let levels = if table::is_pipelined(buffer.len(), 1) { levels.for_pipeline() } else { levels };
+    for segment in segments(buffer, 1) {
+        by_levels(&levels, &segment, root).await?;
     }
-    bcast(&levels.node, buffer, levels.leader).await
+    Ok(())
+}
+
+/// Spreads `buffer` from rank `root` of the communicator through `teams`.
+pub(super) async fn by_levels(teams: &[Team<'_>], buffer: &Buffer, root: u32) -> Result<()> {
+    for (team, source) in away_from(teams, root) {
+        bcast(team, buffer, source).await?;
+    }
+    Ok(())
+}
+
+/// Spreads `buffer`, which the members of the top team have, through the other `teams`.
+pub(super) async fn from_top(teams: &[Team<'_>], buffer: &Buffer) -> Result<()> {
+    for team in teams.iter().rev().filter(|team| !team.is_top) {
+        bcast(team, buffer, 0).await?;
+    }
+    Ok(())
 }
 
 #[inline]
@@ -74,9 +91,9 @@ pub(super) async fn bcast(team: &Team<'_>, buffer: &Buffer, root: u32) -> Result
         return board::bcast(turn, buffer, root).await;
     }
     let shape = match table::bcast(team, buffer.len()) {
-        BcastBy::Binomial => Shape::Binomial,
+        BcastBy::Binomial => team.shape,
         BcastBy::Kary => Shape::WIDE,
-        BcastBy::Pipeline => return Box::pin(pipeline::run(team, buffer, root)).await,
+        BcastBy::Pipeline => return boxed(|| pipeline::run(team, buffer, root)).await,
     };
     tree::run(team, buffer, root, shape).await
 }

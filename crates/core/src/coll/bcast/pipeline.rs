@@ -2,7 +2,7 @@
 //!
 //! Cost: twice the message, plus log p segments to fill the pipe. For long messages in large teams.
 
-use super::pass_down;
+use super::tree::pass_down;
 use crate::coll::tree::{Shape, Tree};
 use crate::coll::{Team, segments};
 use crate::{Buffer, Result};

@@ -4,7 +4,7 @@
 //! k copies. For short and middling messages.
 
 use crate::coll::tree::{Shape, Tree};
-use crate::coll::{Team, Window};
+use crate::coll::{InFlight, Team};
 use crate::{Buffer, Result};
 
 pub async fn run(team: &Team<'_>, buffer: &Buffer, root: u32, shape: Shape) -> Result<()> {
@@ -17,9 +17,9 @@ pub async fn run(team: &Team<'_>, buffer: &Buffer, root: u32, shape: Shape) -> R
 
 /// Sends to the children, last first: in a binomial tree that one has the most to do.
 pub async fn pass_down(team: &Team<'_>, tree: &Tree, buffer: &Buffer) -> Result<()> {
-    let mut window = Window::default();
+    let mut messages = InFlight::default();
     for child in tree.children(team).rev() {
-        window.add(team.send(buffer, child)).await?;
+        messages.add(team.send(buffer, child)).await?;
     }
-    window.finish().await
+    messages.finish().await
 }

@@ -1,29 +1,29 @@
-//! Collectives inside a node, on a board in shared memory.
+//! Collectives of a team inside a host, on a board in shared memory.
 //!
-//! The ranks of a communicator that share a node get a board at their third call or first reduction, if each has a slate left;
-//! otherwise they all keep to messages. Calls use the board one after the other, in the order in which they began.
+//! A communicator's teams get their boards at its third call or first reduction. A team in which some member has no room
+//! for one keeps to messages. Calls use the boards one after the other, in the order in which they began.
 
+mod fast;
 mod moves;
 mod reduce;
-mod short;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use tutti_transport::Room;
 use tutti_transport::shm::{Board, Seat, Step};
 
-pub(super) use moves::{allgather, alltoall, barrier, bcast};
+pub(super) use fast::FastPath;
+pub(super) use moves::{allgather, alltoall, arrive, barrier, bcast};
 pub(super) use reduce::{LONGEST_UNIT, reduce};
-pub(super) use short::Shortcut;
 
 use super::call::Order;
 use super::{Call, Team};
-use crate::process::Process;
+use crate::rank_state::RankState;
 use crate::settings::Switch;
-use crate::task::until;
+use crate::task::{Parked, until};
 use crate::{Class, Comm, Error, Request, Result, Status};
 
 /// A communicator that is made for a call or two is not worth a board.
@@ -31,23 +31,36 @@ pub(super) const CALLS_BEFORE_BOARD: u64 = 2;
 /// How often a blocking call looks at a post before it sees to other things.
 const SPINS: u32 = 64;
 
-/// The board of an order of calls, and whose turn it is.
+/// The boards of an order of calls, and whose turn it is.
 #[derive(Default)]
 pub(super) struct Booking {
     setup: OnceCell<Request>,
-    /// Holds nothing if some rank had no slate.
-    board: OnceCell<Option<Board>>,
+    /// For each of this rank's teams inside its host. A team has none if some member had no room.
+    boards: OnceCell<Box<[Option<TeamBoard>]>>,
     /// The number of the first call that has not ended.
     oldest: Cell<u64>,
-    /// The later calls that have ended.
-    ended: RefCell<BTreeSet<u64>>,
+    /// Some of the later calls, by number.
+    later: RefCell<BTreeMap<u64, Later>>,
+}
+
+struct TeamBoard {
+    board: Board,
+    /// The latest call that has used it, and that call's first step that has not been given out.
+    used: Cell<Option<(u64, Step)>>,
+}
+
+/// A call whose turn has not come.
+enum Later {
+    /// It did without the board.
+    Ended,
+    Waiting(Parked),
 }
 
 impl Order {
-    /// Starts to agree on a board, unless that has begun.
+    /// Starts to agree on the boards, unless that has begun.
     #[cold]
     pub fn begin_booking(&self, comm: &Comm) {
-        if !comm.is_inter() && comm.process().settings.boards == Switch::On {
+        if !comm.is_inter() && comm.rank_state().settings.boards == Switch::On {
             self.booking.setup.get_or_init(|| set_up(comm, self));
         }
     }
@@ -61,88 +74,133 @@ impl Booking {
     /// Passes the turn on, if call `number` had it.
     #[inline(always)]
     pub fn end(&self, number: u64) {
-        if number != self.oldest.get() || !self.ended.borrow().is_empty() {
-            self.end_out_of_order(number);
+        if number != self.oldest.get() || !self.later.borrow().is_empty() {
+            self.end_among_others(number);
         } else {
             self.oldest.set(number + 1);
         }
-        if let Some(Some(board)) = self.board.get()
-            && self.oldest.get() > number
-        {
-            board.reach(Step::first_of(self.oldest.get()));
+        if self.oldest.get() > number {
+            let boards = self.boards.get().into_iter().flatten().flatten();
+            boards.for_each(|team| team.board.reach(Step::first_of(self.oldest.get())));
         }
     }
 
     #[cold]
-    fn end_out_of_order(&self, number: u64) {
-        let mut ended = self.ended.borrow_mut();
-        ended.insert(number);
-        while ended.remove(&self.oldest.get()) {
-            self.oldest.update(|oldest| oldest + 1);
+    fn end_among_others(&self, number: u64) {
+        let mut later = self.later.borrow_mut();
+        later.insert(number, Later::Ended);
+        while let Some(call) = later.remove(&self.oldest.get()) {
+            match call {
+                Later::Ended => self.oldest.update(|oldest| oldest + 1),
+                Later::Waiting(task) => task.wake(),
+            }
         }
     }
 
-    pub fn close(&mut self, process: &Process) {
-        if let Some(Some(board)) = self.board.take() {
-            process.boards.borrow_mut().close(board, Step::first_of(self.oldest.get()));
+    /// Lets the task of call `number` rest until its turn, if it may be parked.
+    #[inline(never)]
+    fn park(&self, number: u64, context: &Context) {
+        if number > self.oldest.get()
+            && let Some(task) = Parked::of(context)
+        {
+            self.later.borrow_mut().insert(number, Later::Waiting(task));
+        }
+    }
+
+    pub fn close(&mut self, rank_state: &RankState) {
+        for team in self.boards.take().into_iter().flatten().flatten() {
+            rank_state.boards.borrow_mut().close(team.board, Step::first_of(self.oldest.get()));
         }
     }
 }
 
-/// Agrees on a board. This is a task of its own, so that a call that is given up cannot leave it half done.
+/// Agrees on the boards. This is a task of its own, so that a call that is given up cannot leave it half done.
 fn set_up(comm: &Comm, order: &Order) -> Request {
     let work = Call::for_setup(comm, order).perform(async |call| {
-        let boards = &call.comm().process().boards;
-        let team = call.placement().nodes().map_or_else(|| Team::whole(call), |nodes| nodes.levels(call, 0).node);
-        if !team.is_one_node || team.size == 1 || call.comm().process().carrier.is_some() {
-            return Ok(());
+        let mut boards = Vec::new();
+        for team in call.levels().await?.iter().filter(|team| team.board.is_some() && team.size > 1) {
+            boards.push(open(team).await.map(|board| TeamBoard { board, used: Cell::new(None) }));
         }
-        let mut seat = None;
-        until(|| {
-            seat = boards.borrow_mut().reserve();
-            // A dead rank never lets go of a board.
-            seat.is_some() || call.comm().process().faults.exist.get()
-        })
-        .await;
-        let seat = seat.unwrap_or(Seat::NONE);
-        let seats = team.allgather_value(seat).await.ok().filter(|seats| !seats.iter().any(Seat::is_none));
-        if seats.is_none() {
-            boards.borrow_mut().release(seat);
-        }
-        call.order().booking.board.get_or_init(|| Some(boards.borrow().open(&seats?, team.rank as usize)));
+        call.order().booking.boards.get_or_init(|| boards.into());
+        call.comm().rank_state().has_moved.set(true);
         Ok(())
     });
-    Request::task(comm.process(), async { Status::from(work.await) })
+    Request::task(comm.rank_state(), async { Status::from(work.await) })
 }
 
-/// A call's use of the board.
-#[derive(Clone, Copy)]
+/// A board for `team`, if every member has room for one.
+async fn open(team: &Team<'_>) -> Option<Board> {
+    let (rank_state, mut seat) = (team.call.comm().rank_state(), None);
+    until(|| {
+        seat = rank_state.boards.borrow_mut().reserve();
+        // A dead rank never lets go of a board.
+        seat.is_some() || rank_state.faults.exist.get()
+    })
+    .await;
+    let seat = seat.unwrap_or(Seat::NONE);
+    let seats = team.allgather_value(seat).await.ok().filter(|seats| !seats.iter().any(Seat::is_none));
+    if seats.is_none() {
+        rank_state.boards.borrow_mut().release(seat);
+    }
+    Some(rank_state.boards.borrow_mut().open(&seats?, team.rank as usize))
+}
+
+/// The right to run one operation on a team's board.
+///
+/// It tells nothing that could differ between members, such as whether this rank may spin. So an operation takes its
+/// steps by its arguments alone, and whatever it then leaves out, the next one starts at the same step on every member.
 pub(super) struct Turn<'a> {
+    team: &'a Team<'a>,
+    board: &'a TeamBoard,
+    number: u64,
+}
+
+impl<'a> Turn<'a> {
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.team.size as usize
+    }
+
+    #[inline(always)]
+    fn take_steps(self, count: usize) -> Steps<'a> {
+        let Self { team, board: TeamBoard { board, used }, number } = self;
+        let first = used.get().filter(|&(call, _)| call == number).map_or(Step::first_of(number), |(_, next)| next);
+        used.set(Some((number, first.after(count))));
+        Steps { team, board, me: team.rank as usize, size: team.size as usize, first, count }
+    }
+}
+
+/// The steps of one operation on a board.
+#[derive(Clone, Copy)]
+struct Steps<'a> {
     team: &'a Team<'a>,
     board: &'a Board,
     me: usize,
     size: usize,
+    first: Step,
+    count: usize,
 }
 
-/// Waits for this call's turn on the board of `team`, which is this rank's node. All its members get the same answer.
+/// Waits for this call's turn on the board of `team`. All its members get the same answer.
 ///
-/// A reduction asks `at_once`, so that it rounds in the same way on its first call as on its later ones.
+/// A reduction asks `at_once`, since it gains the most from a board.
 #[inline(always)]
 pub(super) fn turn<'a>(team: &'a Team<'a>, at_once: bool) -> impl Future<Output = Result<Option<Turn<'a>>>> {
-    std::future::poll_fn(move |_| {
+    std::future::poll_fn(move |context| {
         let (call, booking) = (team.call, &team.call.order().booking);
-        let Some(number) = call.number().filter(|&number| at_once || number >= CALLS_BEFORE_BOARD) else {
-            return Poll::Ready(Ok(None));
-        };
-        if booking.board.get().is_none() {
+        let number = call.number().filter(|&number| at_once || number >= CALLS_BEFORE_BOARD);
+        let Some((number, index)) = number.zip(team.board) else { return Poll::Ready(Ok(None)) };
+        if booking.boards.get().is_none() {
             call.order().begin_booking(call.comm());
         }
-        match booking.board.get() {
+        match booking.boards.get().map(|boards| &boards[index]) {
             Some(None) => Poll::Ready(Ok(None)),
-            Some(Some(board)) if booking.oldest.get() == number => {
-                Poll::Ready(Ok(Some(Turn { team, board, me: team.rank as usize, size: team.size as usize })))
+            Some(Some(board)) if booking.oldest.get() == number => Poll::Ready(Ok(Some(Turn { team, board, number }))),
+            _ => {
+                call.check()?;
+                booking.park(number, context);
+                Poll::Pending
             }
-            _ => pending_unless_abandoned(call),
         }
     })
 }
@@ -159,6 +217,7 @@ struct Note(u64);
 #[derive(Clone, Copy)]
 enum Kind {
     Barrier,
+    Arrival,
     Bcast,
     Allgather,
     Alltoall,
@@ -212,11 +271,11 @@ impl Note {
     }
 }
 
-impl Turn<'_> {
-    /// The number of the call's next step.
+impl Steps<'_> {
     #[inline(always)]
-    fn step(self) -> Step {
-        self.team.call.next_step()
+    fn at(self, index: usize) -> Step {
+        assert!(index < self.count, "an operation keeps to its own steps");
+        self.first.after(index)
     }
 
     /// Waits until this rank may post at `step`.
@@ -230,7 +289,7 @@ impl Turn<'_> {
     /// After this, the posts of earlier steps must not be read.
     #[inline(always)]
     fn post(self, step: Step, note: Note, len: usize, fill: impl FnOnce(Room)) {
-        self.team.call.comm().process().has_moved.set(true);
+        self.team.call.comm().rank_state().has_moved.set(true);
         self.board.post(step, note.0, len, fill);
     }
 
@@ -247,7 +306,7 @@ impl Turn<'_> {
             if is_everyone {
                 self.board.all_posted(step);
             }
-            call.comm().process().has_moved.set(true);
+            call.comm().rank_state().has_moved.set(true);
             Poll::Ready(Ok(()))
         })
     }

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use tutti_transport::shm::{STAGE_BYTES, Step};
 
-use super::moves::FEW;
-use super::{Kind, Note, Turn};
+use super::{Kind, Note, Steps, Turn};
 use crate::coll::{Operands, Reduction};
+use crate::task::boxed;
 use crate::{Buffer, Result};
 
 /// The longest operand that the board takes.
@@ -24,29 +24,35 @@ const MIN_SLICE_BYTES: usize = 512;
 /// Gives the result to `root`, or if there is none, to all.
 #[inline]
 pub async fn reduce(turn: Turn<'_>, operands: Operands<'_>, root: Option<u32>) -> Result<()> {
-    let len = operands.input.len();
-    let fold = Fold::new(turn, operands, root.is_none_or(|root| root == turn.team.rank))?;
-    if turn.size > 2 && (len * turn.size > SHORT_BYTES || turn.size > FEW && root.is_none()) {
-        return Box::pin(fold.by_slices()).await;
+    let (len, chunk) = (operands.input.len(), chunk_of(operands));
+    let (chunks, is_sliced) = (len.div_ceil(chunk.max(1)).max(1), turn.size() > 2 && len * turn.size() > SHORT_BYTES);
+    let steps = turn.take_steps(chunks + usize::from(is_sliced));
+    let fold = Fold::new(steps, operands, root.is_none_or(|root| root == steps.team.rank))?;
+    if is_sliced {
+        return boxed(|| fold.by_slices(chunk, chunks)).await;
     }
-    let (chunk, mut offset) = (fold.chunk(), 0);
-    loop {
-        let (step, len) = (turn.step(), chunk.min(len - offset));
+    for index in 0..chunks {
+        let (step, offset) = (steps.at(index), index * chunk);
+        let len = chunk.min(len - offset);
         if root.is_some() && fold.wants_result {
-            turn.board.reach(step);
+            steps.board.reach(step);
         } else {
-            turn.room(step).await?;
-            turn.post(step, fold.note, len, |room| operands.input.fill(offset, room));
+            steps.room(step).await?;
+            steps.post(step, fold.note, len, |room| operands.input.fill(offset, room));
         }
         if fold.wants_result {
-            turn.posts(0..turn.size, step, fold.note).await?;
+            steps.posts(0..steps.size, step, fold.note).await?;
             fold.fold(step, len, 0..len, offset, &operands.output.slice(offset, len))?;
         }
-        offset += len;
-        if offset == operands.input.len() {
-            return Ok(());
-        }
     }
+    Ok(())
+}
+
+/// The length of the chunks in which the input is posted.
+#[inline(always)]
+fn chunk_of(operands: Operands<'_>) -> usize {
+    let (len, unit) = (operands.input.len(), operands.reduction.unit());
+    if len <= CHUNK_BYTES { len } else { len.div_ceil(len.div_ceil(CHUNK_BYTES / unit * unit)).next_multiple_of(unit) }
 }
 
 /// Folds the operands of `size` members, from the last to the first.
@@ -71,7 +77,7 @@ pub(super) unsafe fn fold(
 }
 
 struct Fold<'a> {
-    turn: Turn<'a>,
+    steps: Steps<'a>,
     operands: Operands<'a>,
     note: Note,
     wants_result: bool,
@@ -81,27 +87,17 @@ struct Fold<'a> {
 
 impl<'a> Fold<'a> {
     #[inline(always)]
-    fn new(turn: Turn<'a>, operands: Operands<'a>, wants_result: bool) -> Result<Self> {
+    fn new(steps: Steps<'a>, operands: Operands<'a>, wants_result: bool) -> Result<Self> {
         let len = operands.input.len();
-        let is_overwritten = turn.me + 2 < turn.size && operands.input.contiguous() == operands.output.contiguous();
-        let saved = is_overwritten.then(|| turn.team.call.scratch(len.min(CHUNK_BYTES))).transpose()?;
-        Ok(Self { turn, operands, note: Note::new(Kind::Reduce, len), wants_result, saved })
-    }
-
-    #[inline(always)]
-    fn chunk(&self) -> usize {
-        let (len, unit) = (self.operands.input.len(), self.operands.reduction.unit());
-        if len <= CHUNK_BYTES {
-            len
-        } else {
-            len.div_ceil(len.div_ceil(CHUNK_BYTES / unit * unit)).next_multiple_of(unit)
-        }
+        let is_overwritten = steps.me + 2 < steps.size && operands.input.contiguous() == operands.output.contiguous();
+        let saved = is_overwritten.then(|| steps.team.call.scratch(len.min(CHUNK_BYTES))).transpose()?;
+        Ok(Self { steps, operands, note: Note::new(Kind::Reduce, len), wants_result, saved })
     }
 
     /// Folds `range` of the others' posts, which are `posted` bytes long, and this rank's input from `offset` on.
     #[inline(always)]
     fn fold(&self, step: Step, posted: usize, range: Range<usize>, offset: usize, out: &Buffer) -> Result<()> {
-        let (turn, len) = (self.turn, range.len());
+        let (steps, len) = (self.steps, range.len());
         let mut own = self.operands.input.slice(offset, len);
         if let Some(saved) = &self.saved {
             saved.copy_from(&own);
@@ -109,29 +105,29 @@ impl<'a> Fold<'a> {
         }
         let [own, out] = [&own, out].map(|buffer| buffer.contiguous().expect("operands are packed"));
         let operand = |member| {
-            if member == turn.me { own.cast_const() } else { turn.data(member, step, posted)[range.clone()].as_ptr() }
+            if member == steps.me { own.cast_const() } else { steps.data(member, step, posted)[range.clone()].as_ptr() }
         };
         // SAFETY: all are `len` bytes long, and `out` is apart from each operand that is used after the first step.
-        unsafe { fold(self.operands.reduction, turn.size, operand, out, len) }
+        unsafe { fold(self.operands.reduction, steps.size, operand, out, len) }
     }
 
     /// A post is a slice of the result for the chunk before, and then the input for this chunk.
-    async fn by_slices(self) -> Result<()> {
-        let (Self { turn, note, wants_result, .. }, Operands { input, output, reduction }) = (&self, self.operands);
-        let chunk = self.chunk();
-        let slice = chunk.div_ceil(turn.size).max(MIN_SLICE_BYTES).min(chunk).max(1).next_multiple_of(reduction.unit());
-        let (posted, chunks) = (slice + chunk, input.len().div_ceil(chunk.max(1)).max(1));
+    async fn by_slices(self, chunk: usize, chunks: usize) -> Result<()> {
+        let (Self { steps, note, wants_result, .. }, Operands { input, output, reduction }) = (&self, self.operands);
+        let slice =
+            chunk.div_ceil(steps.size).max(MIN_SLICE_BYTES).min(chunk).max(1).next_multiple_of(reduction.unit());
+        let posted = slice + chunk;
         let len_of = |index: usize| input.len().saturating_sub(index * chunk).min(chunk);
         let part =
             |member: usize, index| (member * slice).min(len_of(index))..((member + 1) * slice).min(len_of(index));
         let folders = |index| if index < chunks { len_of(index).div_ceil(slice).max(1) } else { 0 };
-        let spare = (!wants_result).then(|| turn.team.call.scratch(slice)).transpose()?;
+        let spare = (!wants_result).then(|| steps.team.call.scratch(slice)).transpose()?;
         let mut result = None::<Buffer>;
         for index in 0..=chunks {
-            let (step, offset, mine) = (turn.step(), index * chunk, part(turn.me, index));
+            let (step, offset, mine) = (steps.at(index), index * chunk, part(steps.me, index));
             if index < chunks || result.is_some() {
-                turn.room(step).await?;
-                turn.post(step, *note, posted, |room| {
+                steps.room(step).await?;
+                steps.post(step, *note, posted, |room| {
                     result.take().inspect(|result| result.fill(0, room.part(0, result.len())));
                     for range in [0..mine.start, mine.end..len_of(index)].into_iter().filter(|range| !range.is_empty())
                     {
@@ -139,10 +135,10 @@ impl<'a> Fold<'a> {
                     }
                 });
             } else {
-                turn.board.reach(step);
+                steps.board.reach(step);
             }
-            if turn.me < folders(index) {
-                turn.posts(0..turn.size, step, *note).await?;
+            if steps.me < folders(index) {
+                steps.posts(0..steps.size, step, *note).await?;
                 let out = spare
                     .as_ref()
                     .map_or_else(|| output.slice(offset + mine.start, mine.len()), |spare| spare.slice(0, mine.len()));
@@ -150,10 +146,10 @@ impl<'a> Fold<'a> {
                 result = Some(out);
             }
             if let Some(before) = index.checked_sub(1).filter(|_| *wants_result) {
-                turn.posts(0..folders(before), step, *note).await?;
-                for member in (0..folders(before)).filter(|&member| member != turn.me) {
+                steps.posts(0..folders(before), step, *note).await?;
+                for member in (0..folders(before)).filter(|&member| member != steps.me) {
                     let theirs = part(member, before);
-                    output.write(before * chunk + theirs.start, &turn.data(member, step, posted)[..theirs.len()]);
+                    output.write(before * chunk + theirs.start, &steps.data(member, step, posted)[..theirs.len()]);
                 }
             }
         }

@@ -1,8 +1,8 @@
 //! Every rank sends its block straight to the root.
 //!
-//! Cost: p - 1 messages at the root, and each byte moves once. For small teams, long blocks and the `v` form.
+//! Cost: p - 1 messages at the root, and each byte moves once. For small teams.
 
-use crate::coll::{Blocks, Team, Window};
+use crate::coll::{Blocks, InFlight, Team};
 use crate::{Buffer, Result};
 
 /// The root's own block is left alone.
@@ -12,9 +12,9 @@ pub async fn run(team: &Team<'_>, mine: &Buffer, blocks: &Blocks, root: u32) -> 
 
 /// The root's part.
 pub async fn collect(team: &Team<'_>, blocks: &Blocks) -> Result<()> {
-    let mut window = Window::default();
+    let mut messages = InFlight::default();
     for member in team.others() {
-        window.add(team.recv(&blocks.block(member), member)).await?;
+        messages.add(team.recv_block(&blocks.block(member), member)).await?;
     }
-    window.finish().await
+    messages.finish().await
 }

@@ -1,10 +1,11 @@
 //! `MPI_Gather` and `MPI_Gatherv`.
 
-pub(super) mod binomial;
 pub(super) mod linear;
+pub(super) mod tree;
 
-use super::{Blocks, Call, Collective, Root, Team, Terms, copy, table};
+use super::{Blocks, Call, Collective, Root, Team, Terms, table};
 use crate::settings::BlocksBy;
+use crate::task::boxed;
 use crate::{Buffer, Result};
 
 pub struct Gather {
@@ -13,7 +14,7 @@ pub struct Gather {
     /// Significant on the root.
     pub recv: Blocks,
     pub root: Root,
-    /// Whether this is the `v` form, in which only the root knows the other ranks' lengths.
+    /// Whether this is the `v` form.
     pub varies: bool,
 }
 
@@ -33,12 +34,14 @@ impl Collective for Gather {
             return call.send(&mine, root).await;
         }
         let team = Team::whole(call);
-        let own = if team.rank == root && self.send.is_some() { copy(&mine, &self.recv.block(root)) } else { Ok(()) };
+        let own = if team.rank == root { call.place_block(&mine, &self.recv.block(root)) } else { Ok(()) };
         // A bad block of the root's own does not hide what has become of the others.
-        match if self.varies { BlocksBy::Linear } else { table::gather(&team, mine.len()) } {
+        match table::gather(&team) {
             BlocksBy::Linear => linear::run(&team, &mine, &self.recv, root).await.and(own),
-            BlocksBy::Binomial if own.is_err() => own,
-            BlocksBy::Binomial => Box::pin(binomial::run(&team, &mine, &self.recv, root)).await,
+            BlocksBy::Binomial => {
+                let slot = |rank| self.recv.block(rank);
+                boxed(|| async { tree::run(call, &call.levels().await?, &mine, slot, root).await }).await.and(own)
+            }
         }
     }
 

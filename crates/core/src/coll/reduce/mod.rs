@@ -1,13 +1,15 @@
 //! `MPI_Reduce`.
 
+pub(super) mod direct;
 mod pipeline;
 mod scatter_gather;
 mod tree;
 
-use super::levels::Levels;
+use super::levels::away_from;
 use super::tree::Shape;
 use super::{Call, Collective, Operands, Packed, Reduction, Root, Team, Terms, board, copy, table};
 use crate::settings::ReduceBy;
+use crate::task::boxed;
 use crate::{Buffer, Result};
 
 pub struct Reduce {
@@ -35,7 +37,7 @@ impl Collective for Reduce {
         let operands = packed.operands(&self.reduction);
         if !call.comm().is_inter() {
             in_group(call, operands, root).await?;
-        } else if let Some(total) = Box::pin(total_of_group(call, operands)).await? {
+        } else if let Some(total) = boxed(|| total_of_group(call, operands)).await? {
             call.send(&total, root).await?;
         }
         packed.deliver();
@@ -56,22 +58,51 @@ pub(super) async fn total_of_group(call: &Call, operands: Operands<'_>) -> Resul
 
 #[inline]
 async fn in_group(call: &Call, operands: Operands<'_>, root: u32) -> Result<()> {
-    match call.placement().nodes_for(operands.reduction) {
+    match call.placement().hierarchy() {
         None => reduce(&Team::whole(call), operands, root).await,
-        Some(nodes) => Box::pin(by_levels(nodes.levels(call, root), operands)).await,
+        Some(_) => boxed(|| in_hierarchy(call, operands, root)).await,
     }
 }
 
-async fn by_levels(levels: Levels<'_>, operands: Operands<'_>) -> Result<()> {
-    let Some(leaders) = &levels.leaders else { return reduce(&levels.node, operands, levels.leader).await };
-    let is_root = leaders.rank == levels.root_node;
-    let partial = if is_root { operands.output.clone() } else { leaders.call.scratch(operands.input.len())? };
-    reduce(&levels.node, Operands { output: &partial, ..operands }, levels.leader).await?;
-    let operands = Operands { input: &partial, ..operands };
-    match levels.upper() {
-        Some(upper) => Box::pin(by_levels(upper, operands)).await,
-        None => reduce(leaders, operands, levels.root_node).await,
+async fn in_hierarchy(call: &Call, operands: Operands<'_>, root: u32) -> Result<()> {
+    let (Operands { input, reduction, .. }, me) = (operands, call.comm().rank());
+    let Some(levels) = call.levels_for(reduction).await? else {
+        return reduce(&Team::whole(call), operands, root).await;
+    };
+    let levels = if table::is_pipelined(input.len(), reduction.unit()) { levels.for_pipeline() } else { levels };
+    // Only the way up to rank 0 keeps rank order.
+    let top = if reduction.is_commutative() { root } else { 0 };
+    for (input, output) in operands.segments() {
+        let segment = async {
+            let total = if me == top && me != root { call.scratch(input.len())? } else { output.clone() };
+            by_levels(&levels, Operands { input: &input, output: &total, reduction }, top).await?;
+            match me {
+                _ if top == root => Ok(()),
+                _ if me == top => call.send(&total, root).await,
+                _ if me == root => call.recv(&output, top).await,
+                _ => Ok(()),
+            }
+        };
+        call.scoped(segment).await?;
     }
+    Ok(())
+}
+
+/// Collects the result through `teams` on rank `root` of the communicator, which must lead them if order matters.
+pub(super) async fn by_levels(teams: &[Team<'_>], operands: Operands<'_>, root: u32) -> Result<()> {
+    let Some(call) = teams.first().map(|team| team.call) else { return copy(operands.input, operands.output) };
+    let collects = away_from(teams, root).any(|(team, target)| target == team.rank);
+    let partial = match collects {
+        _ if call.comm().rank() == root => operands.output.clone(),
+        true => call.scratch(operands.input.len())?,
+        false => Buffer::EMPTY,
+    };
+    let mut input = operands.input;
+    for (team, target) in away_from(teams, root).rev() {
+        reduce(team, Operands { input, output: &partial, ..operands }, target).await?;
+        input = &partial;
+    }
+    Ok(())
 }
 
 /// Only the root's output is used.
@@ -80,16 +111,18 @@ pub(super) async fn reduce(team: &Team<'_>, operands: Operands<'_>, root: u32) -
     if team.size == 1 {
         return copy(operands.input, operands.output);
     }
-    if table::reduce_on_board(team, operands.reduction)
-        && let Some(turn) = board::turn(team, true).await?
-    {
-        return board::reduce(turn, operands, Some(root)).await;
+    if table::reduce_on_board(team, operands.reduction) {
+        match board::turn(team, true).await? {
+            Some(turn) => return board::reduce(turn, operands, Some(root)).await,
+            None if direct::is_needed(team) => return boxed(|| direct::run(team, operands, Some(root))).await,
+            None => {}
+        }
     }
     let shape = match table::reduce(team, operands.input.len()) {
-        ReduceBy::Binomial => Shape::Binomial,
+        ReduceBy::Binomial => team.shape,
         ReduceBy::Kary => Shape::WIDE,
-        ReduceBy::Pipeline => return Box::pin(pipeline::run(team, operands, root)).await,
-        ReduceBy::ScatterGather => return Box::pin(scatter_gather::run(team, operands, root)).await,
+        ReduceBy::Pipeline => return boxed(|| pipeline::run(team, operands, root)).await,
+        ReduceBy::ScatterGather => return boxed(|| scatter_gather::run(team, operands, root)).await,
     };
     tree::Climb::new(team, operands.reduction, root, shape, operands.input.len())?.run(operands).await
 }

@@ -1,12 +1,15 @@
 //! `MPI_Reduce_scatter` and `MPI_Reduce_scatter_block`.
 
+mod halving;
 pub(super) mod pairwise;
 pub(super) mod ring;
 
+use super::levels::Levels;
 use super::{
     Blocks, Call, Collective, Operands, Packed, Reduction, Team, Terms, allreduce, copy, reduce, scatter, table,
 };
 use crate::settings::ReduceScatterBy;
+use crate::task::boxed;
 use crate::{Buffer, Result};
 
 pub struct ReduceScatter {
@@ -27,7 +30,7 @@ impl Collective for ReduceScatter {
         let packed = Packed::new(call, &self.send, &self.recv)?;
         let operands = packed.operands(&self.reduction);
         if call.comm().is_inter() {
-            Box::pin(self.between_groups(call, operands)).await?;
+            boxed(|| self.between_groups(call, operands)).await?;
         } else {
             self.in_group(call, operands).await?;
         }
@@ -73,6 +76,13 @@ impl ReduceScatter {
                 allreduce::in_group(call, Operands { output: &total, ..operands }).await?;
                 self.shares_of(&total, &team).block(team.rank)
             }
+            ReduceScatterBy::Halving => match call.levels_for(reduction).await? {
+                Some(levels) => return boxed(|| self.by_levels(call, &levels, operands)).await,
+                None => {
+                    let shares = self.shares_of(input, &team);
+                    boxed(|| halving::run(&team, input.len(), |rank| [shares.block(rank)], reduction)).await?
+                }
+            },
             ReduceScatterBy::Pairwise => {
                 let mine = room()?;
                 pairwise::run(&team, &self.shares_of(input, &team), &mine, reduction).await.map(|()| mine)?
@@ -83,5 +93,31 @@ impl ReduceScatter {
             }
         };
         copy(&mine, output)
+    }
+
+    /// Each host reduces the vector to its leader, the leaders share it out by hosts, and each deals its host's shares.
+    async fn by_levels(&self, call: &Call, levels: &Levels<'_>, operands: Operands<'_>) -> Result<()> {
+        let hierarchy = call.placement().hierarchy().expect("there are levels");
+        let (Operands { input, output, reduction }, neighbours) = (operands, hierarchy.neighbours());
+        let (leader, is_leader) = (neighbours.get(0), neighbours.get(0) == call.comm().rank());
+        let total = if is_leader { call.scratch(input.len())? } else { Buffer::EMPTY };
+        for (input, output) in (Operands { output: &total, ..operands }).segments() {
+            let segment = Operands { input: &input, output: &output, reduction };
+            call.scoped(reduce::by_levels(levels.in_host(), segment, leader)).await?;
+        }
+        let mut ours = Blocks::NONE;
+        if is_leader {
+            let shares = self.shares_of(&total, &Team::whole(call));
+            let of_host = |host: u32| hierarchy.hosts[host as usize].iter().map(|rank| shares.block(rank));
+            ours = match levels.leaders() {
+                Some(leaders) => {
+                    let result = halving::run(leaders, total.len(), of_host, reduction).await?;
+                    Blocks::cut(&result, neighbours.iter().map(|rank| shares.len_of(rank)))
+                }
+                None => of_host(0).collect(),
+            };
+            copy(&ours.block(0), output)?;
+        }
+        scatter::tree::run(call, levels.in_host(), neighbours.iter().zip(ours.iter()), output, leader).await
     }
 }

@@ -8,20 +8,13 @@
 use crate::coll::{Blocks, Reduction, Team};
 use crate::{Buffer, Result};
 
-/// Each rank of a larger team would hold too many messages.
-const MOST_AHEAD: u32 = 256;
-
 /// The team has at least two members. `output` is this rank's block of `inputs`, or apart from them all.
 pub async fn run(team: &Team<'_>, inputs: &Blocks, output: &Buffer, reduction: &Reduction) -> Result<()> {
     let (theirs, own) = (team.call.scratch(output.len())?, inputs.block(team.rank));
     let (mut mine, mut higher) = (&own, None);
     let send = |step| team.send(&inputs.block(team.after(step)), team.after(step));
     // Ranks that take turns on a core would need a turn for each step, so they send everything in the first.
-    let ahead = if team.is_one_node && team.size <= MOST_AHEAD && !team.call.comm().process().may_spin() {
-        team.size
-    } else {
-        1
-    };
+    let ahead = if team.board.is_some() && !team.call.comm().rank_state().may_spin() { team.size } else { 1 };
     let early: Vec<_> = (1..ahead).map(send).collect();
     for step in 1..team.size {
         let (to, from) = (team.after(step), team.before(step));

@@ -1,10 +1,12 @@
 //! `MPI_Scan` and `MPI_Exscan`.
 
+mod by_levels;
 mod pipeline;
 mod recursive_doubling;
 
-use super::{Call, Collective, Packed, Reduction, Team, Terms, table};
+use super::{Call, Collective, Operands, Packed, Reduction, Team, Terms, table};
 use crate::settings::ScanBy;
+use crate::task::boxed;
 use crate::{Buffer, Result};
 
 pub struct Scan {
@@ -28,9 +30,9 @@ impl Collective for Scan {
         let packed =
             Packed::new(call, &self.send, if self.is_inclusive || team.rank > 0 { &self.recv } else { &none })?;
         let operands = packed.operands(&self.reduction);
-        match table::scan(&team, self.send.len()) {
-            ScanBy::RecursiveDoubling => recursive_doubling::run(&team, operands, self.is_inclusive).await?,
-            ScanBy::Pipeline => Box::pin(pipeline::run(&team, operands, self.is_inclusive)).await?,
+        match call.placement().hierarchy() {
+            None => scan(&team, operands, self.is_inclusive).await?,
+            Some(_) => boxed(|| in_hierarchy(call, operands, self.is_inclusive)).await?,
         }
         packed.deliver();
         Ok(())
@@ -38,5 +40,24 @@ impl Collective for Scan {
 
     fn bytes(&self) -> usize {
         self.send.len()
+    }
+}
+
+async fn in_hierarchy(call: &Call, operands: Operands<'_>, is_inclusive: bool) -> Result<()> {
+    let Some(levels) = call.levels_in_order().await? else {
+        return scan(&Team::whole(call), operands, is_inclusive).await;
+    };
+    for (input, output) in operands.segments() {
+        call.scoped(by_levels::run(&levels, Operands { input: &input, output: &output, ..operands }, is_inclusive))
+            .await?;
+    }
+    Ok(())
+}
+
+#[inline]
+async fn scan(team: &Team<'_>, operands: Operands<'_>, is_inclusive: bool) -> Result<()> {
+    match table::scan(team, operands.input.len()) {
+        ScanBy::RecursiveDoubling => recursive_doubling::run(team, operands, is_inclusive).await,
+        ScanBy::Pipeline => boxed(|| pipeline::run(team, operands, is_inclusive)).await,
     }
 }

@@ -1,20 +1,20 @@
 //! The root sends every rank its block.
 //!
-//! Cost: p - 1 messages at the root, and each byte moves once. For small teams, long blocks and the `v` form.
+//! Cost: p - 1 messages at the root, and each byte moves once. For small teams.
 
-use crate::coll::{Blocks, Team, Window};
+use crate::coll::{Blocks, InFlight, Team};
 use crate::{Buffer, Result};
 
 /// The root's own block is left alone.
 pub async fn run(team: &Team<'_>, blocks: &Blocks, mine: &Buffer, root: u32) -> Result<()> {
-    if team.rank == root { deal(team, blocks).await } else { team.recv(mine, root).await }
+    if team.rank == root { deal(team, blocks).await } else { team.recv_block(mine, root).await }
 }
 
 /// The root's part.
 pub async fn deal(team: &Team<'_>, blocks: &Blocks) -> Result<()> {
-    let mut window = Window::default();
+    let mut messages = InFlight::default();
     for member in team.others() {
-        window.add(team.send(&blocks.block(member), member)).await?;
+        messages.add(team.send(&blocks.block(member), member)).await?;
     }
-    window.finish().await
+    messages.finish().await
 }

@@ -1,10 +1,11 @@
 //! `MPI_Scatter` and `MPI_Scatterv`.
 
-mod binomial;
 pub(super) mod linear;
+pub(super) mod tree;
 
-use super::{Blocks, Call, Collective, Root, Team, Terms, copy, table};
+use super::{Blocks, Call, Collective, Root, Team, Terms, table};
 use crate::settings::BlocksBy;
+use crate::task::boxed;
 use crate::{Buffer, Result};
 
 pub struct Scatter {
@@ -13,7 +14,7 @@ pub struct Scatter {
     /// Nothing on a root whose block stays in place, nor in the root's group of an intercommunicator.
     pub recv: Option<Buffer>,
     pub root: Root,
-    /// Whether this is the `v` form, in which only the root knows the other ranks' lengths.
+    /// Whether this is the `v` form.
     pub varies: bool,
 }
 
@@ -23,19 +24,22 @@ impl Collective for Scatter {
     }
 
     async fn run(&self, call: &Call) -> Result<()> {
-        let Self { send, recv, varies, .. } = self;
+        let Self { send, recv, .. } = self;
         match (self.root, recv) {
             (Root::Null, _) => Ok(()),
             (Root::Here, _) => linear::deal(&Team::remote(call), send).await,
-            (Root::Rank(root), Some(mine)) if call.comm().is_inter() => call.recv(mine, root).await,
+            (Root::Rank(root), Some(mine)) if call.comm().is_inter() => call.recv_block(mine, root).await,
             (Root::Rank(root), _) => {
                 let (team, mine) = (Team::whole(call), recv.clone().unwrap_or_else(|| send.block(root)));
                 if team.rank == root && recv.is_some() {
-                    copy(&send.block(root), &mine)?;
+                    call.place_block(&send.block(root), &mine)?;
                 }
-                match if *varies { BlocksBy::Linear } else { table::scatter(&team, mine.len()) } {
+                match table::scatter(&team) {
                     BlocksBy::Linear => linear::run(&team, send, &mine, root).await,
-                    BlocksBy::Binomial => Box::pin(binomial::run(&team, send, &mine, root)).await,
+                    BlocksBy::Binomial => {
+                        let blocks = (0..).zip(send.iter());
+                        boxed(|| async { tree::run(call, &call.levels().await?, blocks, &mine, root).await }).await
+                    }
                 }
             }
         }

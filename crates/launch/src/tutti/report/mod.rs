@@ -5,7 +5,7 @@ mod profile;
 mod timeline;
 mod waits;
 
-use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -36,7 +36,8 @@ pub fn make(trace: &Path, html: Option<&Path>) -> Result<String> {
             &waits,
             &timeline,
         );
-        fs::write(html, text).with_context(|| format!("cannot write '{}'", html.display()))?;
+        let mut file = page::kind().create(html).context("cannot write the page")?;
+        file.write_all(text.as_bytes()).with_context(|| format!("cannot write '{}'", html.display()))?;
     }
     warn(flaws);
     Ok(summary + "\n" + &tables.iter().map(lay_out).collect::<String>())

@@ -10,6 +10,13 @@ use super::waits::Totals;
 
 /// The most cells along a side of the heat map. With more ranks, neighbours share one.
 const SIDE: usize = 128;
+const OPENING: &str = include_str!("page.html");
+
+/// A page is known by all that comes before its style.
+pub fn kind() -> tutti_trace::Kind {
+    let (head, _) = OPENING.split_once("<style>").expect("the page has a style");
+    tutti_trace::Kind { name: "report", signature: head.as_bytes() }
+}
 
 pub fn render(
     title: &str,
@@ -55,7 +62,7 @@ pub fn render(
     let data = data.to_string().replace('<', r"\u003c");
     format!(
         "{}<script id=\"data\" type=\"application/json\">{data}</script>\n<script>\n{}</script>\n",
-        include_str!("page.html"),
+        OPENING,
         include_str!("page.js"),
     )
 }
