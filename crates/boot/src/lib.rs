@@ -22,5 +22,5 @@ pub mod wire;
 pub use abort::{abort, abort_status, format_into};
 pub use error::{Error, Result};
 pub use job::Job;
-pub use nodes::NodeMap;
+pub use nodes::{NodeId, NodeMap};
 pub use spawn::Command;

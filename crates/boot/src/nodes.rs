@@ -4,6 +4,10 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::iter;
 
+/// A node, by its number in the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeId(pub u32);
+
 /// The node of every rank, as a repeating pattern of runs: its size follows the nodes, not the ranks.
 #[derive(Clone, Debug)]
 pub struct NodeMap {
@@ -60,7 +64,7 @@ impl NodeMap {
 
     /// Writes the value of `PMI_process_mapping`. Readers repeat it, so it stops where the placement repeats.
     pub fn to_mapping(&self) -> String {
-        let nodes: Vec<u32> = (0..self.size).map(|rank| self.node_of(rank)).collect();
+        let nodes: Vec<u32> = (0..self.size).map(|rank| self.node_of(rank).0).collect();
         let returns = (1..nodes.len()).filter(|&rank| nodes[rank] == nodes[0] && nodes[rank - 1] != nodes[0]);
         let period = returns.into_iter().find(|&period| nodes.starts_with(&nodes[period..])).unwrap_or(nodes.len());
         let mut blocks: Vec<[u32; 3]> = Vec::new();
@@ -75,10 +79,10 @@ impl NodeMap {
     }
 
     /// The node that `rank` is on.
-    pub fn node_of(&self, rank: u32) -> u32 {
+    pub fn node_of(&self, rank: u32) -> NodeId {
         debug_assert!(rank < self.size);
         let place = rank % self.period;
-        self.runs[self.runs.partition_point(|run| run.end <= place)].node
+        NodeId(self.runs[self.runs.partition_point(|run| run.end <= place)].node)
     }
 
     /// How many nodes the job has.
@@ -86,13 +90,18 @@ impl NodeMap {
         self.node_count
     }
 
+    /// All the job's nodes, in order.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.node_count).map(NodeId)
+    }
+
     /// The lowest rank on `node`.
-    pub fn first_on(&self, node: u32) -> u32 {
+    pub fn first_on(&self, NodeId(node): NodeId) -> u32 {
         self.runs.iter().take_while(|run| run.node != node).last().map_or(0, |before| before.end)
     }
 
     /// The ranks on `node`, ascending.
-    pub fn ranks_on(&self, node: u32) -> Vec<u32> {
+    pub fn ranks_on(&self, NodeId(node): NodeId) -> Vec<u32> {
         let starts = iter::once(0).chain(self.runs.iter().map(|run| run.end));
         let own = starts.zip(&self.runs).filter(|(_, run)| run.node == node);
         let places: Vec<u32> = own.flat_map(|(start, run)| start..run.end).collect();
@@ -117,10 +126,10 @@ mod tests {
         for (text, nodes) in cases {
             let ranks = 0..nodes.len() as u32;
             for map in [NodeMap::from_mapping(text, ranks.end).unwrap(), NodeMap::from_nodes(nodes.iter().copied())] {
-                assert_eq!(ranks.clone().map(|rank| map.node_of(rank)).collect::<Vec<_>>(), nodes, "{text}");
+                assert_eq!(ranks.clone().map(|rank| map.node_of(rank).0).collect::<Vec<_>>(), nodes, "{text}");
                 assert_eq!(map.node_count(), nodes.iter().max().unwrap() + 1, "{text}");
-                for node in 0..map.node_count() {
-                    let expected: Vec<_> = ranks.clone().filter(|&rank| nodes[rank as usize] == node).collect();
+                for node in map.nodes() {
+                    let expected: Vec<_> = ranks.clone().filter(|&rank| nodes[rank as usize] == node.0).collect();
                     assert_eq!((map.first_on(node), map.ranks_on(node)), (expected[0], expected), "{text}");
                 }
             }

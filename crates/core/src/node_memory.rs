@@ -7,7 +7,7 @@ use tutti_sys::{Mapping, SharedMemory, memory};
 
 use crate::coll::{Barrier, Call, Collective};
 use crate::sequence::Sequence;
-use crate::{Class, Comm, Error, Result};
+use crate::{Class, Comm, Error, NodeId, Result};
 
 /// Zeroed memory with a part for each rank of the node. The parts follow each other in rank order, and the first
 /// starts a page. It holds no descriptor, and each rank may drop it when it likes.
@@ -22,8 +22,8 @@ fn refused(cause: io::Error) -> Error {
 }
 
 impl Comm {
-    /// A number that ranks have in common if they share a node.
-    pub fn node_of(&self, rank: u32) -> u32 {
+    /// The node that holds `rank`.
+    pub fn node_of(&self, rank: u32) -> NodeId {
         self.rank_state().node_of(self.group().address(rank))
     }
 
@@ -58,7 +58,8 @@ impl NodeMemory {
         }
         let letterboxes = wishes[1..].iter().map(|&[_, name]| name);
         let made = letterbox.is_none().then(|| make_and_post(total, letterboxes)).transpose().map_err(refused)?;
-        Barrier.run(call).await?;
+        // Only this node need wait for its letters.
+        call.allgather_among(ranks, 0_u8).await?;
         let posted = letterbox.map(Letterbox::collect).transpose().map_err(refused)?;
         let shared = made.as_ref().or(posted.as_ref()).expect("a rank makes the memory or is sent it");
         let memory = Self { mapping: Mapping::new(shared).map_err(refused)?, parts };

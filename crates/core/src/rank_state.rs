@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::rc::{Rc, Weak};
 
-use tutti_boot::{Job, NodeMap};
+use tutti_boot::{Job, NodeId, NodeMap};
 use tutti_sys::machine::{Locality, Machine};
 use tutti_transport::shm::{Arena, Boards, Shm};
 use tutti_transport::tcp::Secret;
@@ -202,9 +202,9 @@ impl RankState {
     }
 
     /// The node that holds a rank. Each process of another job counts as a node of its own.
-    pub fn node_of(&self, address: Address) -> u32 {
+    pub fn node_of(&self, address: Address) -> NodeId {
         let ProcessId(process) = self.of(address);
-        if process < self.place.size { self.place.nodes.node_of(process) } else { process }
+        if process < self.place.size { self.place.nodes.node_of(process) } else { NodeId(process) }
     }
 
     /// Where on the machine a process of this host runs; `None` until it has attached to the arena. The last to attach
@@ -218,7 +218,7 @@ impl RankState {
 
     /// A number that two ranks share if they talk through shared memory.
     pub fn island_of(&self, address: Address) -> u32 {
-        if self.settings.keeps_apart() { self.of(address).0 } else { self.node_of(address) }
+        if self.settings.keeps_apart() { self.of(address).0 } else { self.node_of(address).0 }
     }
 
     /// The context of the world, which is the one that rank 0 never mints.

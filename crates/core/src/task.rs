@@ -31,7 +31,7 @@ pub(crate) fn until(mut is_ready: impl FnMut() -> bool) -> impl Future<Output = 
 }
 
 /// Runs two futures side by side. Neither can park the task, since that would stop the other.
-pub(crate) async fn both<A, B>(first: impl Future<Output = A>, second: impl Future<Output = B>) -> (A, B) {
+pub async fn both<A, B>(first: impl Future<Output = A>, second: impl Future<Output = B>) -> (A, B) {
     let (mut first, mut second, mut outputs) = (pin!(first), pin!(second), (Poll::Pending, Poll::Pending));
     until(|| {
         if outputs.0.is_pending() {

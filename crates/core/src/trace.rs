@@ -60,7 +60,7 @@ impl Rank {
                 job: rank_state.place.job_key,
                 rank: rank_state.place.me,
                 size: rank_state.place.size,
-                node: rank_state.node_of(self.address()),
+                node: rank_state.node_of(self.address()).0,
                 start,
                 host: env::var("PMI_HOSTNAME").unwrap_or_else(|_| tutti_sys::host_name()),
                 program: program.file_name().unwrap_or_default().to_string_lossy().into(),
@@ -105,7 +105,7 @@ impl Rank {
         let tick = if place.me == 0 {
             // The date may be set during the job, so it is read only once.
             let Tick { local, common } = *self.rank_state.tracing.date.get_or_init(Tick::now);
-            for asker in (0..place.nodes.node_count()).map(first_of).filter(|&rank| rank != 0) {
+            for asker in place.nodes.nodes().map(first_of).filter(|&rank| rank != 0) {
                 (0..QUESTIONS).try_for_each(|_| hear(asker).and_then(|_| tell(asker, common + (now() - local))))?;
             }
             Tick { local, common }

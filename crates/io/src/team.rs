@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
 use std::task::{Context, Poll};
 
 use bytemuck::{Pod, Zeroable};
-use tutti_core::{Class, Comm, Error, Info, Parked, Result};
+use tutti_core::{Class, Comm, Error, Info, NodeId, Parked, Result};
 use tutti_sys::thread;
 
 pub struct Team {
@@ -57,9 +57,9 @@ impl Team {
         Ok(Self { node_count: nodes.len(), ..team })
     }
 
-    /// A number that ranks have in common if they share memory. Every rank gets the same one.
-    pub fn node_of(&self, rank: u32) -> u32 {
-        self.told_nodes.as_ref().map_or_else(|| self.comm.node_of(rank), |nodes| nodes[rank as usize])
+    /// The node that holds `rank`. Every rank gets the same answer.
+    pub fn node_of(&self, rank: u32) -> NodeId {
+        self.told_nodes.as_ref().map_or_else(|| self.comm.node_of(rank), |nodes| NodeId(nodes[rank as usize]))
     }
 
     pub fn is_first(&self) -> bool {
@@ -173,7 +173,7 @@ impl Team {
     pub fn aggregators(&self, count: usize) -> Vec<u32> {
         let mut known = self.aggregators.borrow_mut();
         if known.len() < count {
-            let (mut met, mut chosen) = (HashMap::<u32, u32>::new(), BinaryHeap::new());
+            let (mut met, mut chosen) = (HashMap::<NodeId, u32>::new(), BinaryHeap::new());
             for rank in 0..self.comm.size() {
                 chosen.push((*met.entry(self.node_of(rank)).and_modify(|earlier| *earlier += 1).or_default(), rank));
                 if chosen.len() > count {

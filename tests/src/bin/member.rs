@@ -39,7 +39,7 @@ fn play() -> Result<(), Box<dyn Error>> {
             }
             "report" => println!("{rank} of {size}, app {:?}, universe {:?}", job.appnum(), job.universe_size()),
             "nodes" => {
-                let nodes = Vec::from_iter((0..size).map(|rank| job.nodes().node_of(rank)));
+                let nodes = Vec::from_iter((0..size).map(|rank| job.nodes().node_of(rank).0));
                 println!("{nodes:?} on {}", if job.is_on_one_machine() { "one machine" } else { "several machines" });
             }
             "spawn" => {

@@ -44,7 +44,7 @@ impl Comm {
     /// Groups the ranks that are on one node and give the same `instance`.
     pub(super) async fn split_by_instance(&self, instance: Option<usize>, key: i32) -> Result<Option<Self>> {
         // Each job numbers its own nodes, and shares no memory with another: its random key keeps their colours apart.
-        let (job, node) = (self.rank_state().place.job_key, self.rank_state().node_of(self.address()) as usize);
+        let (job, node) = (self.rank_state().place.job_key, self.rank_state().node_of(self.address()).0 as usize);
         let color = instance.map(|instance| job.wrapping_add((node * MAX_CPUS + instance) as u64));
         Call::next(self).perform(async |call| self.split_in(call, color, key).await).await
     }

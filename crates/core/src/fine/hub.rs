@@ -63,7 +63,7 @@ impl Hub {
             *end += count as u32;
             Some(*end)
         }));
-        let nodes = (0..).zip(&counts).flat_map(|(each, &count)| iter::repeat_n(world.node_of(each), count));
+        let nodes = (0..).zip(&counts).flat_map(|(each, &count)| iter::repeat_n(world.node_of(each).0, count));
         let ranks = ends[world.rank() as usize] - count as u32..ends[world.rank() as usize];
         rank_state.process().signal(&Signal::Carrying(ranks.clone()));
         let (nodes, inbox) = (Rc::new(NodeMap::from_nodes(nodes)), RefCell::new(vec![0; BATCH_BYTES]));

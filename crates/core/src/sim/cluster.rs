@@ -36,7 +36,7 @@ impl Cluster {
         let network = Network::new(rng.u64(..), [1, 2, 64][rng.usize(..3)], [32, 1000, 32 << 10][rng.usize(..3)]);
         clock::restart(rng.fork());
         let mut arenas = Vec::new();
-        for node in 0..nodes.node_count() {
+        for node in nodes.nodes() {
             let ranks = nodes.ranks_on(node);
             let usual = Geometry { boards, ..Geometry::for_members(ranks.len()) };
             let geometry = if rng.bool() { usual } else { Geometry { slots: 2, blocks: [2, 1, 1], ..usual } };
@@ -55,14 +55,14 @@ impl Cluster {
 
     /// The node of each rank.
     pub fn layout(&self) -> Vec<u32> {
-        (0..self.size()).map(|rank| self.nodes.node_of(rank)).collect()
+        (0..self.size()).map(|rank| self.nodes.node_of(rank).0).collect()
     }
 
     pub fn start(&mut self, me: u32) -> Rank {
         let machine = self.machines[me as usize].take().expect("a rank starts once");
         let (size, nodes) = (self.size(), self.nodes.clone());
         let place = Place { me, size, nodes, job_key: self.job_key, secret: [0; 16], machine };
-        let (arena, port) = (self.arenas[self.nodes.node_of(me) as usize].clone(), self.network.port(me));
+        let (arena, port) = (self.arenas[self.nodes.node_of(me).0 as usize].clone(), self.network.port(me));
         // SAFETY: each rank has one machine, so it is made once.
         let rank_state = unsafe { RankState::new(self.gate, self.settings.clone(), place, arena, None, Some(port)) };
         Rank::new(rank_state.expect("a simulated process starts"))

@@ -9,15 +9,11 @@
 //! After a failure of the file the tickets still go out, so that no rank waits for ever.
 
 use std::cell::Cell;
-use std::future::poll_fn;
 use std::ops::Range;
-use std::pin::pin;
 use std::slice;
-use std::task::{Context, Waker};
 
 use bytemuck::{Pod, Zeroable};
-use futures_lite::future::zip;
-use tutti_core::{Buffer, Comm, Mode, Peer, Request, Result};
+use tutti_core::{Buffer, Comm, Mode, Peer, Request, Result, both};
 use tutti_datatype::Datatype;
 
 use super::Buffers;
@@ -92,9 +88,7 @@ pub async fn run(file: &File, access: Access<'_>, plan: &Plan, buffers: &Buffers
         Exchange { file, comm, access: Access { pattern, ..access }, plan, buffers, end: Cell::new(u64::MAX) };
     let duty = plan.duties.iter().find(|duty| duty.aggregator == comm.rank());
     let aggregating = async { if let Some(duty) = duty { exchange.aggregate(duty).await } else { Ok(()) } };
-    let mut both = pin!(zip(exchange.serve(duty), aggregating));
-    // A task that waits for two things at once must not be parked until one of them, so it hides its waker.
-    let (served, aggregated) = poll_fn(|_| both.as_mut().poll(&mut Context::from_waker(Waker::noop()))).await;
+    let (served, aggregated) = both(exchange.serve(duty), aggregating).await;
     served.and(aggregated).and(existing).map(|pattern| (pattern.len, exchange.end.get()))
 }
 

@@ -156,7 +156,7 @@ impl Server {
                     .with("pmi_subversion", 1)
                     .with("kvsname", &self.name)
                     .with("appnum", appnum)
-                    .with("node", self.facts.nodes.node_of(rank))
+                    .with("node", self.facts.nodes.node_of(rank).0)
                     .with("one_machine", self.facts.one_machine)
                     .with("round", round)
                     .with("universe", universe_size)
