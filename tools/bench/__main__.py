@@ -6,12 +6,13 @@ right and every chosen group reaches its targets, 1 if not, and 2 if the run cou
 
 import argparse
 import json
+import random
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..workspace import installation, need, refuse
-from . import measure, plot, report
+from . import curves, measure, plot, report
 from .groups import GROUPS, Results, Table
 from .peers import PACKAGES, peer_prefix
 
@@ -25,10 +26,11 @@ def parse() -> argparse.Namespace:
     add("--peers", default=",".join(PACKAGES), help="with commas between, or empty (default: %(default)s)")
     add("--case", default="", metavar="START", help="only the cases whose name starts with this")
     add("--rounds", type=int, default=3, metavar="N", help="runs to take the median of (default: %(default)s)")
-    add("--limit", type=float, default=45, metavar="SECONDS", help="for one job (default: %(default)s)")
+    add("--seed", type=int, default=random.randrange(10**6), help="picks the sizes of a sweep (default: any)")
+    add("--limit", type=float, default=90, metavar="SECONDS", help="for one job (default: %(default)s)")
     add("--save", type=Path, metavar="FILE.json", help="put the figures in this file, beside those of other cases")
     add("--load", type=Path, metavar="FILE.json", help="take saved figures, and measure nothing")
-    add("--plot", type=Path, metavar="FILE.svg", help="draw the figures")
+    add("--plot", type=Path, metavar="FILE.svg", help="draw the figures of the groups, or the curves of the sweeps")
     args = parser.parse_intermixed_args()
     args.peers = [name for name in args.peers.split(",") if name]
     for kind, names, known in (("group", args.groups, GROUPS), ("peer", args.peers, PACKAGES)):
@@ -37,6 +39,8 @@ def parse() -> argparse.Namespace:
                 parser.error(f"'{name}' is not a {kind}; there are {', '.join(known)}")
     if args.rounds < 1 or args.limit <= 0:
         parser.error("--rounds and --limit must be above 0")
+    if args.plot and len({GROUPS[group].is_sweep for group in args.groups or GROUPS}) > 1:
+        parser.error("--plot draws either sweeps or other groups: name those that you want")
     for path in (args.save, args.plot):
         if path and not path.parent.is_dir():
             parser.error(f"{path.parent} is not a folder")
@@ -63,9 +67,13 @@ def tables(args: argparse.Namespace) -> Iterator[tuple[str, Table]]:
     need("gcc")
     prefixes = {name: peer_prefix(name) for name in args.peers} | {"tutti": installation(args.prefix)}
     with tempfile.TemporaryDirectory() as folder:
-        libraries = [measure.build(name, prefix, Path(folder)) for name, prefix in prefixes.items()]
         for group in groups:
-            yield group, measure.run_group(group, libraries, args.case, args.rounds, args.limit)
+            wanted = ("tutti", *(GROUPS[group].only_peers or PACKAGES))
+            libraries = [
+                measure.build(name, prefixes[name], group, Path(folder)) for name in prefixes if name in wanted
+            ]
+            sizes = curves.sizes(args.seed, GROUPS[group].ranks) if GROUPS[group].is_sweep else []
+            yield group, measure.run_group(group, libraries, [args.case, *map(str, sizes)], args.rounds, args.limit)
 
 
 def main() -> int:
@@ -75,15 +83,18 @@ def main() -> int:
     for group, table in tables(args):
         if table:
             results[group] = table
-            print(report.markdown(group, table), flush=True)
+            print((curves.markdown if GROUPS[group].is_sweep else report.markdown)(group, table), flush=True)
             if args.save:
-                saved.setdefault(group, {}).update(table)
+                # Another sweep has other sizes.
+                saved[group] = table if GROUPS[group].is_sweep else saved.get(group, {}) | table
                 args.save.write_text(json.dumps(saved, indent=1) + "\n")
     if not results:
         refuse(f"no case of those groups starts with '{args.case}'")
     if args.plot:
-        args.plot.write_text(plot.svg(results))
-    verdicts = [report.verdict(group, table) for group, table in results.items()]
+        args.plot.write_text((plot.curves if GROUPS[next(iter(results))].is_sweep else plot.svg)(results))
+    verdicts = [
+        (curves.verdict if GROUPS[group].is_sweep else report.verdict)(group, results[group]) for group in results
+    ]
     print("Figures are microseconds per operation, unless the case names another unit.")
     print(*(line for _, line in verdicts), sep="\n")
     return 0 if all(reached for reached, _ in verdicts) else 1

@@ -1,4 +1,4 @@
-"""Builds `bench/cases.c` for each library, and runs a group of its cases on them in turn."""
+"""Builds a group's program for each library, and runs its cases on them in turn."""
 
 import os
 import signal
@@ -25,14 +25,28 @@ class Library:
     program: Path
 
 
-def build(name: str, prefix: Path, folder: Path) -> Library:
+def build(name: str, prefix: Path, group: str, folder: Path) -> Library:
     # Intel MPI's package has no header, but it has MPICH's ABI.
     against = peer_prefix("mpich") if name == "intel" else prefix
-    command = ["gcc", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread", f"-I{against}/include"]
+    command = [
+        "gcc",
+        "-O2" if GROUPS[group].sources == "cases.c" else "-O3",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-pthread",
+        f"-I{against}/include",
+    ]
     if name != "tutti":
         # With MPICH's header, gcc takes MPI_STATUSES_IGNORE for an empty array.
         command.append("-Wno-stringop-overflow")
-    command += [str(ROOT / "bench/cases.c"), "-o", str(folder / name), f"-L{against}/lib", "-lmpi"]
+    command += [
+        *map(str, (ROOT / "bench").glob(GROUPS[group].sources)),
+        "-o",
+        str(folder / name),
+        f"-L{against}/lib",
+        "-lmpi",
+    ]
     # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
     command.append(f"-Wl,--disable-new-dtags,-rpath,{prefix}/lib,-rpath-link,{against}/lib")
     if subprocess.call(command):
@@ -67,19 +81,19 @@ def run_job(command: list[str], env: dict[str, str], limit: float) -> tuple[int,
         return 124, job.communicate(timeout=10)[0], f"still running after {limit:g} s", limit
 
 
-def measure(library: Library, setting: Setting, group: str, case: str, limit: float) -> Figures:
+def measure(library: Library, setting: Setting, group: str, words: list[str], limit: float) -> Figures:
     """One job. If it fails or runs out of time, a peer keeps the figures that it printed, and Tutti's run ends."""
     command = [str(library.prefix / "bin/mpiexec"), *setting.flags, "-n", str(GROUPS[group].ranks)]
     sent_before = loopback_bytes()
     status, printed, errors, seconds = run_job(
-        [*command, str(library.program), group, case], LOOPBACK | setting.env, limit
+        [*command, str(library.program), group, *words], LOOPBACK | setting.env, limit
     )
     if status:
         failure = f"{library.name}, {group}: status {status}: {errors.strip()[:200]}"
         if library.name == "tutti":
             sys.exit(failure)
         print(failure, file=sys.stderr)
-    if group == "tcp" and printed and loopback_bytes() - sent_before < 100_000:
+    if group.endswith("tcp") and printed and loopback_bytes() - sent_before < 100_000:
         refuse(f"{library.name} did not use TCP")
     if group == "start":
         return {} if status else {"launch-to-exit": seconds * 1e6}
@@ -87,8 +101,8 @@ def measure(library: Library, setting: Setting, group: str, case: str, limit: fl
     return {row[0]: None if row[1] == "WRONG" else float(row[1]) for row in rows if len(row) == 2}
 
 
-def run_group(group: str, libraries: list[Library], case: str, rounds: int, limit: float) -> Table:
-    """For each case and library, the median over the rounds of its best setting."""
+def run_group(group: str, libraries: list[Library], words: list[str], rounds: int, limit: float) -> Table:
+    """For each case and library, the median over the rounds of its best setting. `words` go to the program."""
     samples: dict[tuple[str, str, int], list[float | None]] = defaultdict(list)
     too_slow = set()
     for _ in range(rounds):
@@ -97,7 +111,7 @@ def run_group(group: str, libraries: list[Library], case: str, rounds: int, limi
                 if (library.name, index) in too_slow:
                     continue
                 began = time.perf_counter()
-                for name, figure in measure(library, setting, group, case, limit).items():
+                for name, figure in measure(library, setting, group, words, limit).items():
                     samples[name, library.name, index].append(figure)
                 if time.perf_counter() - began >= limit:
                     too_slow.add((library.name, index))

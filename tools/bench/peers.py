@@ -23,8 +23,8 @@ class Setting:
 
 def settings(library: str, group: str, crowded: bool) -> list[Setting]:
     """The settings that an expert would try. Tutti gets its defaults only."""
-    tcp, threads = group == "tcp", group == "threads"
-    on_node = group in ("p2p", "types", "coll", "rma")
+    tcp, threads = group.endswith("tcp"), group == "threads"
+    on_node = group in ("p2p", "types", "coll", "rma", "programs")
     if library == "tutti":
         return [Setting(env={"TUTTI_TRANSPORT": "tcp"} if tcp else {})]
     if library == "openmpi":
@@ -36,6 +36,8 @@ def settings(library: str, group: str, crowded: bool) -> list[Setting]:
     elif library == "intel":
         flags, extra = [], []
         env = {"I_MPI_ROOT": str(peer_prefix("intel")), "I_MPI_FABRICS": "ofi" if tcp else "shm"}
+        # It would still run collectives in shared memory.
+        env |= {"I_MPI_COLL_INTRANODE": "pt2pt"} if tcp else {}
         polite = {"I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
     else:
         flags = [] if crowded else ["-bind-to", "core"]

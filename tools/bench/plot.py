@@ -1,8 +1,10 @@
-"""Draws each peer's figure over Tutti's as SVG: a row for each case, on a logarithmic axis."""
+"""Draws the peers' figures over Tutti's as SVG, on logarithmic axes: a row for each case, or a panel for each call."""
 
 import math
+from functools import partial
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from .curves import leads
 from .groups import Results
 from .peers import TITLES
 from .report import lead
@@ -24,21 +26,28 @@ def place(ratio: float) -> float:
     return round(LEFT + (RIGHT - LEFT) * (power - LOWEST) / (HIGHEST - LOWEST), 1)
 
 
-def svg(results: Results) -> str:
-    height = TOP + ROW * sum(len(table) + 1 for table in results.values())
+def canvas(height: int) -> Element:
     style = "font: 12px sans-serif"
     root = Element("svg", xmlns="http://www.w3.org/2000/svg", width=str(WIDTH), height=str(height), style=style)
+    add_to(root, "rect", width=WIDTH, height=height, fill="white")
+    return root
 
-    def add(tag: str, text: str | None = None, **attributes: object) -> Element:
-        element = SubElement(root, tag, {name.replace("_", "-"): str(value) for name, value in attributes.items()})
-        element.text = text
-        return element
+
+def add_to(root: Element, tag: str, text: str | None = None, **attributes: object) -> Element:
+    element = SubElement(root, tag, {name.replace("_", "-"): str(value) for name, value in attributes.items()})
+    element.text = text
+    return element
+
+
+def svg(results: Results) -> str:
+    height = TOP + ROW * sum(len(table) + 1 for table in results.values())
+    root = canvas(height)
+    add = partial(add_to, root)
 
     def mark(peer: str, x: float, y: float, hollow: bool = False) -> Element:
         colour, outline = MARKS[peer]
         return add("path", d=f"M{x},{y}{outline}", stroke=colour, fill="white" if hollow else colour, opacity=0.85)
 
-    add("rect", width=WIDTH, height=height, fill="white")
     add("text", "Each library's cost over Tutti's", x=10, y=20, font_weight="bold")
     add("text", "Right of 1, Tutti is ahead. A hollow mark is off the scale.", x=LEFT, y=20)
     peers = [peer for peer in MARKS if any(peer in row for table in results.values() for row in table.values())]
@@ -68,3 +77,47 @@ def svg(results: Results) -> str:
         y += ROW
     indent(root)
     return tostring(root, "unicode") + "\n"
+
+
+MODES = {"rest": "#0072b2", "fresh": "#d55e00"}
+COLUMNS, PANEL_WIDTH, PANEL_HEIGHT = 5, 164, 124
+
+
+def panel(root: Element, left: int, top: int, call: str, by_curve: dict[str, dict[int, float]]) -> None:
+    """Sizes from 8 B to 4 MiB across, and leads from 0.5 to 4 upwards."""
+    add = partial(add_to, root)
+
+    def x_of(size: int) -> float:
+        return round(left + (math.log2(size) - 3) * 7, 1)
+
+    def y_of(ratio: float) -> float:
+        return round(top + 70 - 28 * min(max(math.log2(ratio), -1), 2), 1)
+
+    add("text", call, x=left, y=top + 8)
+    add("rect", x=left, y=y_of(1), width=x_of(4 << 20) - left, height=y_of(0.5) - y_of(1), fill="#fbeeee")
+    for ratio in (0.5, 1, 2, 4):
+        add("line", x1=left, x2=x_of(4 << 20), y1=y_of(ratio), y2=y_of(ratio), stroke="black" if ratio == 1 else "#ccc")
+        add("text", f"{ratio:g}", x=left - 3, y=y_of(ratio) + 3, text_anchor="end", font_size=9)
+    for size, label in ((32, "32 B"), (1 << 10, "1 KiB"), (32 << 10, "32 KiB"), (1 << 20, "1 MiB")):
+        add("text", label, x=x_of(size), y=y_of(0.5) + 11, text_anchor="middle", font_size=9)
+    for mode, colour in MODES.items():
+        points = " ".join(f"{x_of(size)},{y_of(ratio)}" for size, ratio in by_curve.get(f"{call} {mode}", {}).items())
+        add("polyline", points=points, fill="none", stroke=colour, stroke_width=1.5)
+
+
+def curves(results: Results) -> str:
+    sweeps = {group: leads(table) for group, table in results.items()}
+    calls = {group: list(dict.fromkeys(name.split()[0] for name in sweeps[group])) for group in sweeps}
+    heights = {group: 24 + PANEL_HEIGHT * math.ceil(len(calls[group]) / COLUMNS) for group in sweeps}
+    root, top = canvas(36 + sum(heights.values())), 36
+    add_to(root, "text", "The better peer's time over Tutti's: above 1, Tutti is ahead", x=10, y=20, font_weight="bold")
+    add_to(root, "text", "Buffers at rest", x=560, y=20, fill=MODES["rest"])
+    add_to(root, "text", "Freshly written", x=680, y=20, fill=MODES["fresh"])
+    for group in sweeps:
+        add_to(root, "text", group, x=10, y=top + 12, font_weight="bold")
+        for index, call in enumerate(calls[group]):
+            row, column = divmod(index, COLUMNS)
+            panel(root, 36 + PANEL_WIDTH * column, top + 24 + PANEL_HEIGHT * row, call, sweeps[group])
+        top += heights[group]
+    indent(root)
+    return tostring(root, encoding="unicode") + "\n"

@@ -33,7 +33,7 @@ def verdict(group: str, table: Table) -> tuple[bool, str]:
     leads = {case: ratio for case, row in table.items() if (ratio := lead(row))}
     if not leads:
         return True, f"{group}: right, with no peer's figure to compare"
-    _, mean_target, worst_target = GROUPS[group]
+    mean_target, worst_target = GROUPS[group].mean_target, GROUPS[group].worst_target
     mean = statistics.geometric_mean(min(ratio, LEAD_CAP * mean_target) for ratio in leads.values())
     worst = min(leads, key=leads.__getitem__)
     line = f"{group}: lead {mean:.2f} (target {mean_target}), worst {worst} {leads[worst]:.2f} (target {worst_target})"

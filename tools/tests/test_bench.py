@@ -3,7 +3,7 @@ import unittest
 from pathlib import Path
 from xml.etree.ElementTree import fromstring
 
-from ..bench import measure, plot, report
+from ..bench import curves, measure, plot, report
 from ..bench.groups import Table
 
 
@@ -23,6 +23,32 @@ class Verdicts(unittest.TestCase):
                 verdict = report.verdict("p2p", table)
                 self.assertEqual(verdict[0], reached)
                 self.assertIn(words, verdict[1])
+
+
+def sweep(**by_call: list[float]) -> Table:
+    points = ((call, 8 << 2 * index, lead) for call, leads in by_call.items() for index, lead in enumerate(leads))
+    return {f"{call}/rest/{size}": {"intel": lead, "tutti": 1} for call, size, lead in points}
+
+
+class Curves(unittest.TestCase):
+    def test_each_target_can_fail_a_sweep_alone(self) -> None:
+        rows: list[tuple[Table, bool, str]] = [
+            (sweep(a=[2] * 19 + [0.7]), True, "5% of points"),
+            (sweep(a=[1.2] * 20), False, "lead 1.20"),
+            (sweep(a=[900] * 10, b=[0.95]), False, "lead 2.70 (target 1.3), worst curve b rest 0.95"),
+            (sweep(a=[2] * 18 + [0.7] * 2), False, "10% of points"),
+            (sweep(a=[2] * 19 + [0.5]), False, "worst point 0.50"),
+            (sweep(a=[2]) | {"b/rest/8": {"intel": 1, "tutti": None}}, False, "wrong or missing: b/rest/8"),
+        ]
+        for table, reached, words in rows:
+            with self.subTest(words):
+                self.assertEqual(curves.verdict("sweep", table)[0], reached)
+                self.assertIn(words, curves.verdict("sweep", table)[1])
+
+    def test_a_curve_passes_through_its_leads(self) -> None:
+        picture = fromstring(plot.curves({"sweep": sweep(a=[1, 2, 900])}))
+        heights = [point.split(",")[1] for point in picture.findall("{*}polyline")[0].attrib["points"].split()]
+        self.assertEqual(heights, [line.get("y1") for line in picture.findall("{*}line")[1:]])
 
 
 class Plot(unittest.TestCase):
