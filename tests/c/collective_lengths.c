@@ -4,6 +4,7 @@
 // run: -n 9 TUTTI_TRANSPORT=tcp
 /* Blocks that are shorter than their slots, and of another length on each rank. Only TUTTI_CHECK objects. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "check.h"
 
@@ -28,10 +29,13 @@ static void clear(void) {
 static void gathers(int root) {
     for (int form = 0; form < 3; form++) {
         clear();
-        if (form == 0) MPI_Gather(mine, length_of(rank), MPI_BYTE, all, SLOT, MPI_BYTE, root, WORLD);
+        /* A rank with no bytes takes an MPI_Gather to be empty on all. */
+        int least = form == 0;
+        if (form == 0) MPI_Gather(mine, MAX(least, length_of(rank)), MPI_BYTE, all, SLOT, MPI_BYTE, root, WORLD);
         if (form == 1) MPI_Gatherv(mine, length_of(rank), MPI_BYTE, all, slots, places, MPI_BYTE, root, WORLD);
         if (form == 2) MPI_Allgather(mine, length_of(rank), MPI_BYTE, all, SLOT, MPI_BYTE, WORLD);
-        for (int who = 0; (rank == root || form == 2) && who < size; who++) check_slot(all + who * SLOT, who, length_of(who));
+        for (int who = 0; (rank == root || form == 2) && who < size; who++)
+            check_slot(all + who * SLOT, who, MAX(least, length_of(who)));
     }
 }
 

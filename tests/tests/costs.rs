@@ -1,4 +1,4 @@
-//! What a small message costs in the release build, by counts that do not depend on the clock.
+//! What the common calls cost with little data in the release build, by counts that do not depend on the clock.
 //!
 //! `callgrind_annotate` shows where a count has gone.
 
@@ -11,7 +11,7 @@ use tutti_tests::{has_tool, run};
 
 /// Enough for rings to wrap, and for credit to run out and come back.
 const ROUNDS: u64 = 5000;
-const ALLOCATOR: [&str; 6] = ["malloc", "calloc", "realloc", "posix_memalign", "aligned_alloc", "free"];
+const ALLOCATOR: [&str; 5] = ["malloc", "calloc", "realloc", "posix_memalign", "aligned_alloc"];
 
 /// The release installation's launcher, and the program that is counted.
 static JOB: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
@@ -27,37 +27,36 @@ static JOB: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
 struct Cost {
     /// For one call.
     instructions: u64,
+    allocations: u64,
     /// For all calls together.
     system_calls: u64,
-    allocates: bool,
     profile: PathBuf,
 }
 
-/// What a function of `counted.c` costs on each rank.
-fn costs(function: &str) -> [Cost; 2] {
+/// What a function of `counted.c` costs.
+fn cost(function: &str) -> Cost {
     let [mpiexec, program] = &*JOB;
-    let profile = |rank: &str| program.with_extension(format!("{function}.{rank}"));
+    let (profile, arguments) = (program.with_extension(function), [function, &ROUNDS.to_string()]);
     let mut job = Command::new(mpiexec);
-    job.env_remove("LD_LIBRARY_PATH").args(["-n", "2", "valgrind", "--tool=callgrind", "--toggle-collect=counted"]);
+    job.env_remove("LD_LIBRARY_PATH").args(["-n", "1"]).arg(program).args(arguments);
+    job.args([":", "-n", "1", "valgrind", "--tool=callgrind", "--toggle-collect=counted"]);
     job.args(["--collect-systime=yes", "--compress-strings=no"]);
-    job.arg(format!("--callgrind-out-file={}", profile("%q{PMI_RANK}").display()));
-    run(job.arg(program).args([function, &ROUNDS.to_string()])).succeeded();
-    ["0", "1"].map(profile).map(|profile| {
-        let text = fs::read_to_string(&profile).unwrap();
-        let row = |label| text.lines().find_map(|line| line.strip_prefix(label)).unwrap().split_whitespace();
-        // The row of totals leaves out the zeros at its end.
-        let total = |event| {
-            let column = row("events:").position(|name| name == event).unwrap();
-            row("totals:").nth(column).map_or(0, |count| count.parse::<u64>().unwrap())
-        };
-        // Functions that ran outside `counted` are listed too, with no instructions in their rows.
-        let was_counted = |row: &str| !row.contains('=') && row.split(' ').nth(1).is_some_and(|count| count != "0");
-        let mut functions = text.split("\nfn=").filter_map(|part| part.split_once('\n'));
-        let allocates = functions.any(|(name, rows)| {
-            ALLOCATOR.contains(&name) && rows.lines().take_while(|row| !row.is_empty()).any(was_counted)
-        });
-        Cost { instructions: total("Ir") / ROUNDS, system_calls: total("sysCount"), allocates, profile }
-    })
+    run(job.arg(format!("--callgrind-out-file={}", profile.display())).arg(program).args(arguments)).succeeded();
+    let text = fs::read_to_string(&profile).unwrap();
+    let row = |label| text.lines().find_map(|line| line.strip_prefix(label)).unwrap().split_whitespace();
+    // The row of totals leaves out the zeros at its end.
+    let total = |event| {
+        let column = row("events:").position(|name| name == event).unwrap();
+        row("totals:").nth(column).map_or(0, |count| count.parse::<u64>().unwrap())
+    };
+    // A call is three rows: the function, how often it was called, and the instructions, which are 0 outside `counted`.
+    let allocations = text.split("\ncfn=").filter_map(|call| {
+        let [name, count, cost] = *Vec::from_iter(call.lines().take(3)) else { return None };
+        let is_counted = ALLOCATOR.contains(&name) && cost.split(' ').nth(1).is_some_and(|count| count != "0");
+        count.strip_prefix("calls=").filter(|_| is_counted)?.split(' ').next()?.parse::<u64>().ok()
+    });
+    let (instructions, allocations) = (total("Ir") / ROUNDS, allocations.sum::<u64>().div_ceil(ROUNDS));
+    Cost { instructions, system_calls: total("sysCount"), allocations, profile }
 }
 
 /// Makes a test of each row: a function of `counted.c`, and the most instructions that it may take on x86-64.
@@ -75,25 +74,46 @@ budgets! {
     blocking_send: 245;
     blocking_receive: 335;
     nonblocking_send: 340;
-    nonblocking_receive: 1120;
+    nonblocking_receive: 1010;
+    persistent_send: 580;
+    persistent_receive: 1010;
+    sendrecv: 880;
+    wait_all: 1350;
+    wait_any: 1750;
+    barrier: 250;
+    bcast: 280;
+    reduce: 540;
+    allreduce: 550;
+    reduce_scatter: 980;
+    gather: 540;
+    gatherv: 600;
+    scatter: 360;
+    scatterv: 370;
+    allgather: 560;
+    allgatherv: 620;
+    alltoall: 810;
+    alltoallv: 1030;
+    neighbor_alltoall: 1830;
+    empty_allreduce: 850;
+    lock_put_unlock: 420;
 }
 
 fn within(function: &str, budget: u64) {
     if !has_tool("valgrind") {
         return;
     }
-    for Cost { instructions, system_calls, allocates, profile } in costs(function) {
-        println!("{function}: {instructions} instructions; see {}", profile.display());
-        assert!(instructions > 0, "nothing was counted");
-        assert!(instructions <= budget || !cfg!(target_arch = "x86_64"), "the budget is {budget}");
-        assert_eq!(system_calls, 0, "{function} makes system calls");
-        assert!(!allocates, "{function} allocates");
-    }
+    let Cost { instructions, system_calls, allocations, profile } = cost(function);
+    println!("{function}: {instructions} instructions; see {}", profile.display());
+    assert!(instructions > 0, "nothing was counted");
+    assert!(instructions <= budget || !cfg!(target_arch = "x86_64"), "the budget is {budget}");
+    assert_eq!(system_calls, 0, "{function} makes system calls");
+    assert_eq!(allocations, 0, "{function} allocates");
 }
 
 #[test]
 fn an_allocation_and_a_system_call_would_be_seen() {
     if has_tool("valgrind") {
-        assert_eq!(costs("wasteful").map(|cost| (cost.allocates, cost.system_calls >= ROUNDS)), [(true, true); 2]);
+        let cost = cost("wasteful");
+        assert_eq!((cost.allocations, cost.system_calls), (1, ROUNDS));
     }
 }

@@ -438,7 +438,10 @@ mod tests {
     #[test]
     fn a_terse_launcher_is_asked_for_each_fact() {
         let job = join_strict_server();
-        assert_eq!((job.appnum(), job.universe_size(), job.nodes().ranks_on(0)), (None, Some(3), vec![0]));
+        assert_eq!(
+            (job.appnum(), job.universe_size(), job.nodes().ranks_on(crate::NodeId(0))),
+            (None, Some(3), vec![0])
+        );
     }
 
     #[test]

@@ -35,6 +35,7 @@ pub struct Gate {
     holder: AtomicPtr<Seat>,
     mutex: Mutex<History>,
     is_shared: AtomicBool,
+    is_contended: AtomicBool,
     /// The name of the call that the thread inside is making.
     call: (AtomicPtr<u8>, AtomicUsize),
 }
@@ -52,6 +53,7 @@ impl Gate {
             holder: AtomicPtr::new(NOBODY),
             mutex: Mutex::new(History { seats: Vec::new(), last_thread: 0, streak: 0 }),
             is_shared: AtomicBool::new(false),
+            is_contended: AtomicBool::new(false),
             call: (AtomicPtr::new(ptr::dangling_mut()), AtomicUsize::new(0)),
         }
     }
@@ -82,11 +84,14 @@ impl Gate {
             0 => STREAK_FOR_BIAS,
             last if last == me => history.streak.wrapping_add(1),
             _ => {
-                self.is_shared.store(true, Relaxed);
+                self.note_another_thread();
                 0
             }
         };
         history.last_thread = me;
+        if history.streak == STREAK_FOR_BIAS {
+            self.is_contended.store(false, Relaxed);
+        }
         if history.streak == STREAK_FOR_BIAS && thread::enable_fence_all() {
             let known = history.seats.iter().position(|seat| seat.thread == me).unwrap_or_else(|| {
                 history.seats.push(Box::leak(Box::new(Seat { thread: me, inside: AtomicBool::new(false) })));
@@ -103,11 +108,16 @@ impl Gate {
         }
     }
 
+    fn note_another_thread(&self) {
+        self.is_shared.store(true, Relaxed);
+        self.is_contended.store(true, Relaxed);
+    }
+
     /// Takes the bias away and waits for its owner to leave. The mutex is held.
     fn revoke(&self) {
         let owner = self.owner.load(Relaxed);
         if owner != NOBODY {
-            self.is_shared.store(true, Relaxed);
+            self.note_another_thread();
             self.owner.store(NOBODY, Relaxed);
             // After this, the owner either shows as inside or sees that it has lost the bias.
             thread::fence_all();
@@ -163,6 +173,12 @@ impl Gate {
         self.is_shared.load(Relaxed)
     }
 
+    /// Whether that was lately, so that a thread which spins inside may be keeping another out.
+    #[inline]
+    pub fn is_contended(&self) -> bool {
+        self.is_contended.load(Relaxed)
+    }
+
     /// Whether some thread is inside.
     pub fn is_entered(&self) -> bool {
         seat(self.holder.load(Relaxed)).inside.load(Relaxed) || self.mutex.is_locked()
@@ -191,6 +207,15 @@ mod tests {
     use std::sync::atomic::AtomicU64;
 
     use super::*;
+
+    #[test]
+    fn one_visit_from_another_thread_is_forgotten() {
+        let gate = Gate::new();
+        drop(gate.enter());
+        std::thread::scope(|scope| _ = scope.spawn(|| drop(gate.enter())));
+        let contended = (0..1000).take_while(|_| (gate.enter(), gate.is_contended()).1);
+        assert_eq!((contended.count() as u32, gate.is_shared()), (STREAK_FOR_BIAS, true));
+    }
 
     #[test]
     fn threads_exclude_each_other_while_the_bias_moves() {

@@ -34,8 +34,29 @@ impl Drop for Request {
     }
 }
 
+/// Names a send or a receive for as long as its request lasts.
+#[derive(Clone, Copy)]
+pub struct Awaited(TransferId);
+
+impl Awaited {
+    /// Makes progress until it is complete or interrupted. Other threads may enter the gate meanwhile.
+    #[inline(always)]
+    pub fn wait(self, rank: &Rank) {
+        rank.wait_until(
+            #[inline(always)]
+            || {
+                let mut engine = rank.rank_state.engine.borrow_mut();
+                let transfer = &engine.transfers()[self.0];
+                transfer.is_complete() || transfer.is_interrupted()
+            },
+        );
+    }
+}
+
 struct Persistent {
     start: Rc<dyn Fn() -> Result<Request>>,
+    /// Whether `start` makes no progress and runs no code of the user's.
+    is_plain: bool,
     active: Option<Request>,
     partitions: Option<Partitioned>,
 }
@@ -68,12 +89,20 @@ impl Request {
 
     /// An inactive request that calls `start` each time that it is started.
     pub fn persistent(start: impl Fn() -> Result<Self> + 'static) -> Self {
-        Self(State::Persistent(Box::new(Persistent { start: Rc::new(start), active: None, partitions: None })))
+        Self::inactive(Rc::new(start), false, None)
+    }
+
+    /// The same, where `start` makes no progress and runs no code of the user's.
+    pub(crate) fn plain_persistent(start: impl Fn() -> Result<Self> + 'static) -> Self {
+        Self::inactive(Rc::new(start), true, None)
+    }
+
+    fn inactive(start: Rc<dyn Fn() -> Result<Self>>, is_plain: bool, partitions: Option<Partitioned>) -> Self {
+        Self(State::Persistent(Box::new(Persistent { start, is_plain, active: None, partitions })))
     }
 
     pub(crate) fn partitioned(partitions: Partitioned, start: impl Fn() -> Result<Self> + 'static) -> Self {
-        let persistent = Persistent { start: Rc::new(start), active: None, partitions: Some(partitions) };
-        Self(State::Persistent(Box::new(persistent)))
+        Self::inactive(Rc::new(start), false, Some(partitions))
     }
 
     /// This new request of a collective, calling `before` at each start of a persistent one and `after` at each end.
@@ -143,6 +172,12 @@ impl Request {
         rank_state.faults.exist.get() && rank_state.engine.borrow_mut().transfers()[*id].is_interrupted()
     }
 
+    /// The send or receive that this is, for a wait during which the request cannot be borrowed.
+    #[inline(always)]
+    pub fn message(&self) -> Option<Awaited> {
+        if let State::Transfer(_, id) = self.current() { Some(Awaited(*id)) } else { None }
+    }
+
     /// The error that a wait for an interrupted request ends with.
     pub fn interruption() -> Error {
         fault_error(Class::ProcFailedPending)
@@ -170,6 +205,25 @@ impl Request {
             drop(unsafe { std::ptr::read(rank_state) });
         }
         Some(status)
+    }
+
+    /// The same for a persistent send or receive, which becomes inactive.
+    #[inline(always)]
+    pub fn conclude_persistent(&mut self) -> Option<Status> {
+        let State::Persistent(persistent) = &mut self.0 else { return None };
+        let active = persistent.active.as_mut()?;
+        let status = if active.is_sent() { Status::EMPTY } else { active.conclude()? };
+        // It is `SENT` now, and has nothing to drop.
+        std::mem::forget(persistent.active.take());
+        Some(status)
+    }
+
+    /// Starts an inactive persistent send or receive in one step. Gives nothing if [`Self::starter`] is needed.
+    #[inline(always)]
+    pub fn start_in_place(&mut self) -> Option<Result<()>> {
+        let State::Persistent(persistent) = &mut self.0 else { return None };
+        (persistent.is_plain && persistent.active.is_none())
+            .then(|| (persistent.start)().map(|started| std::mem::forget(persistent.active.replace(started))))
     }
 
     /// The state of the operation itself: for a persistent request, of the one that was last started.

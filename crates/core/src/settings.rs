@@ -134,6 +134,11 @@ impl<T> Forced<T> {
     pub(crate) fn or(self, usual: T) -> T {
         self.0.unwrap_or(usual)
     }
+
+    #[inline(always)]
+    pub(crate) fn unless_forced(&self) -> Option<()> {
+        self.0.is_none().then_some(())
+    }
 }
 
 impl<T: Value> Value for Forced<T> {

@@ -67,7 +67,7 @@ impl RankState {
     /// Whether a rank that waits should keep its core for a while.
     #[inline(always)]
     pub fn may_spin(&self) -> bool {
-        !self.gate.is_shared() && !self.engine.borrow().neighbours().is_crowded()
+        !self.gate.is_contended() && !self.engine.borrow().neighbours().is_crowded()
     }
 
     /// Makes progress for a call that does not block, and gives way if there was none to make.

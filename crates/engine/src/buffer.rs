@@ -160,7 +160,16 @@ impl Buffer {
     pub fn fill(&self, offset: usize, room: Room) {
         let bypass = room.bypass && !(self.scattered.is_none() && room.has_fast_strings);
         // SAFETY: a transport's room is valid for writing.
-        unsafe { if bypass { self.read_past_caches(offset, room) } else { self.read(offset, room.at, room.len) } }
+        unsafe {
+            match self.contiguous() {
+                _ if bypass => self.read_past_caches(offset, room),
+                Some(base) if room.is_near => {
+                    self.check(offset, room.len);
+                    copy_near(base.add(offset), room.at, room.len);
+                }
+                _ => self.read(offset, room.at, room.len),
+            }
+        }
     }
 
     #[inline(never)]
@@ -198,7 +207,7 @@ impl Buffer {
     }
 
     /// Copies all of `source` to the start of this buffer.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from(&self, source: &Self) {
         self.check(0, source.len);
         // SAFETY: each contiguous side is valid for `source.len` bytes.
@@ -207,7 +216,8 @@ impl Buffer {
                 (Some(from), Some(to)) if source.len >= HUGE_BYTES && from.addr().abs_diff(to.addr()) >= source.len => {
                     self.write_past_caches(0, std::slice::from_raw_parts(from, source.len));
                 }
-                (Some(from), _) => self.write_raw(0, from, source.len),
+                (Some(from), Some(to)) => copy_near(from, to, source.len),
+                (Some(from), None) => self.write_raw(0, from, source.len),
                 (None, Some(to)) => source.read(0, to, source.len),
                 (None, None) => source.in_stages(|at, from, len| self.write_raw(at, from, len)),
             }
@@ -250,7 +260,7 @@ impl Buffer {
 /// # Safety
 /// `from` must be valid for reading `len` bytes, and `to` for writing them.
 #[inline(always)]
-pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn copy_near(from: *const u8, to: *mut u8, len: usize) {
     /// Copies the first and last `T` of the range, which may overlap.
     #[inline(always)]
     unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
@@ -269,9 +279,24 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             8..=16 => ends::<u64>(from, to, len),
             4..8 => ends::<u32>(from, to, len),
             0 => {}
+
+            _ => ptr::copy(from, to, len),
+        }
+    }
+}
+
+/// The same for bytes that another core has just used.
+///
+/// # Safety
+/// As for [`copy_near`].
+#[inline(always)]
+pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match len {
             // The lengths of the pieces that pass through shared memory.
             1024..=0x1_0000 if from.addr().abs_diff(to.addr()) >= len => lines::copy(from, to, len),
-            _ => ptr::copy(from, to, len),
+            _ => copy_near(from, to, len),
         }
     }
 }

@@ -8,22 +8,29 @@ use tutti_sys::huge::{self, PAGE_BYTES};
 /// Moving a page takes up to ten times as long as sending it.
 const WORTH_BYTES: usize = 64 * PAGE_BYTES;
 const PLACES: usize = 256;
+/// How much untouched memory may be filled in, for the busy buffers that do not fill their huge pages.
+const ALLOWANCE_BYTES: usize = 8 << 20;
 
 pub struct HugePages {
     is_on: bool,
+    allowance: usize,
     /// By its low bits, the number of a huge page and the bytes that it has carried.
     pages: Vec<(usize, usize)>,
 }
 
 impl HugePages {
     pub fn new(is_on: bool) -> Self {
-        Self { is_on, pages: Vec::new() }
+        Self { is_on, allowance: ALLOWANCE_BYTES, pages: Vec::new() }
     }
 
     /// Counts a message in the `len` bytes at `start`.
     pub fn note(&mut self, start: *const u8, len: usize) {
         if self.is_on {
-            self.count(start.addr(), len, |page| _ = huge::are_on_request().then(|| huge::collapse(page)));
+            let mut allowance = self.allowance;
+            self.count(start.addr(), len, |page| {
+                _ = huge::are_on_request().then(|| huge::collapse(page, &mut allowance))
+            });
+            self.allowance = allowance;
         }
     }
 

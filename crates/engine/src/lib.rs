@@ -32,6 +32,7 @@ mod receive;
 mod rendezvous;
 mod rewrites;
 mod send;
+mod spares;
 mod state;
 mod status;
 mod takeover;
@@ -44,7 +45,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use tutti_transport::{Claim, Neighbours, Networks, Route, Transports};
 
-pub use buffer::{Buffer, copy};
+pub use buffer::{Buffer, copy, copy_near};
 pub use census::Census;
 pub use config::{Clock, Config, SingleCopy};
 pub use error::{Class, Error, Result};
@@ -65,11 +66,15 @@ use inbox::Inboxes;
 use peer::{Outgoing, Peers};
 use prefetch::Prefetch;
 use rewrites::Fingerprints;
+use spares::Spares;
 use takeover::Takeovers;
 use tally::Tally;
 
 /// No eager message is longer, whatever the settings say.
 const MAX_EAGER: usize = 64 << 20;
+
+/// Once early messages have been left this often, they are all taken in, so that no sender is passed over for long.
+const MOST_LEFT: u32 = 64;
 
 /// Work that needs the transports, which a frame's handler does not have.
 enum Deferred {
@@ -92,6 +97,7 @@ struct Protocol {
     has_abandoned: bool,
     /// The unexpected messages that are to be reported.
     arrivals: VecDeque<Envelope>,
+    spares: Spares,
 }
 
 pub struct Engine {
@@ -103,6 +109,8 @@ pub struct Engine {
     huge_pages: HugePages,
     /// Closed contexts in which receives are still posted.
     lingering: Vec<u64>,
+    /// How often an early message has been left, since all were last taken in.
+    left: u32,
 }
 
 impl Engine {
@@ -119,6 +127,7 @@ impl Engine {
             tally: Tally::new(config.clock),
             has_abandoned: false,
             arrivals: VecDeque::new(),
+            spares: Spares::default(),
         };
         Self {
             transports,
@@ -128,6 +137,7 @@ impl Engine {
             huge_pages: HugePages::new(config.huge_pages && config.single_copy != SingleCopy::Off),
             config: Config { eager_limit: config.eager_limit.min(MAX_EAGER), ..config },
             lingering: Vec::new(),
+            left: 0,
         }
     }
 
@@ -160,13 +170,36 @@ impl Engine {
     /// Takes in what has arrived and sends what can go. Returns whether anything moved.
     #[inline]
     pub fn progress(&mut self) -> bool {
-        let protocol = &mut self.protocol;
+        let (protocol, mut left) = (&mut self.protocol, 0);
         let arrived = self.transports.poll(
             #[inline(always)]
-            |from, header, payload| protocol.receive(from, Frame::from_header(header), payload),
+            |from, header, payload, may_leave| {
+                let is_taken = protocol.receive_unless_early(from, Frame::from_header(header), payload, may_leave);
+                left += u32::from(!is_taken);
+                is_taken
+            },
         );
         let took_over = self.protocol.takeovers.is_watching() && self.take_over();
-        self.answer() | arrived | took_over
+        let moved = self.answer() | arrived | took_over;
+        if left > 0 {
+            self.take_early_frames(left, moved);
+        }
+        moved || left > 0
+    }
+
+    /// A message that is ahead of its receive would have to be copied twice, and the caller may be about to post that. So
+    /// it stays in the ring for a few rounds, as long as something else has `moved`.
+    #[inline(never)]
+    fn take_early_frames(&mut self, left: u32, moved: bool) {
+        self.left += left;
+        if !moved || self.left >= MOST_LEFT {
+            self.left = 0;
+            let protocol = &mut self.protocol;
+            self.transports.poll(|from, header, payload, _| {
+                protocol.receive_unless_early(from, Frame::from_header(header), payload, false)
+            });
+            self.answer();
+        }
     }
 
     /// Does the work that matching has queued. Returns whether anything moved.

@@ -6,9 +6,6 @@ use crate::control::{SenderMemory, Source};
 use crate::timing::Way;
 use crate::{Config, SingleCopy};
 
-/// On a crowded host, a message up to this long is cheaper as frames: its sender can write them all in one turn.
-const CROWDED_FRAMES_BYTES: usize = 256 << 10;
-
 /// All that the choice depends on.
 #[derive(Clone, Copy)]
 pub struct Situation<'a> {
@@ -62,14 +59,13 @@ pub fn choose(situation: &Situation) -> Choice {
 
 /// Both a direct copy and frames would work.
 fn on_host(situation: &Situation, sender: Member, memory: SenderMemory) -> Choice {
-    let Situation { config, length, is_crowded, .. } = *situation;
+    let Situation { config, is_crowded, .. } = *situation;
     let frames_if = |are_better| if are_better { Way::Frames } else { Way::Copy };
     let (way, is_timed) = match config.single_copy {
         SingleCopy::On => (Way::Copy, false),
         SingleCopy::Off => (Way::Frames, false),
-        // Timings would mostly show whose turn it was.
-        SingleCopy::Auto if is_crowded => (frames_if(length <= CROWDED_FRAMES_BYTES), false),
-        SingleCopy::Auto if !config.times_paths => (Way::Copy, false),
+        // On a crowded host, frames would cost the sender another turn, and timings would mostly show whose turn it was.
+        SingleCopy::Auto if is_crowded || !config.times_paths => (Way::Copy, false),
         // In a swap, a direct copy by either side holds up the frames of both. So one side decides for the two.
         SingleCopy::Auto if situation.follows_sender => (frames_if(memory.prefers_frames), false),
         SingleCopy::Auto => (situation.timings_favour, true),
@@ -94,7 +90,7 @@ mod tests {
         let memory = SenderMemory { address, claim, rewrite_cost: 0, prefers_frames: false };
         let usual = Situation {
             config: &Config::default(),
-            length: CROWDED_FRAMES_BYTES,
+            length: 1 << 20,
             source: Source::Memory(memory),
             is_from_self: false,
             is_contiguous: true,
@@ -115,8 +111,7 @@ mod tests {
             (Situation { timings_favour: Way::Copy, ..usual }, shared, true),
             (Situation { timings_favour: Way::Copy, has_offers_out: true, ..usual }, alone, true),
             (Situation { follows_sender: true, ..usual }, shared, false),
-            (Situation { is_crowded: true, ..usual }, guarded, false),
-            (Situation { is_crowded: true, length: CROWDED_FRAMES_BYTES + 1, ..usual }, alone, false),
+            (Situation { is_crowded: true, ..usual }, alone, false),
             (Situation { config: &untimed, ..usual }, shared, false),
             (Situation { config: &patient, ..usual }, frames, true),
             (Situation { config: &forced, is_crowded: true, ..usual }, alone, false),

@@ -117,7 +117,11 @@ impl Engine {
             return None;
         }
         buffer.write(0, data);
-        unexpected.discard(position);
+        if length <= SHORT {
+            unexpected.discard(position);
+        } else if let Body::Eager(data) = unexpected.remove(position).body {
+            self.protocol.recycle(data);
+        }
         if mark != 0 {
             self.protocol.transfers.record_receive(from, envelope, length, mark);
         }
@@ -173,12 +177,26 @@ impl Engine {
 }
 
 impl Protocol {
-    #[inline(always)]
     pub(crate) fn receive(&mut self, from: ProcessId, frame: &Frame, payload: &[u8]) {
+        self.receive_unless_early(from, frame, payload, false);
+    }
+
+    /// Returns false, with nothing done, for a message that no receive matches, if it `may_leave` one.
+    #[inline(always)]
+    pub(crate) fn receive_unless_early(
+        &mut self,
+        from: ProcessId,
+        frame: &Frame,
+        payload: &[u8],
+        may_leave: bool,
+    ) -> bool {
         match frame.kind() {
-            Some(Kind::Eager) => self.eager(from, frame, payload, false),
+            Some(Kind::Eager) if self.match_eager(from, frame, payload, false) => {}
+            Some(Kind::Eager) if may_leave => return false,
+            Some(Kind::Eager) => self.keep_eager(from, frame, payload, false),
             _ => self.receive_rare(from, frame, payload),
         }
+        true
     }
 
     #[inline(never)]
@@ -186,7 +204,8 @@ impl Protocol {
         match frame.kind() {
             // What it was about has been failed already.
             _ if self.peers.get(from).is_dead => {}
-            Some(Kind::EagerSync) => self.eager(from, frame, payload, true),
+            Some(Kind::EagerSync) if self.match_eager(from, frame, payload, true) => {}
+            Some(Kind::EagerSync) => self.keep_eager(from, frame, payload, true),
             Some(Kind::More) => self.more(from, payload),
             Some(Kind::Data) => self.data(from, frame.token, payload),
             _ => self.control(from, Control::decode(frame, payload).expect("a peer sends only well-formed frames")),
@@ -235,23 +254,24 @@ impl Protocol {
         self.keep(message);
     }
 
+    /// Gives the start of an eager message to the receive that it matches. Returns whether there is one.
     #[inline(always)]
-    fn eager(&mut self, from: ProcessId, frame: &Frame, payload: &[u8], is_sync: bool) {
+    pub(crate) fn match_eager(&mut self, from: ProcessId, frame: &Frame, payload: &[u8], is_sync: bool) -> bool {
         let (envelope, length) = (frame.envelope, frame.length as usize);
         let posted = &mut self.inboxes.get(envelope.context).posted;
-        let Some(position) = posted.find_pattern(envelope.key()) else {
-            return self.keep_eager(from, frame, payload, is_sync);
-        };
+        let Some(position) = posted.find_pattern(envelope.key()) else { return false };
         let id = posted.remove(position);
         let receive = &mut self.transfers[id];
         (receive.envelope, receive.peer, receive.length, receive.mark) = (envelope, from, length, frame.mark());
         if payload.len() == length && !is_sync && length <= receive.buffer.len() {
             receive.buffer.write(0, payload);
             self.transfers.complete(id, Outcome::Received);
-            return self.peers.repay(from, length);
+            self.peers.repay(from, length);
+        } else {
+            receive.token = if is_sync { frame.token } else { NO_TOKEN };
+            self.eager_begun(id, payload, is_sync);
         }
-        receive.token = if is_sync { frame.token } else { NO_TOKEN };
-        self.eager_begun(id, payload, is_sync);
+        true
     }
 
     #[inline(never)]
@@ -278,7 +298,7 @@ impl Protocol {
             unsafe { buffer::copy(payload.as_ptr(), bytes.as_mut_ptr(), length) };
             return self.keep(message(SmallVec::from_buf_and_len(bytes, length)));
         }
-        let mut data = SmallVec::with_capacity(length);
+        let mut data = SmallVec::from_vec(self.spares.take(length));
         data.extend_from_slice(payload);
         self.keep_long(message(data));
     }
@@ -379,12 +399,20 @@ impl Protocol {
             Body::Eager(data) => {
                 receive.append(&data);
                 self.eager_ended(id, token.is_some());
+                self.recycle(data);
             }
             Body::Offer(_) if self.peers.get(from).is_dead => {
                 self.transfers.complete(id, Outcome::Failed(Class::ProcFailed));
             }
             Body::Offer(source) => self.deferred.push_back(Deferred::Fetch(id, source)),
             Body::Prefetched(prefetch) => self.match_prefetch(prefetch, id),
+        }
+    }
+
+    #[inline(always)]
+    fn recycle(&mut self, data: SmallVec<[u8; SHORT]>) {
+        if data.spilled() {
+            self.spares.keep(data.into_vec());
         }
     }
 

@@ -13,6 +13,9 @@ use crate::{Buffer, Engine, MAX_EAGER, Protocol};
 
 /// Frames of one long message to send before looking at what has arrived.
 const STREAM_BURST: usize = 8;
+/// A neighbour that waits for a message can read its start while the rest is written. So the first frame is this short,
+/// and no other is longer than all before it.
+const FIRST_FRAME_BYTES: usize = 8 << 10;
 
 /// Sends one frame with the next bytes of `buffer`, from `offset` up to `end`. Returns how many it took.
 #[inline(always)]
@@ -56,7 +59,8 @@ fn push_next(transports: &mut Transports, to: Route, frame: Frame, send: &mut Tr
             network.lend(send.peer, frame.header(), rest)
         }
     } else {
-        push(transports, to, frame, &send.buffer, send.moved, send.length)
+        let most = if matches!(to, Route::Shm(_)) { send.moved.max(FIRST_FRAME_BYTES) } else { send.length };
+        push(transports, to, frame, &send.buffer, send.moved, send.length.min(send.moved + most))
     };
     send.moved += taken.unwrap_or(0);
     taken.is_some()
@@ -188,7 +192,32 @@ impl Engine {
     /// Apart, so that the shortest messages do not pay for its registers.
     #[inline(never)]
     fn send_block(&mut self, to: ProcessId, envelope: Envelope, buffer: Buffer) -> bool {
-        self.send_whole(to, envelope, &buffer)
+        to == self.me && self.deliver_to_self(envelope, &buffer) || self.send_whole(to, envelope, &buffer)
+    }
+
+    /// Copies a message straight into its receive, if that is posted and no other message is on its way here.
+    /// Periodic grids make many such messages.
+    fn deliver_to_self(&mut self, envelope: Envelope, buffer: &Buffer) -> bool {
+        let (peer, length) = (self.protocol.peers.get(self.me), buffer.len());
+        let route = peer.route(&self.transports);
+        let is_next =
+            peer.backlog.is_empty() && matches!(self.transports.peek(route, |_, _| None::<()>), Peeked::Empty);
+        let Some(at) = buffer
+            .contiguous()
+            .filter(|_| is_next && length <= self.config.eager_limit && charge(length) <= peer.credit)
+        else {
+            return false;
+        };
+        // SAFETY: a contiguous buffer has these bytes.
+        let payload = unsafe { std::slice::from_raw_parts(at, length) };
+        let is_matched =
+            self.protocol.match_eager(self.me, &Frame::new(Kind::Eager, envelope, length as u32, 0), payload, false);
+        if is_matched {
+            let peer = self.protocol.peers.get(self.me);
+            peer.credit -= charge(length);
+            peer.sent.count(length);
+        }
+        is_matched
     }
 
     #[inline(always)]
@@ -211,6 +240,25 @@ impl Engine {
     /// Starts a send to process `to`. Returns `None` if it is complete already.
     #[inline(always)]
     pub fn send(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer, is_sync: bool) -> Option<TransferId> {
+        self.send_from(to, envelope, buffer, is_sync, buffer.len())
+    }
+
+    /// The same for a standard send that the caller is about to wait for, and its receiver probably too.
+    #[inline(never)]
+    pub fn send_pipelined(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> Option<TransferId> {
+        self.send_from(to, envelope, buffer, false, buffer.len().min(FIRST_FRAME_BYTES))
+    }
+
+    /// An eager message to a neighbour has no more than `first` bytes in its first frame.
+    #[inline(always)]
+    fn send_from(
+        &mut self,
+        to: ProcessId,
+        envelope: Envelope,
+        buffer: &Buffer,
+        is_sync: bool,
+        first: usize,
+    ) -> Option<TransferId> {
         let mark = self.protocol.transfers.mark_send(envelope, buffer.len());
         let (peer, length) = (self.protocol.peers.get(to), buffer.len());
         peer.sent.count(length);
@@ -226,7 +274,7 @@ impl Engine {
         let mut moved = None;
         if !is_sync && peer.backlog.is_empty() && !route.is_network() {
             let frame = Frame::new(Kind::Eager, envelope, length as u32, 0).marked(mark);
-            moved = push(&mut self.transports, route, frame, buffer, 0, length);
+            moved = push(&mut self.transports, route, frame, buffer, 0, first);
             if moved == Some(length) {
                 return None;
             }

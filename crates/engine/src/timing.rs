@@ -14,7 +14,7 @@ const TRIAL: u32 = 3;
 const BATCH: u32 = 64;
 /// Timings between two trials of a way that is as fast as the best. A slower one waits longer in proportion.
 const REST: f32 = 100.0;
-const LONGEST_REST: f32 = 800.0;
+const LONGEST_REST: u32 = 800;
 /// A direct copy also leaves half the data in the wrong cache, which its own time does not show.
 const COPY_PENALTY: f32 = 0.3;
 /// Sizes beyond these count as one.
@@ -62,11 +62,13 @@ impl Record {
         };
         self.costs[self.way as usize] = current;
         self.streak += messages;
+        let per_timing = (messages / TRIAL).max(1);
+        let rested = self.streak / per_timing;
+        self.age = self.age.saturating_add(messages / per_timing);
+        // The first way is tried again at once. After that, each rest may be three times all that went before.
+        let is_young = self.age < 3 * TRIAL || rested > self.age / 4 * 3;
         // A cost may be zero, and the program may trap a division by that.
-        let rested = self.streak as f32 / (messages / TRIAL).max(1) as f32;
-        self.age = self.age.saturating_add(1);
-        let longest = LONGEST_REST.min(self.age as f32 * 2.0);
-        let is_due = current > other || rested > longest || rested * current > REST * other;
+        let is_due = current > other || is_young || rested > LONGEST_REST || rested as f32 * current > REST * other;
         if self.streak >= TRIAL && is_due {
             (self.way, self.streak) = (self.way.other(), 0);
         }
@@ -124,6 +126,17 @@ impl Timings {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cold_start_does_not_decide() {
+        let mut record = Record::default();
+        let by_frames = (0..100).filter(|&message| {
+            let way = record.way;
+            record.note(if message < 3 { 9.0 } else { [2.0, 1.0][way as usize] }, 1);
+            way == Way::Frames
+        });
+        assert!(by_frames.count() > 90);
+    }
 
     #[test]
     fn the_faster_way_carries_nearly_all_and_a_change_is_noticed() {

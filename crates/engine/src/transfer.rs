@@ -65,8 +65,9 @@ impl Transfer {
     }
 
     /// Whether it is a receive from any rank that nothing has matched, and a rank has died.
+    #[inline(always)]
     pub fn is_interrupted(&self) -> bool {
-        self.state == State::Receive(ReceiveState::Posted { is_interrupted: true })
+        matches!(self.state, State::Receive(ReceiveState::Posted { is_interrupted: true }))
     }
 
     /// How much of the message fits in the buffer.

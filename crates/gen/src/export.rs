@@ -44,7 +44,7 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
             #[inline(never)]
             unsafe extern "C-unwind" fn in_general #signature { #run }
             #[allow(unused_unsafe)]
-            if #attempt { crate::abi::SUCCESS } else { unsafe { in_general(#(#names),*) } }
+            if let Some(code) = #attempt { code } else { unsafe { in_general(#(#names),*) } }
         },
         None => run,
     };
@@ -63,15 +63,21 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     }
 }
 
-/// Tries the fast path of a procedure, if it has one.
+/// Tries the fast path of a procedure, if it has one. That gives an error code, unless the general form is needed.
 fn attempt(procedure: &Procedure) -> Option<TokenStream> {
-    let method = format_ident!("{}", procedure.fast_path.as_ref()?);
-    let arguments = procedure.parameters.iter().map(|Parameter { name, c, .. }| match c.is_pointer() {
+    let (method, call) = (format_ident!("{}", procedure.fast_path.as_ref()?), &procedure.name);
+    let parameters = procedure.parameters.iter().filter(|it| procedure.turn.is_none() || it.name != "comm");
+    let arguments = parameters.map(|Parameter { name, c, .. }| match c.is_pointer() {
         true => quote!(#name),
         false => quote!(#name as _),
     });
     Some(match procedure.access {
-        Access::Pure => quote!(unsafe { crate::fast_path::#method(#(#arguments),*) }.is_some()),
+        Access::Pure => quote!(unsafe { crate::fast_path::#method(#(#arguments),*) }.map(|()| crate::abi::SUCCESS)),
+        _ if procedure.turn.is_some() => quote! {
+            crate::fast_path::collective::attempt(#call, comm as _, #[inline(always)] |path| unsafe {
+                crate::fast_path::collective::#method(path, #(#arguments),*)
+            })
+        },
         _ => quote!(crate::fast_path::attempt(#[inline(always)] |state| unsafe { state.#method(#(#arguments),*) })),
     })
 }

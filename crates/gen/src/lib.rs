@@ -17,7 +17,7 @@
 //! |---|---|
 //! | `A, B` | Several procedures with one signature and body. A name that ends in `_x` has only the wide form. |
 //! | `A(x), B(y)` | The same, with `x` or `y` passed as the body's first parameter, which C does not see. |
-//! | `fast_path(A)` | The function `A` of `fast_path.rs` is tried first. |
+//! | `fast_path(A)` | The function `A` of `fast_path` is tried first. |
 //! | `mpich_only(A)` | The standard ABI leaves `A` out. |
 //! | `removed(A)` | The same, for an MPI-1 name, which also has no `_c` twin and no `const`. |
 //! | `wide_in_mpich(A)` | In the MPICH ABI, `A` itself has the wide form, and there is no twin. |

@@ -48,7 +48,7 @@ pub struct Procedure {
     /// With `MPI_` or `MPIX_`, and `_c` if it is a twin.
     pub name: String,
     pub access: Access,
-    /// The method of `capi/src/fast_path.rs` that is tried first.
+    /// The method of `capi/src/fast_path` that is tried first.
     pub fast_path: Option<String>,
     pub turn: Option<Turn>,
     /// The one ABI that has it, if not all do.

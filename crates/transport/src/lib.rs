@@ -39,12 +39,14 @@ pub struct Room {
     pub bypass: bool,
     /// With `bypass`: a plain copy of contiguous bytes does as well, since it does not fetch the lines that it writes.
     pub has_fast_strings: bool,
+    /// This core was the last to use it, so there are no lines to ask for ahead.
+    pub is_near: bool,
 }
 
 impl Room {
     #[inline(always)]
     pub fn plain(at: *mut u8, len: usize) -> Self {
-        Self { at, len, bypass: false, has_fast_strings: false }
+        Self { at, len, bypass: false, has_fast_strings: false, is_near: false }
     }
 
     /// The `len` bytes from `offset` on.
@@ -177,14 +179,17 @@ impl Transports {
         }
     }
 
-    /// Hands `receive` the frames that have come by other ways than the networks. Returns whether there were any.
+    /// Hands `receive` the frames that have come by other ways than the networks. Returns whether it took any.
+    ///
+    /// If `receive` is told that it may, it can leave a frame, and those behind it, for a later poll by returning false.
     #[inline(always)]
-    pub fn poll(&mut self, mut receive: impl FnMut(ProcessId, &Header, &[u8])) -> bool {
+    pub fn poll(&mut self, mut receive: impl FnMut(ProcessId, &Header, &[u8], bool) -> bool) -> bool {
         let near = self.neighbours.poll(
             #[inline(always)]
-            |from, header, payload| receive(ProcessId(from), header, payload),
+            |from, header, payload| receive(ProcessId(from), header, payload, true),
         );
-        self.port.as_mut().is_some_and(|port| port.poll(&mut receive)) || near
+        let receive = &mut |from, header: &Header, payload: &[u8]| _ = receive(from, header, payload, false);
+        self.port.as_mut().is_some_and(|port| port.poll(receive)) || near
     }
 
     /// Shows the next frame on one route to `receive`, if that is cheap. It stays there if `receive` gives `None`.

@@ -15,7 +15,7 @@ pub struct Neighbours(pub(crate) Shm);
 
 impl Neighbours {
     #[inline(always)]
-    pub(crate) fn poll(&mut self, mut receive: impl FnMut(u32, &Header, &[u8])) -> bool {
+    pub(crate) fn poll(&mut self, mut receive: impl FnMut(u32, &Header, &[u8]) -> bool) -> bool {
         self.0.poll(&mut receive)
     }
 

@@ -26,7 +26,7 @@ impl Team {
     fn open(&mut self) -> Vec<Board> {
         let seats = Vec::from_iter(self.stocks.iter_mut().map(|stock| stock.reserve().unwrap()));
         assert!(!seats.iter().any(Seat::is_none));
-        self.stocks.iter().enumerate().map(|(me, stock)| stock.open(&seats, me)).collect()
+        self.stocks.iter().enumerate().map(|(me, stock)| stock.open(&seats, me, false)).collect()
     }
 
     /// Whether `action` rings the bell of `member`.
@@ -63,7 +63,7 @@ fn a_member_that_waits_to_have_its_seat_back_is_woken_and_then_leaves_the_count(
     let mut team = Team::new();
     let (mut boards, step, end) = (team.open(), Step::first_of(0), Step::first_of(1));
     let closed = boards.pop().unwrap();
-    closed.post(step, 0, 0, |_| ());
+    closed.post(step, 0, 0, None, |_| ());
     team.stocks[2].close(closed, end);
     team.stocks[2].reserve();
     team.stocks[2].set_asleep(true);
@@ -71,6 +71,20 @@ fn a_member_that_waits_to_have_its_seat_back_is_woken_and_then_leaves_the_count(
     assert!(team.rings(2, || boards[1].reach(end)));
     team.stocks[2].reserve();
     assert!(!team.rings(2, || boards[1].reach(end.after(1))));
+}
+
+#[test]
+fn a_post_for_one_member_waits_for_no_other() {
+    for reader in [Some(1), None] {
+        let (boards, first) = (Team::new().open(), Step::first_of(0));
+        boards[0].reach(first.after(100));
+        let mut steps = (0..).map(|index| first.after(index));
+        let is_posted = |&step: &Step| boards[0].can_post(step).then(|| boards[0].post(step, 0, 0, reader, drop));
+        let blocked = steps.find(|step| is_posted(step).is_none()).unwrap();
+        boards[1].reach(first.after(1));
+        assert_eq!(boards[0].can_post(blocked), reader.is_some());
+        assert!(!boards[0].can_post(blocked.after(1)));
+    }
 }
 
 #[test]

@@ -38,11 +38,12 @@ impl Member<'_> {
             }
         }
         moved
-            | self.end.poll(|ProcessId(from), header, payload| {
+            | self.end.poll(|ProcessId(from), header, payload, _| {
                 let received = &mut self.received[from as usize];
                 assert_eq!(*header, [*received as u32; 7]);
                 assert!(self.streams[from as usize][*received..].starts_with(payload));
                 *received += payload.len();
+                true
             })
     }
 

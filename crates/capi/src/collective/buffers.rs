@@ -26,10 +26,10 @@ impl Choice {
 
     /// The blocks of a `v` call.
     pub fn varying(self, counts: &Counts, displs: &Displs, datatype: &Lazy<Committed>, peers: u32) -> Result<Blocks> {
-        let (counts, displs) = (counts.read_counts(peers as usize)?, displs.read(peers as usize)?);
+        let (counts, displs) = (counts.counts(peers as usize)?, displs.entries(peers as usize)?);
         let datatype = datatype.get()?;
-        self.of(counts.iter().copied().max().unwrap_or(0), &datatype)?;
-        let blocks = counts.into_iter().zip(displs.into_iter().map(|displ| displ as isize));
+        self.of(counts.clone().max().unwrap_or(0), &datatype)?;
+        let blocks = counts.zip(displs.map(|displ| displ as isize));
         // SAFETY: as above.
         Ok(unsafe { Blocks::varying(self.address, blocks, &datatype) }?)
     }
@@ -41,7 +41,7 @@ impl Choice {
             0 => Ok(Buffer::EMPTY),
             _ => self.displaced(displ as isize).of(count, &*datatype.get()?),
         };
-        counts.read_counts(peers)?.into_iter().zip(displs.read(peers)?).zip(types.read(peers)?).map(block).collect()
+        counts.counts(peers)?.zip(displs.entries(peers)?).zip(types.read(peers)?).map(block).collect()
     }
 
     /// `MPI_IN_PLACE` stays what it is, and so does a null pointer unless `bytes` may be an address.

@@ -89,8 +89,7 @@ fn is_root(comm: &tutti_core::Comm, root: Root) -> bool {
     root == if comm.is_inter() { Root::Here } else { Root::Rank(comm.rank()) }
 }
 
-#[mpi(Barrier, Ibarrier, Barrier_init)]
-#[inline(always)]
+#[mpi(fast_path(Barrier), Ibarrier, Barrier_init)]
 fn barrier(comm: Comm, form: Form) -> Result<()> {
     form.perform(comm, |_| Ok(Barrier))
 }

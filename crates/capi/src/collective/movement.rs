@@ -13,8 +13,7 @@ use crate::info::Hints;
 use crate::kind::{Array, Choice, Counts, Displs, Lazy, LazyCount, Out, RecvBuf, SendBuf};
 use crate::request::Request;
 
-#[mpi(Bcast, Ibcast, Bcast_init)]
-#[inline(always)]
+#[mpi(fast_path(Bcast), Ibcast, Bcast_init)]
 fn bcast(
     buffer: RecvBuf,
     count: LazyCount,
@@ -23,14 +22,10 @@ fn bcast(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(
-        comm,
-        #[inline(always)]
-        |comm| {
-            let root = root_of(comm, root)?;
-            Ok(Bcast { buffer: if root == Root::Null { Buffer::EMPTY } else { buffer.block(count, &datatype)? }, root })
-        },
-    )
+    form.perform(comm, |comm| {
+        let root = root_of(comm, root)?;
+        Ok(Bcast { buffer: if root == Root::Null { Buffer::EMPTY } else { buffer.block(count, &datatype)? }, root })
+    })
 }
 
 /// The arguments of a gather or a scatter: this rank's own block, the root's blocks, and the root.
@@ -66,7 +61,7 @@ fn beside(
     Ok(Some(own))
 }
 
-#[mpi(Gather, Igather, Gather_init)]
+#[mpi(fast_path(Gather), Igather, Gather_init)]
 fn gather(
     sendbuf: SendBuf,
     sendcount: LazyCount,
@@ -85,7 +80,7 @@ fn gather(
     })
 }
 
-#[mpi(Gatherv, Igatherv, Gatherv_init)]
+#[mpi(fast_path(Gatherv), Igatherv, Gatherv_init)]
 fn gatherv(
     sendbuf: SendBuf,
     sendcount: LazyCount,
@@ -105,7 +100,7 @@ fn gatherv(
     })
 }
 
-#[mpi(Scatter, Iscatter, Scatter_init)]
+#[mpi(fast_path(Scatter), Iscatter, Scatter_init)]
 fn scatter(
     sendbuf: SendBuf,
     sendcount: LazyCount,
@@ -124,7 +119,7 @@ fn scatter(
     })
 }
 
-#[mpi(Scatterv, Iscatterv, Scatterv_init)]
+#[mpi(fast_path(Scatterv), Iscatterv, Scatterv_init)]
 fn scatterv(
     sendbuf: SendBuf,
     sendcounts: Counts,
@@ -144,8 +139,7 @@ fn scatterv(
     })
 }
 
-#[mpi(Allgather, Iallgather, Allgather_init)]
-#[inline(always)]
+#[mpi(fast_path(Allgather), Iallgather, Allgather_init)]
 fn allgather(
     sendbuf: SendBuf,
     sendcount: LazyCount,
@@ -156,17 +150,13 @@ fn allgather(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(
-        comm,
-        #[inline(always)]
-        |comm| {
-            let recv = recvbuf.regular(recvcount, &recvtype, comm.peers().size())?;
-            Ok(Allgather { send: beside(comm, (sendbuf, sendcount, &sendtype), &recv)?, recv })
-        },
-    )
+    form.perform(comm, |comm| {
+        let recv = recvbuf.regular(recvcount, &recvtype, comm.peers().size())?;
+        Ok(Allgather { send: beside(comm, (sendbuf, sendcount, &sendtype), &recv)?, recv })
+    })
 }
 
-#[mpi(Allgatherv, Iallgatherv, Allgatherv_init)]
+#[mpi(fast_path(Allgatherv), Iallgatherv, Allgatherv_init)]
 fn allgatherv(
     sendbuf: SendBuf,
     sendcount: LazyCount,
@@ -201,8 +191,7 @@ fn exchange(
     Ok(Alltoall { send: Some(send), recv })
 }
 
-#[mpi(Alltoall, Ialltoall, Alltoall_init)]
-#[inline(always)]
+#[mpi(fast_path(Alltoall), Ialltoall, Alltoall_init)]
 fn alltoall(
     sendbuf: SendBuf,
     sendcount: LazyCount,
@@ -215,14 +204,10 @@ fn alltoall(
 ) -> Result<()> {
     let send = |peers| sendbuf.regular(sendcount, &sendtype, peers);
     let recv = |peers| recvbuf.regular(recvcount, &recvtype, peers);
-    form.perform(
-        comm,
-        #[inline(always)]
-        |comm| exchange(comm, sendbuf, send, recv),
-    )
+    form.perform(comm, |comm| exchange(comm, sendbuf, send, recv))
 }
 
-#[mpi(Alltoallv, Ialltoallv, Alltoallv_init)]
+#[mpi(fast_path(Alltoallv), Ialltoallv, Alltoallv_init)]
 fn alltoallv(
     sendbuf: SendBuf,
     sendcounts: Counts,

@@ -44,8 +44,7 @@ impl Vectors {
     }
 }
 
-#[mpi(Reduce, Ireduce, Reduce_init)]
-#[inline(always)]
+#[mpi(fast_path(Reduce), Ireduce, Reduce_init)]
 fn reduce(
     sendbuf: SendBuf,
     recvbuf: RecvBuf,
@@ -56,27 +55,22 @@ fn reduce(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(
-        comm,
-        #[inline(always)]
-        |comm| {
-            let root = root_of(comm, root)?;
-            if root == Root::Null {
-                return Ok(None);
-            }
-            let vectors = Vectors::new(count.get()?, &datatype, &op)?;
-            let (send, recv) = match root {
-                Root::Here => (Buffer::EMPTY, vectors.at(recvbuf)?),
-                _ if is_root(comm, root) => vectors.both(comm, sendbuf, recvbuf, vectors.count)?,
-                _ => (vectors.at(sendbuf)?, Buffer::EMPTY),
-            };
-            Ok(Some(Reduce { send, recv, reduction: vectors.reduction, root }))
-        },
-    )
+    form.perform(comm, |comm| {
+        let root = root_of(comm, root)?;
+        if root == Root::Null {
+            return Ok(None);
+        }
+        let vectors = Vectors::new(count.get()?, &datatype, &op)?;
+        let (send, recv) = match root {
+            Root::Here => (Buffer::EMPTY, vectors.at(recvbuf)?),
+            _ if is_root(comm, root) => vectors.both(comm, sendbuf, recvbuf, vectors.count)?,
+            _ => (vectors.at(sendbuf)?, Buffer::EMPTY),
+        };
+        Ok(Some(Reduce { send, recv, reduction: vectors.reduction, root }))
+    })
 }
 
-#[mpi(Allreduce, Iallreduce, Allreduce_init)]
-#[inline(always)]
+#[mpi(fast_path(Allreduce), Iallreduce, Allreduce_init)]
 fn allreduce(
     sendbuf: SendBuf,
     recvbuf: RecvBuf,
@@ -86,22 +80,18 @@ fn allreduce(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(
-        comm,
-        #[inline(always)]
-        |comm| {
-            let vectors = Vectors::new(count.get()?, &datatype, &op)?;
-            let (send, recv) = vectors.both(comm, sendbuf, recvbuf, vectors.count)?;
-            Ok(Allreduce { send, recv, reduction: vectors.reduction })
-        },
-    )
+    form.perform(comm, |comm| {
+        let vectors = Vectors::new(count.get()?, &datatype, &op)?;
+        let (send, recv) = vectors.both(comm, sendbuf, recvbuf, vectors.count)?;
+        Ok(Allreduce { send, recv, reduction: vectors.reduction })
+    })
 }
 
 fn too_many<T>(name: &str) -> Result<T> {
     fail!(ERR_COUNT, "{name} adds up, over all the ranks, to more than memory can hold")
 }
 
-#[mpi(Reduce_scatter_block, Ireduce_scatter_block, Reduce_scatter_block_init)]
+#[mpi(fast_path(Reduce_scatter_block), Ireduce_scatter_block, Reduce_scatter_block_init)]
 fn reduce_scatter_block(
     sendbuf: SendBuf,
     recvbuf: RecvBuf,
@@ -120,7 +110,7 @@ fn reduce_scatter_block(
     })
 }
 
-#[mpi(Reduce_scatter, Ireduce_scatter, Reduce_scatter_init)]
+#[mpi(fast_path(Reduce_scatter), Ireduce_scatter, Reduce_scatter_init)]
 fn reduce_scatter(
     sendbuf: SendBuf,
     recvbuf: RecvBuf,

@@ -1,5 +1,7 @@
 //! Pointers to integers that have 32 bits in a procedure and 64 in its `_c` twin.
 
+use std::cell::Cell;
+
 use super::{Array, Decode, Out};
 use crate::abi;
 use crate::failure::{Result, fail};
@@ -85,21 +87,43 @@ impl CountOut {
     }
 }
 
+/// The entries of [`Integers`], where the caller has them.
+#[derive(Clone, Copy)]
+enum Entries<'a> {
+    Narrow(&'a [Cell<i32>]),
+    Wide(&'a [Cell<i64>]),
+}
+
 impl Integers {
-    /// The first `len` entries, none of which may be negative.
-    pub fn read_counts(&self, len: usize) -> Result<Vec<usize>> {
-        let (Self::Narrow(Array { name, .. }) | Self::Wide(Array { name, .. })) = self;
-        let check = |(index, count)| match usize::try_from(count) {
-            Ok(count) => Ok(count),
-            Err(_) => fail!(ERR_COUNT, "{name}[{index}] is {count}, which is negative"),
+    /// The first `len` entries.
+    #[inline(always)]
+    pub fn entries(&self, len: usize) -> Result<impl ExactSizeIterator<Item = i64> + Clone> {
+        let entries = match self {
+            Self::Narrow(array) => Entries::Narrow(array.cells(len)?),
+            Self::Wide(array) => Entries::Wide(array.cells(len)?),
         };
-        self.read(len)?.into_iter().enumerate().map(check).collect()
+        Ok((0..len).map(move |index| match entries {
+            Entries::Narrow(cells) => cells[index].get().into(),
+            Entries::Wide(cells) => cells[index].get(),
+        }))
+    }
+
+    /// The same, where none may be negative.
+    #[inline(always)]
+    pub fn counts(&self, len: usize) -> Result<impl ExactSizeIterator<Item = usize> + Clone> {
+        let (Self::Narrow(Array { name, .. }) | Self::Wide(Array { name, .. })) = self;
+        let entries = self.entries(len)?;
+        match entries.clone().enumerate().find(|&(_, count)| count < 0) {
+            Some((index, count)) => fail!(ERR_COUNT, "{name}[{index}] is {count}, which is negative"),
+            None => Ok(entries.map(|count| count as usize)),
+        }
+    }
+
+    pub fn read_counts(&self, len: usize) -> Result<Vec<usize>> {
+        self.counts(len).map(Iterator::collect)
     }
 
     pub fn read(&self, len: usize) -> Result<Vec<i64>> {
-        match self {
-            Self::Narrow(array) => Ok(array.cells(len)?.iter().map(|entry| entry.get().into()).collect()),
-            Self::Wide(array) => array.read(len),
-        }
+        self.entries(len).map(Iterator::collect)
     }
 }

@@ -74,6 +74,16 @@ fn collect_plain(handle: &Cell<Handle>, status: &StatusOut) -> bool {
     envelope.inspect(|_| handle.set(abi::REQUEST_NULL)).map(|envelope| status.set(envelope)).is_some()
 }
 
+/// The same for a persistent one, which keeps its handle.
+#[inline(always)]
+fn collect_persistent(handle: &Cell<Handle>, status: &StatusOut) -> bool {
+    let conclude = |operation: &mut _| match operation {
+        Operation::Core(request, _) => request.conclude_persistent().map(|status| Envelope::from(&status)),
+        _ => None,
+    };
+    state().requests.with(handle.get(), conclude).flatten().map(|envelope| status.set(envelope)).is_some()
+}
+
 /// Checks every handle, and finds the first that is pending and the first that is complete.
 #[inline(always)]
 fn survey(handles: Handles) -> Result<(Option<usize>, Option<usize>)> {
@@ -133,10 +143,23 @@ impl Manner {
     /// Collects any but a send or receive that has already gone well.
     #[inline(never)]
     fn collect_in_place(self, handle: &Cell<Handle>, status: &StatusOut) -> Result<()> {
-        if is_at(Stage::Pending, handle) {
-            rank().wait_until(|| !is_at(Stage::Pending, handle));
-            return self.collect(handle, status);
+        if self == Peek {
+            return self.collect_unusual(handle, status);
         }
+        let message =
+            |operation: &mut _| if let Operation::Core(request, _) = operation { request.message() } else { None };
+        if let Some(message) = state().requests.with(handle.get(), message).flatten() {
+            message.wait(rank());
+        }
+        if collect_plain(handle, status) || collect_persistent(handle, status) {
+            return Ok(());
+        }
+        self.collect_unusual(handle, status)
+    }
+
+    #[inline(never)]
+    fn collect_unusual(self, handle: &Cell<Handle>, status: &StatusOut) -> Result<()> {
+        rank().wait_until(|| !is_at(Stage::Pending, handle));
         let raw = handle.get();
         if raw == DONE || stage(raw)? == Stage::Inactive {
             status.set_empty();

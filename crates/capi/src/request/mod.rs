@@ -104,8 +104,18 @@ fn starter(handle: Handle) -> Result<Starter> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn start_one(handle: Handle) -> Result<()> {
+    let start =
+        |operation: &mut _| if let Operation::Core(request, _) = operation { request.start_in_place() } else { None };
+    match state().requests.with(handle, start).flatten() {
+        Some(started) => started.map_err(|error| blame(handle, error)),
+        None => start_in_steps(handle),
+    }
+}
+
+#[inline(never)]
+fn start_in_steps(handle: Handle) -> Result<()> {
     let started = starter(handle)?().map_err(|error| blame(handle, error))?;
     with(handle, |operation| {
         if let Operation::Core(request, _) = operation {
@@ -123,7 +133,10 @@ fn start(request: InOut<Request>) -> Result<()> {
 fn start_all(count: usize, array_of_requests: ArrayMut<Request>) -> Result<()> {
     let mut handles = array_of_requests.cells(count)?.iter().map(Cell::get);
     // One that cannot start must not leave others started.
-    handles.clone().try_for_each(|handle| starter(handle).map(drop))?;
+    let is_inactive = |operation: &mut _| matches!(operation, Operation::Core(request, _) if !request.is_active());
+    if let Some(bad) = handles.clone().find(|&handle| state().requests.with(handle, is_inactive) != Some(true)) {
+        starter(bad)?;
+    }
     handles.try_for_each(start_one)
 }
 

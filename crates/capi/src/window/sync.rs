@@ -74,7 +74,7 @@ fn test(win: Win, flag: Out<bool>) -> Result<()> {
     flag.give(win.core.test()?)
 }
 
-#[mpi(Win_lock)]
+#[mpi(fast_path(Win_lock))]
 fn lock(lock_type: LockType, rank: Dest, assert: Assertions, win: Win) -> Result<()> {
     wait_for(win.core.lock(lock_type, rank, assert.has(abi::MODE_NOCHECK)))
 }
@@ -85,7 +85,7 @@ fn lock_all(assert: Assertions, win: Win) -> Result<()> {
 }
 
 /// A loop of lock and unlock may be waiting for another rank, which needs progress here or this rank's core.
-#[mpi(Win_unlock)]
+#[mpi(fast_path(Win_unlock))]
 fn unlock(rank: Dest, win: Win) -> Result<()> {
     wait_for(win.core.unlock(rank)).inspect(|()| state::rank().poll())
 }

@@ -41,9 +41,10 @@ impl Blocks {
     ///
     /// # Safety
     /// As for [`Buffer::new`].
+    #[inline(always)]
     pub unsafe fn varying(
         base: *const u8,
-        blocks: impl IntoIterator<Item = (usize, isize)>,
+        blocks: impl ExactSizeIterator<Item = (usize, isize)>,
         datatype: &Datatype,
     ) -> Result<Self> {
         let block = |(count, displacement): (usize, isize)| match displacement.checked_mul(datatype.extent()) {
@@ -52,7 +53,12 @@ impl Blocks {
             None if count == 0 => Ok(Buffer::EMPTY),
             None => fail!(Arg, "displacement {displacement} of {datatype:?} lies outside memory"),
         };
-        blocks.into_iter().map(block).collect()
+        // Collecting results would grow the list step by step.
+        let mut list = Vec::with_capacity(blocks.len());
+        for next in blocks {
+            list.push(block(next)?);
+        }
+        Ok(Self(Form::Listed(list)))
     }
 
     /// `whole` in `blocks` equal parts.
@@ -116,6 +122,7 @@ impl Blocks {
         self.as_regular().map_or_else(|| self.lens().fold(0, usize::saturating_add), |(whole, _)| whole.len())
     }
 
+    #[inline]
     pub(crate) fn longest(&self) -> usize {
         self.as_regular().map_or_else(|| self.lens().max().unwrap_or(0), |(_, len)| len)
     }

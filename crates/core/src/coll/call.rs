@@ -140,6 +140,11 @@ impl Call {
     }
 
     #[inline]
+    pub(super) fn tag(&self) -> i32 {
+        self.tag
+    }
+
+    #[inline]
     pub(super) fn number(&self) -> Option<u64> {
         self.number
     }
@@ -274,23 +279,6 @@ impl Call {
         if self.comm.rank_state().is_checking() { self.recv(slot, from) } else { self.recv_up_to(slot, from) }
     }
 
-    /// Holds a block of `len` bytes from rank `from` against its `slot`, under the same rule.
-    #[inline]
-    pub(super) fn check_block(&self, len: usize, slot: &Buffer, from: u32) -> Result<()> {
-        let is_wrong = len > slot.len() || len < slot.len() && self.comm.rank_state().is_checking();
-        if is_wrong { Err(wrong_length(from, len, slot.len())) } else { Ok(()) }
-    }
-
-    /// Puts this rank's own block in its `slot`.
-    #[inline]
-    pub(super) fn place_block(&self, block: &Buffer, slot: &Buffer) -> Result<()> {
-        self.check_block(block.len(), slot, self.comm.rank())?;
-        if !block.aliases(slot) {
-            slot.copy_from(block);
-        }
-        Ok(())
-    }
-
     #[inline(always)]
     fn pending(&self, expected: Option<usize>, post: impl FnOnce() -> Request) -> Pending<'_> {
         let request = self.check().map_or_else(|error| Request::done(Err(error).into()), |()| post());
@@ -311,6 +299,25 @@ impl Call {
             (&mut receive).await?;
             (&mut send).await
         }
+    }
+}
+
+impl Comm {
+    /// Holds a block of `len` bytes from rank `from` against its `slot`, under the rule of [`Call::recv_block`].
+    #[inline(always)]
+    pub(super) fn check_block(&self, len: usize, slot: &Buffer, from: u32) -> Result<()> {
+        let is_wrong = len > slot.len() || len < slot.len() && self.rank_state().is_checking();
+        if is_wrong { Err(wrong_length(from, len, slot.len())) } else { Ok(()) }
+    }
+
+    /// Puts this rank's own block in its `slot`.
+    #[inline(always)]
+    pub(super) fn place_block(&self, block: &Buffer, slot: &Buffer) -> Result<()> {
+        self.check_block(block.len(), slot, self.rank())?;
+        if !block.aliases(slot) {
+            slot.copy_from(block);
+        }
+        Ok(())
     }
 }
 

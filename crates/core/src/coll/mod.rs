@@ -44,6 +44,7 @@ pub use alltoall::Alltoall;
 pub use barrier::Barrier;
 pub use bcast::Bcast;
 pub use blocks::Blocks;
+pub use board::FastPath;
 pub use call::Call;
 pub(crate) use call::State;
 pub use gather::Gather;
@@ -84,6 +85,12 @@ pub trait Collective: 'static {
         0
     }
 
+    /// Whether this rank can tell that no rank of an intracommunicator has a byte in the call.
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        false
+    }
+
     /// Does the whole of a blocking call, if it is small enough for the fast path.
     #[inline(always)]
     fn fast_path(&self, _comm: &Comm) -> Option<Result<()>> {
@@ -110,6 +117,11 @@ impl<C: Collective> Collective for Option<C> {
     }
 
     #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.as_ref().is_some_and(C::is_empty)
+    }
+
+    #[inline(always)]
     fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
         self.as_ref()?.fast_path(comm)
     }
@@ -120,6 +132,8 @@ impl<C: Collective> Collective for Option<C> {
 async fn body(operation: &impl Collective, call: &Call) -> Result<()> {
     if call.comm().rank_state().is_checking() {
         boxed(|| operation.terms().compare(call)).await?;
+    } else if operation.is_empty() && !call.comm().is_inter() {
+        return Ok(());
     }
     operation.run(call).await
 }
@@ -140,7 +154,15 @@ impl Comm {
     #[inline(always)]
     pub fn run(&self, operation: impl Collective) -> Result<()> {
         self.recorder().inspect(|_| self.trace_collective(Some(operation.bytes())));
-        operation.fast_path(self).unwrap_or_else(|| self.run_in_full(&operation))
+        let done = if operation.is_empty() { self.skip() } else { operation.fast_path(self) };
+        done.unwrap_or_else(|| self.run_in_full(&operation))
+    }
+
+    /// Takes the place of an empty call in the order, unless there is more to it than that.
+    #[inline(never)]
+    fn skip(&self) -> Option<Result<()>> {
+        let is_usual = !self.is_inter() && !self.rank_state().faults.exist.get() && !self.rank_state().is_checking();
+        is_usual.then(|| Call::next(self)).map(|_| Ok(()))
     }
 
     #[inline(never)]

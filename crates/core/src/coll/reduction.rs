@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tutti_datatype::{Datatype, Kernel, Op};
+use tutti_datatype::{Basic, Datatype, Kernel, Op};
 
 use super::scratch::Piece;
 use crate::{Buffer, Class, Error, Gate, Result};
@@ -54,10 +54,14 @@ impl Reduction {
     /// A predefined operation, on a datatype whose data is all of one predefined type.
     #[inline(always)]
     pub fn predefined(op: Op, datatype: &Datatype) -> Result<Self> {
-        match datatype.element().filter(|_| !is_one_sided(op)).and_then(|basic| Some((basic, op.kernel(basic)?))) {
-            Some((basic, kernel)) => Ok(Self { how: How::Kernel(kernel, op), unit: Datatype::basic(basic).size() }),
-            None => Err(misapplied(op, datatype)),
-        }
+        datatype.element().and_then(|basic| Self::of_elements(op, basic)).ok_or_else(|| misapplied(op, datatype))
+    }
+
+    /// The same on an array of `basic`.
+    #[inline(always)]
+    pub fn of_elements(op: Op, basic: Basic) -> Option<Self> {
+        let kernel = op.kernel(basic).filter(|_| !is_one_sided(op))?;
+        Some(Self { how: How::Kernel(kernel, op), unit: Datatype::basic(basic).size() })
     }
 
     /// `function` runs outside `gate`, and is given at most `most_per_call` elements at a time.
@@ -106,7 +110,7 @@ impl Reduction {
     ///
     /// # Safety
     /// As for a [`Kernel`].
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn combine_packed(
         &self,
         low: *const u8,

@@ -46,7 +46,7 @@ pub fn barrier_on_board(team: &Team) -> bool {
 /// With one reader, a long message has the choice of a single copy.
 #[inline]
 pub fn bcast_on_board(team: &Team, bytes: usize) -> bool {
-    on_board(team, &team.call.settings().bcast) && (team.size > 2 || bytes <= LONG)
+    on_board(team, &team.call.settings().bcast) && (team.size > 2 || bytes <= SEGMENT)
 }
 
 #[inline]
@@ -55,8 +55,23 @@ pub fn allgather_on_board(team: &Team, blocks: &Blocks) -> bool {
 }
 
 #[inline]
-pub fn alltoall_on_board(team: &Team, block: usize) -> bool {
-    on_board(team, &team.call.settings().alltoall) && block <= LONG / 4 && block * team.size as usize <= STAGE_BYTES
+pub fn gather_on_board(team: &Team) -> bool {
+    on_board(team, &team.call.settings().gather)
+}
+
+#[inline]
+pub fn scatter_on_board(team: &Team) -> bool {
+    on_board(team, &team.call.settings().scatter)
+}
+
+#[inline]
+pub fn alltoall_on_board(team: &Team) -> bool {
+    on_board(team, &team.call.settings().alltoall)
+}
+
+#[inline]
+pub fn reduce_scatter_on_board(team: &Team, reduction: &Reduction) -> bool {
+    on_board(team, &team.call.settings().reduce_scatter) && reduction.unit() <= board::LONGEST_UNIT
 }
 
 #[inline]

@@ -15,6 +15,9 @@ use crate::{Buffer, Class, Comm, Error, Peer, Request, Result, Status, fail};
 /// How often a blocking receive looks at its sender's ring before it posts itself: a few microseconds.
 const PEEKS: u32 = 100;
 
+/// A longer blocking send gains from letting its receiver start early.
+const WHOLE_BYTES: usize = 16 << 10;
+
 /// A ready send is a standard one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -109,6 +112,11 @@ impl Comm {
 
     #[inline(always)]
     pub fn isend(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<Request> {
+        self.start_send(buffer, dest, tag, mode, false)
+    }
+
+    #[inline(always)]
+    fn start_send(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode, is_blocking: bool) -> Result<Request> {
         match self.check_send(dest, tag)? {
             _ if self.rank_state().faults.exist.get() && self.is_revoked() => {
                 Ok(Request::done(self.check_not_revoked().into()))
@@ -116,6 +124,16 @@ impl Comm {
             None => Ok(Request::SENT),
             Some(dest) if mode == Mode::Buffered => self.send_buffered(buffer, dest, tag).map(|()| Request::SENT),
             Some(dest) if self.checks_messages() => Ok(self.send_checked(buffer, dest, tag)),
+            Some(dest)
+                if is_blocking
+                    && mode == Mode::Standard
+                    && buffer.len() > WHOLE_BYTES
+                    && self.rank_state().may_spin() =>
+            {
+                let (to, envelope) = (self.process_of(dest), self.envelope(Channel::PointToPoint, tag));
+                let pending = self.rank_state().engine.borrow_mut().send_pipelined(to, envelope, buffer);
+                Ok(pending.map_or(Request::SENT, |id| Request::transfer(self.rank_state(), id)))
+            }
             Some(dest) => Ok(self.post_send(Channel::PointToPoint, buffer, dest, tag, mode == Mode::Synchronous)),
         }
     }
@@ -130,7 +148,7 @@ impl Comm {
 
     #[inline(always)]
     pub fn send(&self, buffer: &Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<()> {
-        let request = self.isend(buffer, dest, tag, mode)?;
+        let request = self.start_send(buffer, dest, tag, mode, true)?;
         request.unless_sent().map_or(Ok(()), |request| self.wait(request).into_result().map(drop))
     }
 
@@ -140,7 +158,7 @@ impl Comm {
         let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Status::NULL) };
         self.rank_state().count_fast_call();
         if let Peer::Rank(source) = source
-            && let Some(status) = self.receive_next(buffer, source, pattern)
+            && let Some(status) = self.receive_next(Channel::PointToPoint, buffer, source, pattern)
         {
             return Ok(status);
         }
@@ -150,6 +168,12 @@ impl Comm {
     /// Does the whole of a short standard send. Returns false, with nothing done, if [`Self::send`] is needed.
     #[inline(always)]
     pub fn send_at_once(&self, buffer: &Buffer, dest: u32, tag: i32) -> bool {
+        buffer.len() <= WHOLE_BYTES && self.isend_at_once(buffer, dest, tag)
+    }
+
+    /// The same in place of [`Self::isend`].
+    #[inline(always)]
+    pub fn isend_at_once(&self, buffer: &Buffer, dest: u32, tag: i32) -> bool {
         let envelope = self.envelope(Channel::PointToPoint, tag);
         (tag >= 0 && dest < self.peers().size() && !self.rank_state().faults.exist.get())
             && self.rank_state().engine.borrow_mut().send_at_once(self.process_of(dest), envelope, buffer)
@@ -160,19 +184,23 @@ impl Comm {
     #[inline(always)]
     pub fn receive_at_once(&self, buffer: &Buffer, source: u32, tag: i32) -> Option<Status> {
         let pattern = (tag >= 0 && source < self.peers().size()).then(|| Key::exact(source, tag))?;
-        if self.rank_state().may_take_fast_path() { self.receive_next(buffer, source, pattern) } else { None }
+        if self.rank_state().may_take_fast_path() {
+            self.receive_next(Channel::PointToPoint, buffer, source, pattern)
+        } else {
+            None
+        }
     }
 
     /// Takes a small message from the queue or straight from its sender's ring, when nothing else needs attention.
     #[inline(always)]
-    fn receive_next(&self, buffer: &Buffer, source: u32, pattern: Key) -> Option<Status> {
-        let (rank_state, context) = (self.rank_state(), self.context(Channel::PointToPoint));
+    pub(crate) fn receive_next(&self, channel: Channel, buffer: &Buffer, source: u32, pattern: Key) -> Option<Status> {
+        let (rank_state, context) = (self.rank_state(), self.context(channel));
         let mut engine = rank_state.engine.borrow_mut();
         if engine.has_backlog() || !engine.is_clear(context) {
             return engine.receive_held(context, pattern, buffer);
         }
         let from = self.process_of(source);
-        let may_spin = !rank_state.gate.is_shared() && !engine.neighbours().is_crowded();
+        let may_spin = !rank_state.gate.is_contended() && !engine.neighbours().is_crowded();
         let peeks = if may_spin && rank_state.tasks.is_empty() { PEEKS } else { 1 };
         for _ in 0..peeks {
             match engine.receive_next(from, context, pattern, buffer) {
@@ -203,13 +231,14 @@ impl Comm {
     pub fn send_init(&self, buffer: Buffer, dest: Peer, tag: i32, mode: Mode) -> Result<Request> {
         self.check_send(dest, tag)?;
         let comm = self.clone();
-        Ok(Request::persistent(move || comm.isend(&buffer, dest, tag, mode)))
+        let start = move || comm.isend(&buffer, dest, tag, mode);
+        Ok(if mode == Mode::Buffered { Request::persistent(start) } else { Request::plain_persistent(start) })
     }
 
     pub fn recv_init(&self, buffer: Buffer, source: Peer, tag: Option<i32>) -> Result<Request> {
         self.check_receive(source, tag)?;
         let comm = self.clone();
-        Ok(Request::persistent(move || comm.irecv(&buffer, source, tag)))
+        Ok(Request::plain_persistent(move || comm.irecv(&buffer, source, tag)))
     }
 
     /// Sends `outgoing` (buffer, dest, tag) and receives `incoming` (buffer, source, tag).

@@ -8,8 +8,9 @@ use std::sync::atomic::fence;
 
 use tutti_datatype::Kernel;
 
-use super::{Epoch, LockKind, Path, Target, Window};
-use crate::engine::copy;
+use super::control::Lock;
+use super::{Epoch, Hold, LockKind, Path, Target, Window};
+use crate::engine::copy_near;
 
 /// This much of both operands fits the first cache.
 const CACHED_BYTES: usize = 12 << 10;
@@ -41,7 +42,7 @@ impl Window {
     #[inline(always)]
     pub unsafe fn try_put(&self, span: Span, origin: *const u8) -> bool {
         // SAFETY: the span lies in the window.
-        self.find(span).map(|(_, memory)| unsafe { copy(origin, memory, span.len) }).is_some()
+        self.find(span).map(|(_, memory)| unsafe { copy_near(origin, memory, span.len) }).is_some()
     }
 
     /// # Safety
@@ -50,7 +51,7 @@ impl Window {
     pub unsafe fn try_get(&self, span: Span, origin: *mut u8) -> bool {
         let Some((_, memory)) = self.find(span) else { return false };
         // SAFETY: the span lies in the window.
-        unsafe { copy(memory, origin, span.len) };
+        unsafe { copy_near(memory, origin, span.len) };
         self.poll_now_and_then();
         true
     }
@@ -70,7 +71,7 @@ impl Window {
         // SAFETY: the span lies in the window.
         unsafe {
             if let Some(result) = result {
-                copy(memory, result, span.len);
+                copy_near(memory, result, span.len);
             }
             let (first, rest) = self.starting_point(span.len);
             kernel(origin.add(first), memory.add(first), memory.add(first), rest);
@@ -93,6 +94,46 @@ impl Window {
         let end = Some(self.turn.get()).filter(|end| (CACHED_BYTES..len).contains(end)).unwrap_or(len);
         self.turn.set(end - end % LINE - CACHED_BYTES);
         (self.turn.get(), len - self.turn.get())
+    }
+
+    /// The target `rank`, if its lock is in shared memory and no order is under way.
+    #[inline(always)]
+    fn lockable(&self, rank: u32) -> Option<(&Target, &Lock)> {
+        let target = self.targets.near(rank).filter(|_| self.is_all_mapped || self.outbox.is_empty())?;
+        Some((target, target.control.as_ref()?.epoch()))
+    }
+
+    /// `MPI_Win_lock`, if no rank holds this one up or waits for the lock. `MPI_MODE_NOCHECK` has no `kind`.
+    #[inline(always)]
+    pub fn try_lock(&self, kind: Option<LockKind>, rank: u32) -> bool {
+        let Some((target, lock)) = self.lockable(rank) else { return false };
+        let held = match self.epoch.get() {
+            Epoch::None => 0,
+            Epoch::Locked(held) if target.hold.get() == Hold::None => held,
+            _ => return false,
+        };
+        if kind.is_some_and(|kind| lock.is_wanted() || lock.try_take(kind).is_none()) {
+            return false;
+        }
+        target.hold.set(Hold::Locked(kind));
+        self.epoch.set(Epoch::Locked(held + 1));
+        true
+    }
+
+    /// `MPI_Win_unlock`.
+    #[inline(always)]
+    pub fn try_unlock(&self, rank: u32) -> bool {
+        let Some((target, lock)) = self.lockable(rank) else { return false };
+        let (Epoch::Locked(held), Hold::Locked(kind)) = (self.epoch.get(), target.hold.get()) else { return false };
+        fence(SeqCst);
+        kind.inspect(|&kind| self.release(lock, kind));
+        target.hold.set(Hold::None);
+        self.epoch.set(if held > 1 { Epoch::Locked(held - 1) } else { Epoch::None });
+        if !self.is_all_mapped {
+            self.rank_state().progress();
+        }
+        self.poll_now_and_then();
+        true
     }
 
     /// `MPI_Win_flush`.

@@ -1,5 +1,6 @@
 //! Every collective and every algorithm against a naive reference, in the simulator.
 
+mod board;
 mod case;
 mod hierarchy;
 mod memory;

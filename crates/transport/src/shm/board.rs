@@ -1,7 +1,7 @@
 //! Boards: where a team of one node's members post data for each other, without messages.
 //!
 //! Each member writes only its own outbox, and the team moves through numbered steps together. A post
-//! is one line, with its data if that is short. It stays until every member has moved past its step.
+//! is one line, with its data if that is short. It stays until its readers have moved past its step.
 //!
 //! A team keeps one count of its sleeping members, so a post looks at no bell while all are awake. A process adds itself
 //! before it sets its bell, and its short first sleep covers the count as it does the bell.
@@ -22,7 +22,9 @@ use crate::Room;
 /// The most data in one post.
 pub const STAGE_BYTES: usize = 64 << 10;
 /// How many steps a member may run ahead.
-const DEPTH: usize = 8;
+pub const DEPTH: usize = 16;
+/// Longer data takes another place in its staging buffer in each call, for the reason that a pool [spreads](super::pool).
+const SPREAD_BYTES: usize = 2048;
 const INLINE_BYTES: usize = 48;
 const PART_BITS: u32 = 24;
 const ANYONE: usize = usize::MAX;
@@ -104,6 +106,8 @@ struct Member {
     staging: &'static Staging,
     bell: &'static Bell,
     base: u64,
+    /// It is known to have reached this step.
+    floor: Cell<Step>,
 }
 
 impl Member {
@@ -114,14 +118,18 @@ impl Member {
     }
 
     #[inline(always)]
-    fn data(&self, step: Step, len: usize) -> *mut u8 {
+    fn data(&self, step: Step, len: usize, spreads: bool) -> *mut u8 {
         assert!(len <= STAGE_BYTES);
-        let slot = step.slot();
+        let (slot, call) = (step.slot(), (step.0 >> PART_BITS) as usize);
         if len <= INLINE_BYTES {
-            self.outbox.posts[slot].inline.get().cast()
-        } else {
-            self.staging.0[slot].get().cast()
+            return self.outbox.posts[slot].inline.get().cast();
         }
+        let place = if len > SPREAD_BYTES && spreads {
+            (call + call / DEPTH) * len.next_power_of_two() % STAGE_BYTES
+        } else {
+            0
+        };
+        self.staging.0[slot].get().cast::<u8>().wrapping_add(place)
     }
 }
 
@@ -131,8 +139,9 @@ pub struct Board {
     sleepers: &'static AtomicU32,
     me: usize,
     seat: Seat,
-    /// The step of the post in each slot.
-    posted: [Cell<Step>; DEPTH],
+    is_crowded: bool,
+    /// The step of the post in each slot, and its reader if it has only one.
+    posted: [Cell<(Step, Option<u32>)>; DEPTH],
     /// Every member is known to have reached this step.
     floor: Cell<Step>,
     writer: Writer,
@@ -147,11 +156,22 @@ impl Board {
         self.members.len()
     }
 
+    /// Whether the members take turns on their cores. They all get the same answer.
+    #[inline(always)]
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded
+    }
+
     /// Says that this member reads no post before `step` any more.
     #[inline(always)]
     pub fn reach(&self, step: Step) {
         let mine = &self.members[self.me];
         mine.outbox.reached.0.store(step.0.wrapping_add(mine.base), Release);
+        self.wake_any();
+    }
+
+    #[inline(always)]
+    fn wake_any(&self) {
         // Pairs with `Boards::set_asleep`.
         if self.sleepers.load(Acquire) != 0 {
             self.wake_waiters();
@@ -180,39 +200,67 @@ impl Board {
         self.floor.set(step);
     }
 
-    /// Whether everyone is through with the post that one at `step` would replace.
+    /// Whether the readers are through with the post that one at `step` would replace.
     #[inline(always)]
     pub fn can_post(&self, step: Step) -> bool {
-        self.have_passed(self.posted[step.slot()].get())
-    }
-
-    #[inline(always)]
-    fn have_passed(&self, step: Step) -> bool {
-        if !self.floor.get().is_after(step) {
-            self.raise_floor();
-        }
-        self.floor.get().is_after(step)
+        let old = self.posted[step.slot()].get();
+        self.floor.get().is_after(old.0) || self.is_read(old)
     }
 
     #[inline(never)]
+    fn is_read(&self, (step, reader): (Step, Option<u32>)) -> bool {
+        let floor = reader.map_or(&self.floor, |reader| &self.members[reader as usize].floor);
+        if !floor.get().is_after(step) {
+            self.await_member(None);
+            match reader {
+                Some(reader) => floor.set(self.members[reader as usize].reached()),
+                None => self.raise_floor(),
+            }
+        }
+        floor.get().is_after(step)
+    }
+
     fn raise_floor(&self) {
-        self.await_member(None);
         let lowest =
             self.members.iter().map(Member::reached).reduce(|low, step| if low.is_after(step) { step } else { low });
         self.floor.set(lowest.filter(|lowest| lowest.is_after(self.floor.get())).unwrap_or(self.floor.get()));
     }
 
-    /// Posts `note`, and `len` bytes that `fill` writes. [`Self::can_post`] must have said yes.
+    /// Posts `note`, and `len` bytes that `fill` writes, for `reader` or else for everyone.
+    /// [`Self::can_post`] must have said yes.
     #[inline(always)]
-    pub fn post(&self, step: Step, note: u64, len: usize, fill: impl FnOnce(Room)) {
+    pub fn post(&self, step: Step, note: u64, len: usize, reader: Option<u32>, fill: impl FnOnce(Room)) {
+        self.writer.write(self.stage(step, len), len, &self.machine, fill);
+        self.publish(step, note, reader);
+    }
+
+    /// The same for bytes that `compute` makes where they are to lie. If it fails, nothing is posted.
+    pub fn post_computed<E>(
+        &self,
+        step: Step,
+        note: u64,
+        len: usize,
+        reader: Option<u32>,
+        compute: impl FnOnce(*mut u8) -> Result<(), E>,
+    ) -> Result<(), E> {
+        compute(self.stage(step, len)).map(|()| self.publish(step, note, reader))
+    }
+
+    #[inline(always)]
+    fn stage(&self, step: Step, len: usize) -> *mut u8 {
+        assert!(self.can_post(step));
+        self.members[self.me].data(step, len, !self.is_crowded)
+    }
+
+    #[inline(always)]
+    fn publish(&self, step: Step, note: u64, reader: Option<u32>) {
         let mine = &self.members[self.me];
-        assert!(self.floor.get().is_after(self.posted[step.slot()].replace(step)));
-        self.writer.write(mine.data(step, len), len, &self.machine, fill);
         let post = &mine.outbox.posts[step.slot()];
         post.note.store(note, Relaxed);
         // Pairs with the acquire in `note`.
         post.step.store(step.0.wrapping_add(mine.base), Release);
-        self.reach(step);
+        self.posted[step.slot()].set((step, reader));
+        self.wake_any();
     }
 
     /// The note that `member` posted at `step`, once it has.
@@ -227,7 +275,7 @@ impl Board {
     /// post until this member reaches a later step.
     #[inline(always)]
     pub fn data(&self, member: usize, step: Step, len: usize) -> *const u8 {
-        self.members[member].data(step, len)
+        self.members[member].data(step, len, !self.is_crowded)
     }
 }
 
@@ -279,7 +327,7 @@ impl Boards {
     /// A seat for a new board; [`Seat::NONE`] if open boards hold them all; `None` to wait for a closing one.
     /// So the answer does not depend on timing.
     pub fn reserve(&mut self) -> Option<Seat> {
-        let is_read = |board: &mut Board| board.posted.iter().all(|step| board.have_passed(step.get()));
+        let is_read = |board: &mut Board| board.posted.iter().all(|post| board.is_read((post.get().0, None)));
         for board in self.closing.extract_if(.., is_read) {
             let counts = self.counts.get_mut();
             let index = counts.iter().position(|&count| std::ptr::eq(count, board.sleepers));
@@ -295,12 +343,13 @@ impl Boards {
     }
 
     /// The board of the team whose members reserved `seats`, for the member at index `me`.
-    pub fn open(&self, seats: &[Seat], me: usize) -> Board {
+    /// They must agree on `is_crowded`.
+    pub fn open(&self, seats: &[Seat], me: usize, is_crowded: bool) -> Board {
         // SAFETY: the board keeps the memory mapped, and no reference leaves it with this lifetime.
         let memory: &'static Arena = unsafe { &*Rc::as_ptr(&self.arena) };
         let member = |seat: &Seat| {
             let (outbox, staging) = memory.board(seat.member, seat.outbox);
-            Member { outbox, staging, bell: memory.bell(seat.member), base: seat.base }
+            Member { outbox, staging, bell: memory.bell(seat.member), base: seat.base, floor: Cell::new(Step(1)) }
         };
         let sleepers = &member(&seats[0]).outbox.sleepers.0;
         // One thread may open a board while another sleeps.
@@ -311,7 +360,8 @@ impl Boards {
             sleepers,
             me,
             seat: seats[me],
-            posted: std::array::from_fn(|_| Cell::new(Step(0))),
+            is_crowded,
+            posted: std::array::from_fn(|_| Cell::new((Step(0), None))),
             floor: Cell::new(Step(1)),
             writer: Writer::default(),
             machine: self.machine.clone(),

@@ -1,7 +1,7 @@
 //! Frames between the processes of one node, through shared memory.
 //!
 //! Each pair has a ring. A payload of up to 32 bytes rides in the slot, and a longer one in a block of
-//! the sender's pool. Neither way takes a lock or a system call.
+//! the sender's pool or in a [shuttle]. Neither way takes a lock or a system call.
 
 mod arena;
 mod bell;
@@ -12,6 +12,7 @@ mod occupancy;
 mod pair;
 mod pool;
 mod ring;
+mod shuttle;
 mod sync;
 mod writer;
 
@@ -25,7 +26,7 @@ use tutti_sys::machine::Machine;
 
 pub use arena::Arena;
 pub use bell::{Alarm, Bell};
-pub use board::{Board, Boards, STAGE_BYTES, Seat, Step};
+pub use board::{Board, Boards, DEPTH, STAGE_BYTES, Seat, Step};
 pub use geometry::Geometry;
 pub use occupancy::Occupancy;
 
@@ -35,6 +36,7 @@ use direct::Direct;
 use pair::Pairs;
 use pool::{BLOCK_BYTES, LARGE, Loans, Pool};
 use ring::Body;
+use shuttle::Ticket;
 
 /// How many slots ahead a stream asks for its lines.
 const LOOK_AHEAD: u32 = 4;
@@ -157,15 +159,19 @@ impl Shm {
             block = self.borrow_block(to, len)?;
             pair = self.pairs.with(to);
         }
-        let granted = len.min(block.map_or(MIN_GRANT, |(_, room)| room as usize));
-        if let Some((offset, _)) = block {
-            pair.writer.write(pair.pools.wrapping_add(offset as usize), granted, &self.machine, fill);
+        let granted = len.min(block.map_or(MIN_GRANT, |ticket: Ticket| BLOCK_BYTES[usize::from(ticket.class)]));
+        if let Some(ticket) = block {
+            let at = pair.pools.wrapping_add(ticket.offset as usize);
+            match ticket.is_shuttle {
+                0 => pair.writer.write(at, granted, &self.machine, fill),
+                _ => fill(Room { is_near: true, ..Room::plain(at, granted) }),
+            }
             pair.producer.push(
                 granted as u16,
                 #[inline(always)]
                 |body: &mut Body| {
                     body.header = header;
-                    body.inline[..4].copy_from_slice(&offset.to_ne_bytes());
+                    body.inline[..size_of::<Ticket>()].copy_from_slice(bytemuck::bytes_of(&ticket));
                 },
             );
         } else {
@@ -190,15 +196,20 @@ impl Shm {
     #[inline]
     pub fn has_block_for(&self, to: u32, len: usize) -> bool {
         let class = pool::class_for(len);
-        let loans = self.pairs.if_made(to).map_or(&NO_LOANS, |pair| &pair.loans);
-        len <= BLOCK_BYTES[class] && self.pool.may_lend(class, loans)
+        let pair = self.pairs.if_made(to);
+        let holds_shuttle = pair.is_some_and(|pair| pair.shuttles.holds(class));
+        len <= BLOCK_BYTES[class]
+            && (holds_shuttle || self.pool.may_lend(class, pair.map_or(&NO_LOANS, |pair| &pair.loans)))
     }
 
-    /// The offset and size of a block for the next frame to `to`; `None` to wait for that receiver.
+    /// A block for the next frame to `to`; `None` to wait for that receiver.
     /// If others hold every block, the answer is to use none: one slow receiver must not stop the rest.
     #[inline]
-    fn borrow_block(&mut self, to: u32, len: usize) -> Option<Option<(u32, u32)>> {
-        let best = pool::class_for(len);
+    fn borrow_block(&mut self, to: u32, len: usize) -> Option<Option<Ticket>> {
+        let (best, pair) = (pool::class_for(len), self.pairs.with(to));
+        if let Some(offset) = pair.shuttles.take(best, |so_far| self.pool.give(best, &pair.loans, so_far)) {
+            return Some(Some(Ticket { offset, class: best as u16, is_shuttle: 1 }));
+        }
         if self.pool.turns_busy(best) {
             self.spread(best);
         }
@@ -212,7 +223,7 @@ impl Shm {
                 if owes_nothing {
                     self.debtors.push(to);
                 }
-                return Some(Some((offset, BLOCK_BYTES[class] as u32)));
+                return Some(Some(Ticket { offset, class: class as u16, is_shuttle: 0 }));
             }
             // The large blocks are few, and a run of short messages should not have to wait for their receiver.
             if !owes_nothing && (class != LARGE || len > PIECEMEAL_BYTES) {
@@ -241,7 +252,7 @@ impl Shm {
     }
 
     #[inline(always)]
-    pub(crate) fn poll(&mut self, receive: &mut impl FnMut(u32, &Header, &[u8])) -> bool {
+    pub(crate) fn poll(&mut self, receive: &mut impl FnMut(u32, &Header, &[u8]) -> bool) -> bool {
         self.polls += 1;
         if self.polls == REVIEW_POLLS {
             self.review();
@@ -261,15 +272,11 @@ impl Shm {
     #[inline(always)]
     pub(crate) fn peek<T>(&mut self, from: u32, receive: impl FnOnce(&Header, &[u8]) -> Option<T>) -> Peeked<T> {
         let pair = self.pairs.with(from);
-        match pair.peek(receive) {
-            None => Peeked::Empty,
-            Some(None) => Peeked::Declined,
-            Some(Some(taken)) => {
-                pair.pass();
-                pair.mailbox.bell.ring_for_room();
-                Peeked::Taken(taken)
-            }
+        let peeked = pair.take(receive);
+        if let Peeked::Taken(_) = peeked {
+            pair.mailbox.bell.ring_for_room();
         }
+        peeked
     }
 
     /// Stops polling the rings that have been quiet since the last review.
@@ -294,7 +301,7 @@ impl Shm {
     /// look now and then. Call this before every sleep.
     pub fn check_retired(&mut self) {
         self.retired.retain(|&member| {
-            let is_empty = self.pairs.with(member).peek(|_, _| ()).is_none();
+            let is_empty = self.pairs.with(member).consumer.peek(|_, _| ()).is_none();
             if !is_empty {
                 self.mailbox.active[member as usize / 64].fetch_or(1 << (member % 64), Relaxed);
             }

@@ -8,8 +8,9 @@ use tutti_sys::lines;
 use super::arena::{Arena, Mailbox};
 use super::pool::{BLOCK_BYTES, LARGE, Loans};
 use super::ring::{Consumer, Producer};
+use super::shuttle::{Shuttles, Ticket};
 use super::writer::Writer;
-use crate::Header;
+use crate::{Header, MIN_GRANT, Peeked};
 
 /// Frames taken from one ring before the next gets its turn.
 const BURST: usize = 64;
@@ -25,6 +26,7 @@ pub(super) struct Pair {
     active: (&'static AtomicU64, u64),
     pub pools: *mut u8,
     pub loans: Loans,
+    pub shuttles: Shuttles,
     pub writer: Writer,
     process: u32,
     /// The consumer's position at the last review.
@@ -47,6 +49,7 @@ impl Pair {
             active: (&mailbox.active[me as usize / 64], 1 << (me % 64)),
             pools: arena.pools(),
             loans: Loans::new(),
+            shuttles: Shuttles::default(),
             writer: Writer::default(),
             process: processes[member as usize],
             reviewed: 0,
@@ -64,9 +67,10 @@ impl Pair {
         self.mailbox.bell.ring();
     }
 
+    /// Shows the next frame to `read`, and takes it out of the ring unless that gives nothing.
     #[inline(always)]
-    pub fn peek<T>(&self, read: impl FnOnce(&Header, &[u8]) -> T) -> Option<T> {
-        self.consumer.peek(
+    pub fn take<T>(&mut self, read: impl FnOnce(&Header, &[u8]) -> Option<T>) -> Peeked<T> {
+        let seen = self.consumer.peek(
             #[inline(always)]
             |body, len| {
                 let payload = body.inline.get(..len).unwrap_or_else(|| {
@@ -74,44 +78,44 @@ impl Pair {
                     if len == BLOCK_BYTES[LARGE] {
                         lines::prefetch(self.consumer.following_slot().cast());
                     }
-                    let offset = u32::from_ne_bytes(*body.inline.first_chunk().expect("four of 32 bytes"));
-                    // SAFETY: the sender filled this block of its pool, and leaves it alone until the slot is popped.
+                    let Ticket { offset, .. } = Ticket::of(&body.inline);
+                    // SAFETY: the sender filled this block, and leaves it alone until the slot is popped.
                     unsafe { std::slice::from_raw_parts(self.pools.add(offset as usize), len) }
                 });
-                read(&body.header, payload)
+                let taken = read(&body.header, payload)?;
+                if len > MIN_GRANT {
+                    self.shuttles.arrive(Ticket::of(&body.inline));
+                }
+                Some(taken)
             },
-        )
-    }
-
-    /// Hands over a burst of frames, and returns whether there were any.
-    #[inline(always)]
-    pub fn drain(&mut self, receive: &mut impl FnMut(u32, &Header, &[u8])) -> bool {
-        let mut left = BURST;
-        while left > 0
-            && self
-                .peek(
-                    #[inline(always)]
-                    |header, payload| receive(self.process, header, payload),
-                )
-                .is_some()
-        {
-            self.pass();
-            left -= 1;
-        }
-        if left < BURST {
-            self.mailbox.bell.ring_for_room();
-        }
-        left < BURST
-    }
-
-    #[inline(always)]
-    pub fn pass(&mut self) {
+        );
+        let Some(seen) = seen else { return Peeked::Empty };
+        let Some(taken) = seen else { return Peeked::Declined };
         if self.run < STREAM {
             self.run += 1;
         } else {
             self.consumer.dirty();
         }
         self.consumer.pop();
+        Peeked::Taken(taken)
+    }
+
+    /// Hands over a burst of frames, up to one that `receive` leaves, and returns whether any were taken.
+    #[inline(always)]
+    pub fn drain(&mut self, receive: &mut impl FnMut(u32, &Header, &[u8]) -> bool) -> bool {
+        let (mut left, process) = (BURST, self.process);
+        while left > 0
+            && let Peeked::Taken(()) = self.take(
+                #[inline(always)]
+                |header, payload| receive(process, header, payload).then_some(()),
+            )
+        {
+            left -= 1;
+        }
+        if left < BURST {
+            self.mailbox.bell.ring_for_room();
+        }
+        left < BURST
     }
 }
 

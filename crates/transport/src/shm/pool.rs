@@ -33,6 +33,8 @@ struct Class {
     free: VecDeque<u32>,
     /// Loans so far, wrapping.
     lent: u32,
+    /// How many have become [shuttles](super::shuttle).
+    given: u32,
 }
 
 #[derive(Default)]
@@ -54,6 +56,17 @@ impl Loans {
 
     pub fn is_empty(&self) -> bool {
         self.blocks.is_empty()
+    }
+}
+
+impl Class {
+    /// There must be a block left.
+    #[inline]
+    fn next(&mut self, class: usize) -> u32 {
+        self.free.pop_front().unwrap_or_else(|| {
+            self.touched += 1;
+            self.start + (self.touched - 1) * BLOCK_BYTES[class] as u32
+        })
     }
 }
 
@@ -85,14 +98,21 @@ impl Pool {
             return None;
         }
         let blocks = &mut self.classes[class];
-        let offset = blocks.free.pop_front().unwrap_or_else(|| {
-            blocks.touched += 1;
-            blocks.start + (blocks.touched - 1) * BLOCK_BYTES[class] as u32
-        });
+        let offset = blocks.next(class);
         blocks.lent = blocks.lent.wrapping_add(1);
         loans.blocks.push_back((position, class as u8, offset));
         loans.counts[class] += 1;
         Some(offset)
+    }
+
+    /// Gives a block away to a pair that has had `so_far`. One pair gets an eighth of them, and all together half.
+    #[inline]
+    pub fn give(&mut self, class: usize, loans: &Loans, so_far: u32) -> Option<u32> {
+        let Class { count, given, .. } = self.classes[class];
+        (so_far < count / 8 && given < count / 2 && self.may_lend(class, loans)).then(|| {
+            self.classes[class].given += 1;
+            self.classes[class].next(class)
+        })
     }
 
     /// Whether a class has just become busy enough to [`spread`](Self::spread).
@@ -125,6 +145,14 @@ impl Pool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn half_the_blocks_stay_however_many_pairs_ask() {
+        let (mut pool, loans) = (Pool::new([0; CLASSES], [64, 0, 0]), Loans::new());
+        let given = [(); 5].map(|()| (0..).map_while(|so_far| pool.give(0, &loans, so_far)).count());
+        assert_eq!(given, [8, 8, 8, 8, 0]);
+        assert_eq!(std::iter::from_fn(|| pool.lend(0, &mut Loans::new(), 0)).count(), 32);
+    }
 
     #[test]
     fn a_block_comes_back_however_many_frames_have_followed_it() {

@@ -76,7 +76,10 @@ impl End {
     }
 
     pub fn poll(&mut self) -> io::Result<bool> {
-        let near = self.transports.poll(|from, header, bytes| assert!(self.inbox.receive(from, header, bytes)));
+        let near = self.transports.poll(|from, header, bytes, _| {
+            assert!(self.inbox.receive(from, header, bytes));
+            true
+        });
         Ok(self.transports.poll_networks(&mut self.inbox)? || near)
     }
 }

@@ -10,7 +10,7 @@ use super::{Blocks, Call, Collective, Team, Terms, bcast, board, copy, gather, s
 use crate::sequence::Sequence;
 use crate::settings::AllgatherBy;
 use crate::task::boxed;
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 pub struct Allgather {
     /// Nothing if this rank's block is in place.
@@ -31,7 +31,7 @@ impl Collective for Allgather {
         }
         // A block that is shorter than its slot travels with the rest of the slot.
         if let Some(block) = mine.take_if(|block| block.len() != blocks.len_of(me)) {
-            call.place_block(block, &blocks.block(me))?;
+            call.comm().place_block(block, &blocks.block(me))?;
         }
         match call.placement().hierarchy() {
             None => allgather(&Team::whole(call), mine, blocks).await,
@@ -39,6 +39,17 @@ impl Collective for Allgather {
         }
     }
 
+    #[inline(always)]
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
+        board::FastPath::of(comm)?.allgather(self.send.as_ref(), |rank| self.recv.block(rank))
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.bytes() == 0 && self.send.as_ref().is_none_or(Buffer::is_empty)
+    }
+
+    #[inline(always)]
     fn bytes(&self) -> usize {
         self.recv.total()
     }
@@ -103,14 +114,14 @@ pub(super) async fn among_leaders(
 /// `mine` is nothing if this rank's block is in place.
 #[inline]
 pub(super) async fn allgather(team: &Team<'_>, mine: Option<&Buffer>, blocks: &Blocks) -> Result<()> {
-    let own = blocks.block(team.rank);
-    if let Some(mine) = mine {
-        copy(mine, &own)?;
-    }
     if table::allgather_on_board(team, blocks)
         && let Some(turn) = board::turn(team, false).await?
     {
-        return board::allgather(turn, blocks).await;
+        return board::allgather(turn, mine, blocks).await;
+    }
+    let own = blocks.block(team.rank);
+    if let Some(mine) = mine {
+        copy(mine, &own)?;
     }
     match table::allgather(team, blocks) {
         AllgatherBy::Ring => ring::run(team, mine.unwrap_or(&own), blocks).await,

@@ -43,12 +43,15 @@ impl Collective for Allreduce {
 
     #[inline(always)]
     fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
-        let out =
-            self.recv.contiguous().filter(|_| self.recv.len() == self.send.len() && self.reduction.is_predefined())?;
-        let fast_path = board::FastPath::new(comm, self.send.len(), &comm.rank_state().settings.allreduce)?;
-        Some(fast_path.allreduce(&self.send, out, &self.reduction))
+        board::FastPath::of(comm)?.reduce(&self.send, &self.recv, &self.reduction, None)
     }
 
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.bytes() == 0
+    }
+
+    #[inline(always)]
     fn bytes(&self) -> usize {
         self.send.len()
     }

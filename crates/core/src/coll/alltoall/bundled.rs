@@ -77,7 +77,7 @@ pub async fn run(call: &Call, hierarchy: &Hierarchy, send: &Blocks, recv: &Block
         for from in hosts_of(position).flat_map(Sequence::iter) {
             let block = &split_off(&mut row, 1)?[1..];
             if !block.is_empty() {
-                call.check_block(block.len(), &recv.block(from), from)?;
+                call.comm().check_block(block.len(), &recv.block(from), from)?;
                 recv.block(from).write(0, block);
                 have_come[from as usize] = true;
             }

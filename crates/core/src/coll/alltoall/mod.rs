@@ -6,11 +6,12 @@ mod pairwise;
 
 pub(super) use bundled::LONGEST as LONGEST_BUNDLED;
 
+use super::board::{self, Pattern};
 use super::hierarchy::Hierarchy;
-use super::{Blocks, Call, Collective, Team, Terms, board, copy, table};
+use super::{Blocks, Call, Collective, Team, Terms, copy, table};
 use crate::settings::AlltoallBy;
 use crate::task::boxed;
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 pub struct Alltoall {
     /// Nothing if the blocks to send are in `recv`.
@@ -34,6 +35,19 @@ impl Collective for Alltoall {
         }
     }
 
+    #[inline(always)]
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
+        let send = self.send.as_ref()?;
+        board::FastPath::of(comm)?.alltoall(|rank| send.block(rank), |rank| self.recv.block(rank))
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        let is_empty = |blocks: &Blocks| blocks.as_regular().is_some_and(|(_, len)| len == 0);
+        is_empty(&self.recv) && self.send.as_ref().is_none_or(is_empty)
+    }
+
+    #[inline(always)]
     fn bytes(&self) -> usize {
         self.recv.total()
     }
@@ -56,22 +70,31 @@ async fn by_hosts(team: &Team<'_>, hierarchy: &Hierarchy, send: Option<&Blocks>,
     }
 }
 
+#[inline(always)]
+fn place_own(comm: &Comm, send: Option<&Blocks>, recv: &Blocks) -> Result<()> {
+    let Some(send) = send else { return Ok(()) };
+    let (block, slot) = (send.block(comm.rank()), recv.block(comm.rank()));
+    // The algorithms for regular blocks take those that are sent to be as long as those that come.
+    if recv.as_regular().is_some() { copy(&block, &slot) } else { comm.place_block(&block, &slot) }
+}
+
 /// `send` is nothing if the blocks to send are in `recv`.
 #[inline]
 async fn alltoall(team: &Team<'_>, send: Option<&Blocks>, recv: &Blocks) -> Result<()> {
-    if let Some(send) = send {
-        let (block, slot) = (send.block(team.rank), recv.block(team.rank));
-        // The algorithms for regular blocks take those that are sent to be as long as those that come.
-        if recv.as_regular().is_some() { copy(&block, &slot) } else { team.call.place_block(&block, &slot) }?;
-    }
-    if let Some(hierarchy) = table::alltoall_hierarchy(team, recv) {
-        return boxed(|| by_hosts(team, hierarchy, send, recv)).await;
-    }
-    if let (Some((outgoing, _)), Some((incoming, block))) = (send.unwrap_or(recv).as_regular(), recv.as_regular())
-        && table::alltoall_on_board(team, block)
+    let own = || place_own(team.call.comm(), send, recv);
+    // Only with regular blocks do all ranks know whether a copy of them is affordable.
+    if table::alltoall_on_board(team)
+        && (send.is_some() || recv.as_regular().is_some() && pairwise::fits_aside(recv))
         && let Some(turn) = board::turn(team, false).await?
     {
-        return board::alltoall(turn, outgoing, incoming, block).await;
+        let aside = send.is_none().then(|| pairwise::copy_aside(team, recv)).transpose()?;
+        let outgoing = send.or(aside.as_ref()).expect("there is one or the other");
+        let (block, slot) = (|rank| outgoing.block(rank), |rank| recv.block(rank));
+        return boxed(|| board::exchange(turn, Pattern::Alltoall, block, slot, own)).await;
+    }
+    own()?;
+    if let Some(hierarchy) = table::alltoall_hierarchy(team, recv) {
+        return boxed(|| by_hosts(team, hierarchy, send, recv)).await;
     }
     match (recv.as_regular().map_or(AlltoallBy::Pairwise, |(_, len)| table::alltoall(team, len)), send) {
         (AlltoallBy::Pairwise, Some(send)) => pairwise::run(team, send, recv).await,

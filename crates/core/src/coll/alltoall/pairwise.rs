@@ -34,15 +34,24 @@ pub async fn run(team: &Team<'_>, send: &Blocks, recv: &Blocks) -> Result<()> {
     messages.finish().await
 }
 
+pub fn fits_aside(blocks: &Blocks) -> bool {
+    blocks.total() <= ASIDE_BYTES
+}
+
+/// A copy of `blocks` in scratch memory.
+pub fn copy_aside(team: &Team, blocks: &Blocks) -> Result<Blocks> {
+    let aside = team.call.scratch(blocks.total())?;
+    let aside = match blocks.as_regular() {
+        Some(_) => Blocks::equal(aside, team.size),
+        None => Blocks::cut(&aside, blocks.lens()),
+    };
+    aside.copy_from(blocks);
+    Ok(aside)
+}
+
 pub async fn in_place(team: &Team<'_>, blocks: &Blocks) -> Result<()> {
-    if blocks.total() <= ASIDE_BYTES {
-        let aside = team.call.scratch(blocks.total())?;
-        let aside = match blocks.as_regular() {
-            Some(_) => Blocks::equal(aside, team.size),
-            None => Blocks::cut(&aside, blocks.lens()),
-        };
-        aside.copy_from(blocks);
-        return run(team, &aside, blocks).await;
+    if fits_aside(blocks) {
+        return run(team, &copy_aside(team, blocks)?, blocks).await;
     }
     let aside = team.call.scratch(blocks.longest())?;
     for partner in partners(team).filter(|&partner| travels(blocks, partner)) {

@@ -22,7 +22,7 @@ impl Collective for Barrier {
 
     #[inline(always)]
     fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
-        Some(board::FastPath::new(comm, 0, &comm.rank_state().settings.barrier)?.barrier())
+        board::FastPath::of(comm)?.barrier()
     }
 }
 

@@ -40,11 +40,15 @@ impl Collective for Bcast {
     #[inline(always)]
     fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
         let Root::Rank(root) = self.root else { return None };
-        Some(
-            board::FastPath::new(comm, self.buffer.len(), &comm.rank_state().settings.bcast)?.bcast(&self.buffer, root),
-        )
+        board::FastPath::of(comm)?.bcast(&self.buffer, root)
     }
 
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.bytes() == 0
+    }
+
+    #[inline(always)]
     fn bytes(&self) -> usize {
         self.buffer.len()
     }

@@ -3,7 +3,10 @@
 //! A communicator's teams get their boards at its third call or first reduction. A team in which some member has no room
 //! for one keeps to messages. Calls use the boards one after the other, in the order in which they began.
 
+mod chain;
+mod exchange;
 mod fast;
+mod layout;
 mod moves;
 mod reduce;
 
@@ -12,11 +15,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::task::{Context, Poll};
 
+use bytemuck::{Pod, Zeroable};
 use tutti_transport::Room;
 use tutti_transport::shm::{Board, Seat, Step};
 
-pub(super) use fast::FastPath;
-pub(super) use moves::{allgather, alltoall, arrive, barrier, bcast};
+pub(super) use exchange::{exchange, reduce_scatter};
+pub use fast::FastPath;
+pub(super) use layout::Pattern;
+pub(super) use moves::{allgather, arrive, barrier, bcast};
 pub(super) use reduce::{LONGEST_UNIT, reduce};
 
 use super::call::Order;
@@ -45,6 +51,7 @@ pub(super) struct Booking {
 
 struct TeamBoard {
     board: Board,
+
     /// The latest call that has used it, and that call's first step that has not been given out.
     used: Cell<Option<(u64, Step)>>,
 }
@@ -85,6 +92,17 @@ impl Booking {
         }
     }
 
+    /// The same for a call on the fast path, which has the turn and knows the one `board`.
+    #[inline(always)]
+    fn end_alone(&self, number: u64, board: &Board) {
+        if self.later.borrow().is_empty() {
+            self.oldest.set(number + 1);
+            board.reach(Step::first_of(number + 1));
+        } else {
+            self.end(number);
+        }
+    }
+
     #[cold]
     fn end_among_others(&self, number: u64) {
         let mut later = self.later.borrow_mut();
@@ -119,7 +137,7 @@ fn set_up(comm: &Comm, order: &Order) -> Request {
     let work = Call::for_setup(comm, order).perform(async |call| {
         let mut boards = Vec::new();
         for team in call.levels().await?.iter().filter(|team| team.board.is_some() && team.size > 1) {
-            boards.push(open(team).await.map(|board| TeamBoard { board, used: Cell::new(None) }));
+            boards.push(open(team).await);
         }
         call.order().booking.boards.get_or_init(|| boards.into());
         call.comm().rank_state().has_moved.set(true);
@@ -128,8 +146,16 @@ fn set_up(comm: &Comm, order: &Order) -> Request {
     Request::task(comm.rank_state(), async { Status::from(work.await) })
 }
 
+/// What a member brings to a new board.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    seat: Seat,
+    is_crowded: u64,
+}
+
 /// A board for `team`, if every member has room for one.
-async fn open(team: &Team<'_>) -> Option<Board> {
+async fn open(team: &Team<'_>) -> Option<TeamBoard> {
     let (rank_state, mut seat) = (team.call.comm().rank_state(), None);
     until(|| {
         seat = rank_state.boards.borrow_mut().reserve();
@@ -138,11 +164,17 @@ async fn open(team: &Team<'_>) -> Option<Board> {
     })
     .await;
     let seat = seat.unwrap_or(Seat::NONE);
-    let seats = team.allgather_value(seat).await.ok().filter(|seats| !seats.iter().any(Seat::is_none));
-    if seats.is_none() {
+    let is_crowded = rank_state.engine.borrow().neighbours().is_crowded().into();
+    let entries = team.allgather_value(Entry { seat, is_crowded }).await.ok();
+    let Some(entries) = entries.filter(|entries| !entries.iter().any(|entry| entry.seat.is_none())) else {
         rank_state.boards.borrow_mut().release(seat);
-    }
-    Some(rank_state.boards.borrow_mut().open(&seats?, team.rank as usize))
+        return None;
+    };
+    let seats = Vec::from_iter(entries.iter().map(|entry| entry.seat));
+    // A member takes its host to be crowded while others are still starting.
+    let is_crowded = entries.iter().all(|entry| entry.is_crowded != 0);
+    let board = rank_state.boards.borrow_mut().open(&seats, team.rank as usize, is_crowded);
+    Some(TeamBoard { board, used: Cell::new(None) })
 }
 
 /// The right to run one operation on a team's board.
@@ -159,6 +191,12 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     fn size(&self) -> usize {
         self.team.size as usize
+    }
+
+    /// All the members get the same answer.
+    #[inline(always)]
+    pub fn is_crowded(&self) -> bool {
+        self.board.board.is_crowded()
     }
 
     #[inline(always)]
@@ -220,16 +258,29 @@ enum Kind {
     Arrival,
     Bcast,
     Allgather,
+    Gather,
+    Scatter,
     Alltoall,
     Reduce,
+    ReduceScatter,
 }
 
 impl Note {
-    const KIND_BITS: u32 = 3;
+    const KIND_BITS: u32 = 4;
 
     #[inline(always)]
     fn new(kind: Kind, bytes: usize) -> Self {
         Self((bytes as u64) << Self::KIND_BITS | kind as u64)
+    }
+
+    #[inline(always)]
+    fn bytes(self) -> usize {
+        (self.0 >> Self::KIND_BITS) as usize
+    }
+
+    #[inline(always)]
+    fn is_of(self, kind: Kind) -> bool {
+        self.0 % (1 << Self::KIND_BITS) == kind as u64
     }
 
     /// Takes `members` off the range as their posts at `step` show up, looking again up to `spins` times. Ends with
@@ -286,11 +337,40 @@ impl Steps<'_> {
         })
     }
 
-    /// After this, the posts of earlier steps must not be read.
+    /// Waits for `is_ready`, which looks at the posts or the steps of any members.
+    #[inline(always)]
+    fn until(self, mut is_ready: impl FnMut() -> bool) -> impl Future<Output = Result<()>> {
+        let mut spins = 0..if self.team.call.may_spin() { SPINS } else { 0 };
+        std::future::poll_fn(move |_| {
+            while !is_ready() {
+                if spins.next().is_none() {
+                    self.board.await_member(None);
+                    return pending_unless_abandoned(self.team.call);
+                }
+                std::hint::spin_loop();
+            }
+            self.note_progress();
+            Poll::Ready(Ok(()))
+        })
+    }
+
+    #[inline(always)]
+    fn note_progress(self) {
+        self.team.call.comm().rank_state().has_moved.set(true);
+    }
+
+    /// Posts for everyone. After this, the posts of earlier steps must not be read.
     #[inline(always)]
     fn post(self, step: Step, note: Note, len: usize, fill: impl FnOnce(Room)) {
-        self.team.call.comm().rank_state().has_moved.set(true);
-        self.board.post(step, note.0, len, fill);
+        self.post_for(None, step, note, len, fill);
+    }
+
+    /// The same for `reader` alone, if there is one.
+    #[inline(always)]
+    fn post_for(self, reader: Option<u32>, step: Step, note: Note, len: usize, fill: impl FnOnce(Room)) {
+        self.note_progress();
+        self.board.post(step, note.0, len, reader, fill);
+        self.board.reach(step);
     }
 
     /// Waits for the posts of `members` at `step`. This rank's own counts as there.
@@ -306,7 +386,7 @@ impl Steps<'_> {
             if is_everyone {
                 self.board.all_posted(step);
             }
-            call.comm().rank_state().has_moved.set(true);
+            self.note_progress();
             Poll::Ready(Ok(()))
         })
     }

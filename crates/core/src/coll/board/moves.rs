@@ -1,4 +1,4 @@
-//! The collectives that only move data. Whatever is sent is written once, and read by each rank that wants it.
+//! The collectives in which all the readers want the same data. It is written once.
 
 use tutti_transport::shm::STAGE_BYTES;
 
@@ -6,10 +6,14 @@ use super::{Kind, Note, Turn};
 use crate::coll::Blocks;
 use crate::{Buffer, Result};
 
-/// The length of the chunks of a broadcast. There are several if the readers would otherwise wait long for their first.
+/// Data up to this long is never cut.
+pub(super) const SHORTEST_CHUNK: usize = 4096;
+
+/// The length of the chunks in which data is posted. There are several if the readers would otherwise wait long for
+/// their first.
 #[inline(always)]
-fn chunk_of(len: usize) -> usize {
-    (len / 4).next_power_of_two().clamp(STAGE_BYTES / 16, STAGE_BYTES)
+pub(super) fn chunk_of(len: usize) -> usize {
+    (len / 4).next_power_of_two().clamp(SHORTEST_CHUNK, STAGE_BYTES)
 }
 
 #[inline]
@@ -27,7 +31,7 @@ pub async fn arrive(turn: Turn<'_>) -> Result<()> {
         return steps.posts(1..steps.size, steps.at(0), note).await;
     }
     steps.room(steps.at(0)).await?;
-    steps.post(steps.at(0), note, 0, drop);
+    steps.post_for(Some(0), steps.at(0), note, 0, drop);
     Ok(())
 }
 
@@ -50,40 +54,26 @@ pub async fn bcast(turn: Turn<'_>, buffer: &Buffer, root: u32) -> Result<()> {
     Ok(())
 }
 
-/// This rank's block is in place.
+/// `mine` is nothing if this rank's block is in place, and otherwise as long as its slot.
 #[inline]
-pub async fn allgather(turn: Turn<'_>, blocks: &Blocks) -> Result<()> {
+pub async fn allgather(turn: Turn<'_>, mine: Option<&Buffer>, blocks: &Blocks) -> Result<()> {
     let note = Note::new(Kind::Allgather, blocks.total());
     let steps = turn.take_steps(blocks.longest().div_ceil(STAGE_BYTES).max(1));
+    let slot = blocks.block(steps.team.rank);
     for index in 0..steps.count {
         let (step, offset) = (steps.at(index), index * STAGE_BYTES);
         let len_of = |member: u32| blocks.len_of(member).saturating_sub(offset).min(STAGE_BYTES);
-        let mine = blocks.block(steps.team.rank);
+        let part = |block: &Buffer| block.slice(offset.min(slot.len()), len_of(steps.team.rank));
+        let outgoing = part(mine.unwrap_or(&slot));
         steps.room(step).await?;
-        steps.post(step, note, len_of(steps.team.rank), |room| mine.fill(offset.min(mine.len()), room));
+        steps.post(step, note, outgoing.len(), |room| outgoing.fill(0, room));
+        if mine.is_some() {
+            part(&slot).copy_from(&outgoing);
+        }
         steps.posts(0..steps.size, step, note).await?;
         for member in steps.team.others().filter(|&member| len_of(member) > 0) {
             blocks.block(member).write(offset, steps.data(member as usize, step, len_of(member)));
         }
-    }
-    Ok(())
-}
-
-/// Each rank posts its blocks of `block` bytes, but for its own, all at once.
-#[inline]
-pub async fn alltoall(turn: Turn<'_>, send: &Buffer, recv: &Buffer, block: usize) -> Result<()> {
-    let steps = turn.take_steps(1);
-    let (step, note, len) = (steps.at(0), Note::new(Kind::Alltoall, block), block * (steps.size - 1));
-    let before = block * steps.me;
-    steps.room(step).await?;
-    steps.post(step, note, len, |room| {
-        send.fill(0, room.part(0, before));
-        send.fill(before + block, room.part(before, len - before));
-    });
-    steps.posts(0..steps.size, step, note).await?;
-    for member in steps.team.others().map(|member| member as usize) {
-        let mine = before - if member < steps.me { block } else { 0 };
-        recv.write(member * block, &steps.data(member, step, len)[mine..mine + block]);
     }
     Ok(())
 }

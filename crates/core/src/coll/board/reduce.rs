@@ -1,7 +1,7 @@
 //! Reductions. Every element is folded from the last member to the first, so all results have the same bits.
 //!
 //! When that is little work, each rank that wants the result reads all the inputs. Otherwise each rank folds one
-//! slice of a chunk, and posts it together with its input for the next chunk.
+//! slice of a chunk, and posts it together with its input for the next chunk, or the ranks form a [chain](super::chain).
 
 use std::ops::Range;
 
@@ -21,11 +21,39 @@ const CHUNK_BYTES: usize = (STAGE_BYTES - LONGEST_UNIT) / 4 * 3;
 /// A shorter slice is not worth the cache misses of one more rank.
 const MIN_SLICE_BYTES: usize = 512;
 
+/// How a team folds a vector.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Folding {
+    /// Each rank that wants the result reads all the inputs.
+    Whole,
+    BySlices,
+    InChain,
+}
+
+impl Folding {
+    #[inline(always)]
+    pub fn of(len: usize, size: usize, is_crowded: bool, has_root: bool) -> Self {
+        match len {
+            _ if size == 2 || len * size <= SHORT_BYTES => Self::Whole,
+            _ if !is_crowded => Self::BySlices,
+            // Another step costs every rank a turn on its core. A root's work is no more than the slices' together.
+            _ if has_root && len <= 2 * STAGE_BYTES => Self::Whole,
+            _ if len * size <= STAGE_BYTES => Self::Whole,
+            _ if len >= STAGE_BYTES => Self::InChain,
+            _ => Self::BySlices,
+        }
+    }
+}
+
 /// Gives the result to `root`, or if there is none, to all.
 #[inline]
 pub async fn reduce(turn: Turn<'_>, operands: Operands<'_>, root: Option<u32>) -> Result<()> {
     let (len, chunk) = (operands.input.len(), chunk_of(operands));
-    let (chunks, is_sliced) = (len.div_ceil(chunk.max(1)).max(1), turn.size() > 2 && len * turn.size() > SHORT_BYTES);
+    let folding = Folding::of(len, turn.size(), turn.is_crowded(), root.is_some());
+    if folding == Folding::InChain {
+        return boxed(|| super::chain::reduce(turn, operands, root)).await;
+    }
+    let (chunks, is_sliced) = (len.div_ceil(chunk.max(1)).max(1), folding == Folding::BySlices);
     let steps = turn.take_steps(chunks + usize::from(is_sliced));
     let fold = Fold::new(steps, operands, root.is_none_or(|root| root == steps.team.rank))?;
     if is_sliced {
@@ -38,7 +66,7 @@ pub async fn reduce(turn: Turn<'_>, operands: Operands<'_>, root: Option<u32>) -
             steps.board.reach(step);
         } else {
             steps.room(step).await?;
-            steps.post(step, fold.note, len, |room| operands.input.fill(offset, room));
+            steps.post_for(root, step, fold.note, len, |room| operands.input.fill(offset, room));
         }
         if fold.wants_result {
             steps.posts(0..steps.size, step, fold.note).await?;

@@ -28,7 +28,7 @@ pub async fn run(
     let Some(parent) = route.parent else {
         for entry in bundle::entries(&blocks) {
             let slot = slot(entry.rank);
-            call.check_block(entry.len, &slot, entry.rank)?;
+            call.comm().check_block(entry.len, &slot, entry.rank)?;
             if let Some(data) = entry.data {
                 slot.write(0, data);
                 continue;

@@ -47,6 +47,16 @@ pub async fn run(team: &Team<'_>, operands: Operands<'_>, root: Option<u32>) -> 
     Ok(())
 }
 
+/// Folds this rank's block of everyone's `shares` into scratch memory.
+pub async fn scatter(team: &Team<'_>, operands: Operands<'_>, shares: &Blocks) -> Result<Buffer> {
+    let sends = Vec::from_iter(team.others().map(|member| team.send(&shares.block(member), member)));
+    let result = fold(team, operands, &shares.block(team.rank)).await?;
+    for send in sends {
+        send.await?;
+    }
+    Ok(result)
+}
+
 /// Folds this rank's slice, of which `mine` is its own part, into scratch memory.
 async fn fold(team: &Team<'_>, operands: Operands<'_>, mine: &Buffer) -> Result<Buffer> {
     let (result, theirs) = (team.call.scratch(mine.len())?, team.call.scratch(mine.len())?);

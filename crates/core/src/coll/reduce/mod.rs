@@ -10,7 +10,7 @@ use super::tree::Shape;
 use super::{Call, Collective, Operands, Packed, Reduction, Root, Team, Terms, board, copy, table};
 use crate::settings::ReduceBy;
 use crate::task::boxed;
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 pub struct Reduce {
     /// The same as `recv` for `MPI_IN_PLACE`.
@@ -44,6 +44,18 @@ impl Collective for Reduce {
         Ok(())
     }
 
+    #[inline(always)]
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
+        let Root::Rank(root) = self.root else { return None };
+        board::FastPath::of(comm)?.reduce(&self.send, &self.recv, &self.reduction, Some(root))
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.bytes() == 0
+    }
+
+    #[inline(always)]
     fn bytes(&self) -> usize {
         self.send.len().max(self.recv.len())
     }

@@ -6,11 +6,11 @@ pub(super) mod ring;
 
 use super::levels::Levels;
 use super::{
-    Blocks, Call, Collective, Operands, Packed, Reduction, Team, Terms, allreduce, copy, reduce, scatter, table,
+    Blocks, Call, Collective, Operands, Packed, Reduction, Team, Terms, allreduce, board, copy, reduce, scatter, table,
 };
 use crate::settings::ReduceScatterBy;
 use crate::task::boxed;
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 pub struct ReduceScatter {
     /// The whole vector. For `MPI_IN_PLACE`, it starts where `recv` does.
@@ -38,6 +38,18 @@ impl Collective for ReduceScatter {
         Ok(())
     }
 
+    #[inline(always)]
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
+        let len_of = |rank: u32| self.shares.as_ref().map_or(self.recv.len(), |shares| shares[rank as usize]);
+        board::FastPath::of(comm)?.reduce_scatter(|_| self.send.clone(), len_of, &self.recv, &self.reduction)
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.bytes() == 0
+    }
+
+    #[inline(always)]
     fn bytes(&self) -> usize {
         self.send.len()
     }
@@ -70,6 +82,17 @@ impl ReduceScatter {
         // In place, the result would overwrite other ranks' shares before they have gone.
         let is_in_place = input.aliases(output);
         let room = || if is_in_place { call.scratch(output.len()) } else { Ok(output.clone()) };
+        if table::reduce_scatter_on_board(&team, reduction) {
+            let shares = self.shares_of(input, &team);
+            let mine = match board::turn(&team, true).await? {
+                Some(turn) => {
+                    let mine = room()?;
+                    boxed(|| board::reduce_scatter(turn, &shares, &mine, reduction)).await.map(|()| mine.clone())?
+                }
+                None => boxed(|| reduce::direct::scatter(&team, operands, &shares)).await?,
+            };
+            return copy(&mine, output);
+        }
         let mine = match table::reduce_scatter(&team, input.len(), reduction) {
             ReduceScatterBy::Allreduce => {
                 let total = call.scratch(input.len())?;

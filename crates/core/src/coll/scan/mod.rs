@@ -38,6 +38,12 @@ impl Collective for Scan {
         Ok(())
     }
 
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.bytes() == 0
+    }
+
+    #[inline(always)]
     fn bytes(&self) -> usize {
         self.send.len()
     }

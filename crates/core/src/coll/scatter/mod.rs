@@ -3,10 +3,11 @@
 pub(super) mod linear;
 pub(super) mod tree;
 
+use super::board::{self, Pattern};
 use super::{Blocks, Call, Collective, Root, Team, Terms, table};
 use crate::settings::BlocksBy;
 use crate::task::boxed;
-use crate::{Buffer, Result};
+use crate::{Buffer, Comm, Result};
 
 pub struct Scatter {
     /// Significant on the root.
@@ -31,9 +32,17 @@ impl Collective for Scatter {
             (Root::Rank(root), Some(mine)) if call.comm().is_inter() => call.recv_block(mine, root).await,
             (Root::Rank(root), _) => {
                 let (team, mine) = (Team::whole(call), recv.clone().unwrap_or_else(|| send.block(root)));
-                if team.rank == root && recv.is_some() {
-                    call.place_block(&send.block(root), &mine)?;
+                let own = || match &self.recv {
+                    Some(mine) if team.rank == root => call.comm().place_block(&send.block(root), mine),
+                    _ => Ok(()),
+                };
+                if table::scatter_on_board(&team)
+                    && let Some(turn) = board::turn(&team, false).await?
+                {
+                    let block = |rank| send.block(rank);
+                    return boxed(|| board::exchange(turn, Pattern::Scatter(root), block, |_| mine.clone(), own)).await;
                 }
+                own()?;
                 match table::scatter(&team) {
                     BlocksBy::Linear => linear::run(&team, send, &mine, root).await,
                     BlocksBy::Binomial => {
@@ -45,6 +54,23 @@ impl Collective for Scatter {
         }
     }
 
+    #[inline(always)]
+    fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
+        match self.root {
+            Root::Rank(root) if root == comm.rank() => {
+                board::FastPath::of(comm)?.deal(|rank| self.send.block(rank), self.recv.as_ref())
+            }
+            Root::Rank(root) => board::FastPath::of(comm)?.take(self.recv.as_ref()?, root),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        !self.varies && self.bytes() == 0
+    }
+
+    #[inline(always)]
     fn bytes(&self) -> usize {
         self.recv.as_ref().map_or(0, Buffer::len).max(self.send.total())
     }

@@ -47,7 +47,7 @@ pub async fn run(
             }
             continue;
         }
-        call.check_block(entry.len, mine, root)?;
+        call.comm().check_block(entry.len, mine, root)?;
         match entry.data {
             Some(data) => mine.write(0, data),
             None => {

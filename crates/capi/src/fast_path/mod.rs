@@ -3,13 +3,15 @@
 //! Each function takes a procedure's arguments as C passed them. It gives `None`, with nothing done, for anything
 //! unusual, errors included, and the general form then takes over.
 
+pub mod collective;
+
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use tutti_core::rma::Span;
+use tutti_core::rma::{LockKind, Span};
 use tutti_core::{Buffer, Peer};
 use tutti_datatype::Basic;
 
@@ -54,9 +56,9 @@ impl PlainTypes {
 
 /// Runs `call` inside the gate, if the library is running and nothing watches its calls.
 #[inline(always)]
-pub fn attempt(call: impl FnOnce(&'static State) -> Option<()>) -> bool {
+pub fn attempt(call: impl FnOnce(&'static State) -> Option<()>) -> Option<i32> {
     let _held = GATE.enter();
-    fast_path_state().and_then(call).is_some()
+    fast_path_state().and_then(call).map(|()| abi::SUCCESS)
 }
 
 /// Programs ask for the sizes of predefined types in their inner loops, so this needs no gate.
@@ -159,7 +161,8 @@ impl State {
     ) -> Option<()> {
         // SAFETY: passed on to the caller.
         let request = unsafe { request.as_mut() }?;
-        self.Send(buf, count, datatype, dest, tag, comm).inspect(|_| *request = crate::request::DONE)
+        let buffer = self.buffer(buf, count, datatype)?;
+        self.comm(comm)?.core.isend_at_once(&buffer, natural(dest)?, tag).then(|| *request = crate::request::DONE)
     }
 
     #[inline(always)]
@@ -268,6 +271,22 @@ impl State {
         let (kernel, origin, result) = (predefined(op)?.kernel(basic)?, address(origin)?, Some(address(result)?));
         // SAFETY: passed on to the caller.
         unsafe { self.windows.find(win)?.core.try_accumulate(span, origin, result, kernel) }.then_some(())
+    }
+
+    #[inline(always)]
+    pub fn Win_lock(&self, lock_type: i32, rank: i32, assert: i32, win: Handle) -> Option<()> {
+        let kind = match (lock_type, assert) {
+            (abi::LOCK_SHARED, 0) => Some(LockKind::Shared),
+            (abi::LOCK_EXCLUSIVE, 0) => Some(LockKind::Exclusive),
+            (abi::LOCK_SHARED | abi::LOCK_EXCLUSIVE, abi::MODE_NOCHECK) => None,
+            _ => return None,
+        };
+        self.windows.find(win)?.core.try_lock(kind, natural(rank)?).then_some(())
+    }
+
+    #[inline(always)]
+    pub fn Win_unlock(&self, rank: i32, win: Handle) -> Option<()> {
+        self.windows.find(win)?.core.try_unlock(natural(rank)?).then_some(())
     }
 
     #[inline(always)]
