@@ -8,6 +8,7 @@ use std::str::FromStr;
 use rustix::fs::FileType;
 use rustix::io::FdFlags;
 
+use crate::callback::Claim;
 use crate::pmix::Pmix;
 use crate::{Error, Result};
 
@@ -32,9 +33,14 @@ pub fn take_launcher() -> Result<Launcher> {
     let offered = |name| env::var(name).is_ok_and(|value| value != TAKEN);
     if offered("PMI_FD") {
         let (rank, size) = (variable("PMI_RANK")?, variable("PMI_SIZE")?);
-        let socket = adopt(variable("PMI_FD")?)?;
+        let claim = Claim::of(rank);
+        let launcher = match adopt(variable("PMI_FD")?).or_else(|error| claim.call_back().ok_or(error)) {
+            Err(_) if matches!(claim, Claim::Taken) => Launcher::Absent,
+            socket => Launcher::Inherited { socket: socket?, rank, size },
+        };
+        claim.keep();
         mark_taken("PMI_FD");
-        Ok(Launcher::Inherited { socket, rank, size })
+        Ok(launcher)
     } else if offered("PMI_PORT") {
         let id = variable("PMI_ID")?;
         let stream = TcpStream::connect(variable::<String>("PMI_PORT")?)?;
@@ -84,12 +90,14 @@ fn foreign_launcher() -> Option<Error> {
     const USE_OURS: &str = "start it with Tutti's mpiexec instead";
     let is_set = |name| env::var_os(name).is_some();
     let count = |name| variable::<u32>(name).ok();
-    let (launcher, remedy) = if is_set("PMIX_RANK") {
+    let (launcher, remedy) = if ["PMIX_RANK", "PMI_FD", "PMI_PORT"].into_iter().any(is_set) {
         return None; // A rank took the connection, and started us.
     } else if let Some(size) = count("OMPI_COMM_WORLD_SIZE") {
         (size > 1).then_some(("Open MPI's mpiexec", USE_OURS))?
-    } else if is_set("PMI_FD") || is_set("PMI_PORT") {
-        return None; // Likewise.
+    } else if is_set("PALS_RANKID") || is_set("ALPS_APP_PE") {
+        // Neither need say how many ranks there are.
+        let launcher = if is_set("PALS_RANKID") { "HPE's PALS" } else { "Cray's aprun" };
+        (count("PMI_SIZE") != Some(1)).then_some((launcher, USE_OURS))?
     } else if let Some(tasks) = count("SLURM_STEP_NUM_TASKS") {
         (tasks > 1).then_some(("Slurm's srun", "give srun the flag --mpi=pmi2 or --mpi=pmix"))?
     } else {

@@ -6,6 +6,7 @@
 
 mod abort;
 mod alone;
+pub mod callback;
 mod client;
 mod detect;
 mod error;
@@ -24,3 +25,6 @@ pub use error::{Error, Result};
 pub use job::Job;
 pub use nodes::{NodeId, NodeMap};
 pub use spawn::Command;
+
+/// The setting by which `mpiexec` passes on `-initial-errhandler` and its spawn key.
+pub const INITIAL_ERRHANDLER: &str = "TUTTI_INITIAL_ERRHANDLER";

@@ -31,6 +31,8 @@ pub struct Command {
     pub search_path: Option<OsString>,
     /// The info key `host`.
     pub host: Option<String>,
+    /// The info key `mpi_initial_errhandler`.
+    pub errhandler: Option<OsString>,
 }
 
 /// A job to be spawned.
@@ -80,6 +82,7 @@ impl Request {
             ("wdir", command.folder.clone().map(OsString::from)),
             ("path", command.search_path.clone()),
             ("host", command.host.clone().map(OsString::from)),
+            ("mpi_initial_errhandler", command.errhandler.clone()),
         ];
         let info = Vec::from_iter(info.into_iter().filter_map(|(key, value)| Some((key, value?))));
         for (kind, pairs) in [("preput", preput), ("info", info)] {
@@ -144,6 +147,7 @@ impl Reader {
             folder: info.remove("wdir").map(PathBuf::from),
             search_path: info.remove("path"),
             host: info.remove("host").map(|host| host.display().to_string()),
+            errhandler: info.remove("mpi_initial_errhandler"),
         };
         self.request.commands.push(command);
         let preput = self.pairs("preput")?.into_iter().map(|(key, value)| Some((key, value.into_string().ok()?)));
@@ -189,6 +193,7 @@ mod tests {
             folder: rng.bool().then(|| word(rng).into()),
             search_path: rng.bool().then(|| word(rng)),
             host: rng.bool().then(|| "a b".into()),
+            errhandler: rng.bool().then(|| word(rng)),
         });
         Request { commands: commands.collect(), preput: vec![("key#0".into(), "a=%20 b".into())] }
     }

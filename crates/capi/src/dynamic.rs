@@ -12,6 +12,7 @@ use tutti_export::mpi;
 
 use crate::abi;
 use crate::comm::{self, Comm};
+use crate::environment;
 use crate::failure::{Failure, Result, fail};
 use crate::info::Hints;
 use crate::kind::{Array, ArrayMut, Decode, InOut, Lazy, Out, Text, TextOut, non_negative, value};
@@ -88,6 +89,7 @@ fn command_of(program: RootText, arguments: Option<Words>, count: i32, hints: &H
         folder: value("wdir").map(Into::into),
         search_path: value("path"),
         host: value("host").map(|host| host.to_string_lossy().into()),
+        errhandler: value(environment::ERRHANDLER_KEY),
     })
 }
 

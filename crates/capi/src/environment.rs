@@ -7,6 +7,7 @@ use std::{env, ptr};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 use tutti_core::Rank;
 use tutti_core::session::{MEMORY_KINDS, MEMORY_KINDS_KEY};
+use tutti_core::settings::InitialErrhandler;
 use tutti_export::mpi;
 
 use crate::abi;
@@ -53,6 +54,14 @@ fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }
 
+pub const ERRHANDLER_KEY: &str = "mpi_initial_errhandler";
+
+/// It is needed before the settings are read, and for errors in them.
+pub fn initial_errhandler() -> InitialErrhandler {
+    let name = env::var(tutti_boot::INITIAL_ERRHANDLER).unwrap_or_default();
+    name.trim().parse().unwrap_or(InitialErrhandler::MpiErrorsAreFatal)
+}
+
 /// What the process knows of how it was started, before it has joined its job.
 pub fn describe() -> tutti_core::Info {
     let mut info = tutti_core::Info::new();
@@ -68,6 +77,7 @@ pub fn describe() -> tutti_core::Info {
     set("arch", env::consts::ARCH.as_bytes());
     set("wdir", env::current_dir().unwrap_or_default().as_os_str().as_encoded_bytes());
     set(MEMORY_KINDS_KEY, MEMORY_KINDS.as_bytes());
+    set(ERRHANDLER_KEY, initial_errhandler().to_string().as_bytes());
     info
 }
 

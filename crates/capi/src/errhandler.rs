@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use tutti_core::settings::InitialErrhandler;
 use tutti_export::mpi;
 
 use crate::abi::{self, Handle};
@@ -124,7 +125,27 @@ fn handler_of(comm: &Comm) -> Option<Errhandler> {
 /// handler. Programs from before MPI 4.0 count on the world, which then took such errors.
 fn for_no_object() -> (Handle, Option<Errhandler>) {
     let given = |handle| Some((handle, Some(given_to(handle)?)));
-    given(abi::COMM_SELF).or_else(|| given(abi::COMM_WORLD)).unwrap_or((abi::COMM_NULL, None))
+    given(abi::COMM_SELF).or_else(|| given(abi::COMM_WORLD)).unwrap_or_else(|| (abi::COMM_NULL, initial()))
+}
+
+/// The handler that the program starts with, unless that is `MPI_ERRORS_ARE_FATAL`.
+fn initial() -> Option<Errhandler> {
+    match environment::initial_errhandler() {
+        InitialErrhandler::MpiErrorsAreFatal => None,
+        InitialErrhandler::MpiErrorsAbort => state().errhandlers.find(abi::ERRORS_ABORT),
+        InitialErrhandler::MpiErrorsReturn => state().errhandlers.find(abi::ERRORS_RETURN),
+    }
+}
+
+/// Gives it to the communicators that `MPI_Init` has made.
+pub fn install_initial() {
+    for comm in [abi::COMM_WORLD, abi::COMM_SELF, state().parent.get()]
+        .map(|handle| state().comms.find(handle))
+        .iter()
+        .flatten()
+    {
+        comm.errhandler.replace(initial());
+    }
 }
 
 fn aborts(handler: Option<Errhandler>) -> bool {

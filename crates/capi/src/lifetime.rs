@@ -17,7 +17,7 @@ use crate::failure::{Result, fail};
 use crate::kind::{Argc, Argv, Out};
 use crate::session::Session;
 use crate::state::{GATE, Phase, rank, state};
-use crate::{abi, comm, dynamic, environment, fine, tool, trace};
+use crate::{abi, comm, dynamic, environment, errhandler, fine, tool, trace};
 
 pub const THREAD_LEVELS: [(i32, &str); 4] = [
     (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
@@ -124,6 +124,7 @@ fn start(thread_level: i32) -> Result<()> {
         fail!(ERR_OTHER, "MPI can be initialised only once, and it has been");
     }
     comm::predefine(join(Joining::Together)?);
+    errhandler::install_initial();
     state().lifetime.thread_level.set(Some(thread_level));
     state().lifetime.main_thread.set(this_thread());
     Phase::Running.begin();

@@ -1,13 +1,12 @@
-//! What ranks are bound to, and the pretend machine that `TUTTI_MACHINE` describes.
+//! The pretend machine that `TUTTI_MACHINE` describes.
 
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
 use tutti_sys::machine::{Machine, Resource, Shape};
 
-/// The part of the machine that each rank is bound to, as `mpiexec -bind-to` names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+/// The part of a pretend machine that a rank acts as if it were bound to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Binding {
     None,
@@ -16,18 +15,9 @@ pub enum Binding {
     #[strum(serialize = "package", to_string = "socket")]
     Socket,
     Numa,
-}
-
-impl Binding {
-    pub fn resource(self) -> Option<Resource> {
-        match self {
-            Self::None => None,
-            Self::HwThread => Some(Resource::HardwareThread),
-            Self::Core => Some(Resource::Core),
-            Self::Socket => Some(Resource::Socket),
-            Self::Numa => Some(Resource::NumaNode),
-        }
-    }
+    /// The processors from the first to the last, as `mpiexec` tells each rank.
+    #[strum(to_string = "{0}-{1}")]
+    Run(usize, usize),
 }
 
 /// The machine that ranks act on: the real one, or one of `shape`. Its text is `SHAPE` or `SHAPE:BINDING`.
@@ -49,10 +39,14 @@ impl MachineSetting {
     /// The machine as one of a host's `members` sees it.
     pub fn seen_by(self, member: usize, members: usize) -> Machine {
         let Some(shape) = self.shape else { return Machine::Real };
-        let allowed = match self.binding.map(Binding::resource) {
+        let allowed = match self.binding {
             None => shape.block(member, members),
-            Some(None) => 0..shape.cpus(),
-            Some(Some(resource)) => shape.in_turn(resource, member),
+            Some(Binding::None) => 0..shape.cpus(),
+            Some(Binding::HwThread) => shape.in_turn(Resource::HardwareThread, member),
+            Some(Binding::Core) => shape.in_turn(Resource::Core, member),
+            Some(Binding::Socket) => shape.in_turn(Resource::Socket, member),
+            Some(Binding::Numa) => shape.in_turn(Resource::NumaNode, member),
+            Some(Binding::Run(first, last)) => first..last + 1,
         };
         Machine::Described { shape, allowed, quota: None, simulated: None }
     }
@@ -66,7 +60,13 @@ impl FromStr for MachineSetting {
             None if text.is_empty() => Self::default(),
             None => Self { shape: Some(text.parse()?), binding: None },
             Some((shape, binding)) => {
-                Self { shape: Some(shape.parse()?), binding: Some(binding.parse().map_err(drop)?) }
+                let shape: Shape = shape.parse()?;
+                let binding = match binding.split_once('-').map(|(first, last)| (first.parse(), last.parse())) {
+                    None => binding.parse().map_err(drop)?,
+                    Some((Ok(first), Ok(last))) if first <= last && last < shape.cpus() => Binding::Run(first, last),
+                    Some(_) => return Err(()),
+                };
+                Self { shape: Some(shape), binding: Some(binding) }
             }
         })
     }

@@ -114,6 +114,7 @@ choice! {
 
 choice!(Transport { Auto, Shm, Tcp, Ofi });
 choice!(WindowPath { Auto, Frames });
+choice!(InitialErrhandler { MpiErrorsAreFatal, MpiErrorsAbort, MpiErrorsReturn });
 
 choice!(BarrierBy { Dissemination, Kary });
 choice!(BcastBy { Binomial, Kary, Pipeline });
@@ -220,6 +221,8 @@ settings! {
     "TUTTI_DEADLOCK" deadlock: Remedy = Remedy::Abort;
     /// Whether to look for what works only by luck, as `mpiexec --check` does.
     "TUTTI_CHECK" check: Switch = Switch::Off;
+    /// The error handler that a program starts with, as `mpiexec -initial-errhandler` sets it.
+    "TUTTI_INITIAL_ERRHANDLER" initial_errhandler: InitialErrhandler = InitialErrhandler::MpiErrorsAreFatal;
     /// Whether a rank listens for the deaths of others, and fails the operations that need them.
     "TUTTI_FAULT_TOLERANCE" fault_tolerance: Switch = Switch::Off;
     /// Whether a thread of the library's own moves messages while the program computes.

@@ -70,6 +70,7 @@ fn command(text: &str) -> Result<tutti_boot::Command, Box<dyn Error>> {
         folder: key("wdir=").map(Into::into),
         search_path: key("path=").map(Into::into),
         host: key("host=").map(Into::into),
+        errhandler: None,
         program: words.next().unwrap_or_default().into(),
         arguments: words.map(|word| word.replace('~', " ").into()).collect(),
     })

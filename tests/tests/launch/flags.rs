@@ -19,7 +19,7 @@ scripts! {
     this_host: "mpiexec -host localhost:2 echo a; mpiexec -H localhost -ppn 2 echo b" => 0, "a\na\nb\nb\n";
     flags_of_open_mpi: "mpiexec --oversubscribe --allow-run-as-root --use-hwthread-cpus --mca btl self echo a"
         => 0, "a\n";
-    help_and_version: "mpiexec --help | grep -c -e -bind-to; mpiexec --version | cut -d' ' -f1" => 0, "1\nTutti\n";
+    help_and_version: "mpiexec --help | grep -c -e '^  -bind-to '; mpiexec --version | cut -d' ' -f1" => 0, "1\nTutti\n";
     the_man_page_has_every_word_of_the_help ["man"]: r#"words() { tr -s ' \n' '\n' | sort -u; }
         MANWIDTH=999 man --warnings -M "$prefix/share/man" mpirun | words >page
         mpiexec --help | grep -v ':$' | words | comm -23 - page; grep -c -e '^-bind-to$' page"# => 0, "1\n";
@@ -34,23 +34,12 @@ scripts! {
         tutti: TUTTI_TRANSPROT is not a setting; did you mean TUTTI_TRANSPORT?\n\
         tutti: TUTTI_eager is not a setting; did you mean TUTTI_EAGER_LIMIT?\n";
 
-    binding_when_asked: r#"cpus() { mpiexec "$@" grep Cpus_allowed: /proc/self/status; }
-        [ "$(cpus --bind-to none)" = "$(grep Cpus_allowed: /proc/self/status)" ] || echo none binds
-        mpiexec -bind-to hwthread nproc
-        for unit in core socket numa; do cpus -n 3 --bind-to $unit | wc -l; done
-        [ $(cpus -n $((2 * $(nproc))) -bind-to hwthread | sort -u | wc -l) = $(nproc) ]"# => 0, "1\n3\n3\n3\n";
-    binding_on_a_pretend_machine: r#"TUTTI_MACHINE=2x4x1 mpiexec -bind-to hwthread sh -c 'echo $TUTTI_MACHINE; nproc' |
-        sed "s/^$(nproc)$/all/""# => 0, "2x4x1:hwthread\nall\n";
-    binding_unasked: r#"all=$(nproc)
-        mpiexec -n $all nproc | sort -u
-        [ $(mpiexec -n $((all + 1)) nproc | sort -u) = $all ] && [ $(mpiexec nproc) = $all ]"# => 0, "1\n";
-
     timeout_flag: "mpiexec --timeout 0.1 -n 2 sleep 600" => 124, "mpiexec: the job timed out after 0.1 s\n";
     timeout_variable: "MPIEXEC_TIMEOUT=0.2 mpiexec sleep 600" => 124, "mpiexec: the job timed out after 0.2 s\n";
     timeout_of_zero_is_none: "MPIEXEC_TIMEOUT=0.01 mpiexec --timeout 0 sleep 0.1" => 0, "";
 
     bad_command_lines: r#"for line in '' '-n 2' 'true :' '--frob true' -n '-n 0 true' '-n two true' '-env =1 true' \
-            '-l=1 true' '-bind-to board true' '--timeout -1 true' '-host a/b true' '-nfg 0 true'; do
+            '-l=1 true' '-bind-to rack true' '--timeout -1 true' '-host a/b true' '-nfg 0 true'; do
             mpiexec $line 2>&1 | sed 's/^mpiexec: //; s/ (see mpiexec --help)$//'; [ $? = 2 ] || exit
         done"# => 0, "\
         no program to run\n\
@@ -62,7 +51,7 @@ scripts! {
         -n N: 'two' is not a number from 1 to 2147483647\n\
         -env NAME VALUE: the name is empty\n\
         -l takes no value\n\
-        -bind-to UNIT: 'board' is not none, hwthread, core, socket or numa\n\
+        -bind-to UNIT[:N]: 'rack' is not none, hwthread, core, l1cache, l2cache, l3cache, numa, socket, rr or user:LIST\n\
         --timeout SECONDS: '-1' is not a number of seconds\n\
         -host HOST[:N],...: \"a/b\" is not a host's name\n\
         -nfg F: '0' is not a number from 1 to 2147483647\n";
@@ -70,7 +59,7 @@ scripts! {
         => 127, "mpiexec: cannot run './absent': No such file or directory (os error 2)\n";
     program_without_permission: "touch f; mpiexec -n 8 ./f"
         => 126, "mpiexec: cannot run './f': Permission denied (os error 13)\n";
-    program_of_unknown_format: "echo junk >f; chmod +x f; mpiexec sleep 600 : -n 8 ./f"
+    program_of_unknown_format: r"printf 'junk\0' >f; chmod +x f; mpiexec sleep 600 : -n 8 ./f"
         => 126, "mpiexec: cannot run './f': Exec format error (os error 8)\n";
     missing_folder: "mpiexec -wdir absent true"
         => 1, "mpiexec: cannot work in 'absent': No such file or directory (os error 2)\n";

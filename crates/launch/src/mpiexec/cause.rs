@@ -48,7 +48,7 @@ pub enum Cause {
     /// With a picture of the ranks, as the next has.
     TimedOut(Duration, String),
     Deadlock(String),
-    OutputLost(rustix::io::Errno),
+    OutputLost(String),
 }
 
 impl Cause {

@@ -13,6 +13,8 @@ use crate::message::{Id, Source};
 pub enum Event {
     Signal,
     Request(Id),
+    /// A rank whose connection was closed is making a new one.
+    Callback,
     Output(Source),
     /// Something that is queued can be written.
     Room,

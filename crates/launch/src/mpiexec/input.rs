@@ -1,4 +1,4 @@
-//! Carries standard input to a rank 0 on another host, a chunk at a time, so that a slow rank slows the writer.
+//! Carries standard input to a rank on another host, a chunk at a time, so that a slow rank slows the writer.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};

@@ -1,6 +1,6 @@
 //! A running job: one thread and one `poll`, from the first rank's start to the last byte of output.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -13,17 +13,19 @@ use tutti_boot::status::StatusListener;
 
 use crate::cause::Cause;
 use crate::events::{self, Event};
+use crate::hosts::remote::Kind;
+use crate::hosts::site::Site;
 use crate::hosts::{HERE, Hosts};
 use crate::input::Tap;
-use crate::message::{Id, Order, Report};
+use crate::message::{Id, Launch, Order, Report, Share};
 use crate::options::{Options, Section};
 use crate::output::Output;
-use crate::parent::Parent;
+use crate::pid_file;
+use crate::placement::Bind;
 use crate::pmi::Stage;
-use crate::program::Recipe;
-use crate::remote::Kind;
+use crate::ranks::parent::Parent;
+use crate::ranks::program::Recipe;
 use crate::signals::{self, Signals};
-use crate::site::Site;
 use crate::terminal::Relay;
 use crate::trace::Trace;
 use crate::worlds::{Action, Part, Worlds};
@@ -32,6 +34,10 @@ use crate::worlds::{Action, Part, Worlds};
 const LAST_WORDS: Duration = Duration::from_millis(250);
 /// How long ranks have between a signal to end and SIGKILL.
 const CLEAN_UP: Duration = Duration::from_secs(3);
+/// The same for a signal from outside, which schedulers send as long before they kill.
+const GRACE: Duration = Duration::from_secs(30);
+/// Some programs send a signal both to us and to our group. A person takes longer than this over a second Ctrl-C.
+const ECHO: Duration = Duration::from_millis(50);
 /// How long to wait, once the ranks have ended, for a child of theirs that holds their output open, or for a
 /// stalled reader when the job is being stopped from outside.
 const LINGER: Duration = Duration::from_secs(1);
@@ -68,6 +74,13 @@ struct Job {
     phase: Phase,
     deadline: Option<Instant>,
     timeout: Option<Duration>,
+    grace: Option<Duration>,
+    /// When the first Ctrl-C came.
+    interrupted: Option<Instant>,
+    /// When to say why the job has not ended.
+    reminder: Option<Instant>,
+    /// The status of each rank that has ended, by its host, if they are to be listed.
+    statuses: Option<BTreeMap<String, BTreeMap<Id, u8>>>,
     /// The first thing that went wrong. What follows is usually its effect.
     cause: Option<Cause>,
     reported: bool,
@@ -101,37 +114,52 @@ pub fn run(options: &Options) -> Result<u8> {
     Ok(job.cause.as_ref().map_or(is_trace_lost.into(), Cause::status))
 }
 
+/// The worlds of a new job, and what starts the first.
+pub fn first_world(options: &Options) -> Result<(Worlds, Launch, Vec<Share>)> {
+    let hosts = Hosts::new(&options.hosts, options.policy, options.remote.kind == Kind::Fork);
+    let universe_size =
+        options.universe_size.or(options.counts_universe.then(|| options.policy.capacity(&options.hosts)));
+    let mut worlds = Worlds::new(hosts, universe_size, options.tolerance);
+    let part = |section: &Section| Part {
+        recipe: Recipe::new(section, &options.environment),
+        ranks: section.ranks,
+        hosts: section.hosts.clone(),
+    };
+    let (launch, mut shares) = worlds.create(options.sections.iter().map(part).collect(), None)?;
+    for share in &mut shares {
+        let slots: Option<_> = share.ranks.iter().map(|&(rank, _)| options.slots.get(rank as usize).cloned()).collect();
+        share.bind = slots.map(Bind::Slots).or_else(|| worlds.hosts().bindings.get(&share.host).cloned());
+    }
+    let (placement, reports_bindings, reader) = (options.placement.clone(), options.reports_bindings, options.reader);
+    Ok((worlds, Launch { placement, reports_bindings, reader, ..launch }, shares))
+}
+
 impl Job {
     fn start(options: &Options) -> Result<Self> {
-        let hosts = Hosts::new(&options.hosts, options.policy, options.remote.kind == Kind::Fork);
-        let mut worlds = Worlds::new(hosts, options.universe_size, options.tolerance);
-        let part = |section: &Section| Part {
-            recipe: Recipe::new(section, &options.environment),
-            ranks: section.ranks,
-            hosts: section.hosts.clone(),
-        };
-        let start = worlds.create(options.sections.iter().map(part).collect(), options.binding, None)?;
-
+        let (mut worlds, launch, shares) = first_world(options)?;
         let mut site = Site::new(options.remote.clone())?;
         let signals = Signals::catch().context("cannot catch signals")?;
-        let (relay, typed) = Relay::new().context("cannot open the terminal")?.unzip();
+        options.pid_file.as_deref().map(pid_file::write).transpose()?;
+        let terminal = if options.reader.is_some() { Relay::new().context("cannot open the terminal")? } else { None };
+        let (relay, typed) = terminal.unzip();
         let stdin = typed.map_or_else(|| rustix::stdio::stdin().try_clone_to_owned(), Ok)?;
         let (mut tap, mut parent) = (None, None);
         if options.adopt {
             site.ranks.adopt(stdin);
             parent = Some(Parent::new()?);
         } else {
-            match worlds.host_of(Id::FIRST).filter(|&host| host != HERE) {
+            match options.reader.and_then(|rank| worlds.host_of(Id { rank, ..Id::FIRST })) {
+                Some(HERE) => site.ranks.stdin = Some(stdin),
                 Some(host) => tap = Some(Tap::new(stdin, host)),
-                None => site.ranks.stdin = Some(stdin),
+                None => {}
             }
-            worlds.actions.push(Action::Send(start));
+            worlds.actions.push(Action::Send(Order::Start(launch.into(), shares)));
         }
         Ok(Self {
             site,
             signals,
             worlds,
-            output: Output::new(options.tag_output)?,
+            output: Output::new(options.style.clone())?,
             status_listener: StatusListener::open().ok(),
             relay,
             tap,
@@ -139,6 +167,10 @@ impl Job {
             phase: Phase::Running,
             deadline: options.timeout.and_then(|limit| Instant::now().checked_add(limit)),
             timeout: options.timeout,
+            grace: options.grace,
+            interrupted: None,
+            reminder: None,
+            statuses: options.lists_statuses.then(BTreeMap::new),
             cause: None,
             reported: false,
             hurried: false,
@@ -154,7 +186,10 @@ impl Job {
             .chain(self.relay.iter().filter_map(|relay| relay.interest(now)))
             .chain(self.status_listener.iter().map(|listener| (Event::Status, listener.as_fd(), PollFlags::IN)))
             .chain(self.tap.iter().filter_map(Tap::interest));
-        events::wait(interests, &[due, self.deadline, self.relay.as_ref().and_then(|relay| relay.pause(now))])
+        events::wait(
+            interests,
+            &[due, self.deadline, self.reminder, self.relay.as_ref().and_then(|relay| relay.pause(now))],
+        )
     }
 
     fn handle(&mut self, event: Event, now: Instant) {
@@ -176,6 +211,8 @@ impl Job {
         if signal == Signal::CHILD {
             self.site.reap();
             self.settle(now);
+        } else if signal == Signal::INT && now - *self.interrupted.get_or_insert(now) > ECHO {
+            self.kill(now);
         } else if signals::ENDING.contains(&signal) {
             self.stop(Cause::Interrupted(signal), signal, now);
         } else {
@@ -215,13 +252,12 @@ impl Job {
         match &order {
             Order::Start(launch, shares) => {
                 for share in shares {
-                    share
-                        .ranks
-                        .iter()
-                        .for_each(|&(rank, _)| self.output.open(Id { world: launch.world, rank }, share.host));
+                    for &(rank, _) in &share.ranks {
+                        self.output.open(Id { world: launch.world, rank }, launch.size, share);
+                    }
                 }
             }
-            Order::Cancel { world } => _ = self.output.abandon(|id, _| id.world == *world, now),
+            Order::Cancel { world } => self.output.cancel(*world, now),
             _ => {}
         }
         self.site.obey(order);
@@ -234,7 +270,14 @@ impl Job {
                 self.worlds.on_not_started(world, host, reason, status)
             }
             Report::Request { id, line } => self.worlds.on_request(id, &line),
-            Report::Ended { id, signal, status } => self.worlds.on_ended(id, signal, status),
+            Report::Ended { id, signal, status } => {
+                if let Some((statuses, host)) = self.statuses.as_mut().zip(self.worlds.host_of(id)) {
+                    let of_host = statuses.entry(self.worlds.hosts().name(host).into()).or_default();
+                    of_host.insert(id, signal.map_or(status, |signal| Cause::Killed { id, signal }.status()));
+                }
+                self.worlds.on_ended(id, signal, status);
+            }
+            Report::Notice(line) => self.output.announce(&format!("mpiexec: {line}")),
             Report::Output { source, bytes } => self.output.push(source, &bytes, now),
             Report::InputTaken => self.tap.iter_mut().for_each(|tap| tap.busy = false),
             Report::Signalled(number) => {
@@ -267,12 +310,22 @@ impl Job {
 
     /// Ends the job for a reason outside it.
     fn stop(&mut self, cause: Cause, signal: Signal, now: Instant) {
+        let grace = self.grace.unwrap_or(if let Cause::TimedOut(..) = cause { CLEAN_UP } else { GRACE });
+        if self.phase < Phase::Terminating && grace > CLEAN_UP {
+            self.reminder = Some(now + CLEAN_UP);
+        }
         self.blame(cause);
         self.hurried = true;
-        self.terminate(signal, now);
+        self.terminate(signal, now.checked_add(grace));
     }
 
-    fn terminate(&mut self, signal: Signal, now: Instant) {
+    fn kill(&mut self, now: Instant) {
+        self.signal(Signal::KILL);
+        self.enter(Phase::Killing, Some(now + CLEAN_UP));
+    }
+
+    /// Sends `signal`, and SIGKILL at the `deadline`.
+    fn terminate(&mut self, signal: Signal, deadline: Option<Instant>) {
         self.signal(signal);
         if let Some(parent) = &mut self.parent
             && self.worlds.stage(Id::FIRST).is_some_and(|stage| stage != Stage::Finalized)
@@ -280,7 +333,7 @@ impl Job {
             parent.must_end = true;
             self.worlds.forget(Id::FIRST);
         }
-        self.enter(Phase::Terminating, Some(now + CLEAN_UP));
+        self.enter(Phase::Terminating, deadline);
     }
 
     /// Moves on to a phase, unless the job is that far already.
@@ -304,11 +357,18 @@ impl Job {
             self.enter(Phase::Lingering, Some(now + LINGER));
         }
 
+        if self.reminder.take_if(|reminder| *reminder <= now).is_some() && self.phase == Phase::Terminating {
+            let (grace, how) = (self.grace.unwrap_or(GRACE).as_secs_f64(), "Ctrl-C twice ends them at once");
+            self.output.announce(&format!("mpiexec: the ranks have {grace} s to end (--grace); {how}"));
+        }
         let due = self.output.flush(now);
         if self.phase == Phase::Lingering && self.output.is_exhausted() {
             self.enter(Phase::Flushing, None);
         }
         if let Some(error) = self.output.error().filter(|&error| error != Errno::PIPE) {
+            self.fail(Cause::OutputLost(error.to_string()), now);
+        }
+        if let Some(error) = self.output.file_error() {
             self.fail(Cause::OutputLost(error), now);
         }
         if self.phase == Phase::Flushing {
@@ -331,11 +391,8 @@ impl Job {
                 let picture = if self.worlds.has_spoken() { self.worlds.picture() } else { String::new() };
                 self.stop(Cause::TimedOut(self.timeout.unwrap_or_default(), picture), Signal::TERM, now);
             }
-            Phase::Failing => self.terminate(Signal::TERM, now),
-            Phase::Terminating => {
-                self.signal(Signal::KILL);
-                self.enter(Phase::Killing, Some(now + CLEAN_UP));
-            }
+            Phase::Failing => self.terminate(Signal::TERM, Some(now + CLEAN_UP)),
+            Phase::Terminating => self.kill(now),
             Phase::Killing => {
                 // What is left is stuck in the kernel, or on a host that does not answer.
                 self.output.abandon(|_, _| true, now);
@@ -348,6 +405,10 @@ impl Job {
 
     /// Says why the job failed, after the ranks' own output and only once.
     fn report(&mut self) {
+        for (host, statuses) in self.statuses.take().into_iter().flatten() {
+            let list = Vec::from_iter(statuses.values().map(u8::to_string)).join(",");
+            self.output.announce(&format!("mpiexec: Exit codes: [{host}] {list}"));
+        }
         match &self.cause {
             // As in any pipeline, it is no news that the reader has had enough.
             Some(Cause::Killed { signal: libc::SIGPIPE, .. }) if self.output.error() == Some(Errno::PIPE) => {}

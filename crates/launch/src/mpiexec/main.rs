@@ -1,40 +1,25 @@
 //! `mpiexec`: starts the ranks of a job, serves them PMI-1, carries their output and sees them end.
 //!
 //! [`options`] reads the command line, and [`job`] is the one loop that decides everything. It gives orders to a
-//! [`site`], which runs the [`ranks`] of this host and passes the rest to an [`agent`] on each other host.
-//! [`worlds`], [`pmi`] and [`lines`] hold the rules for ranks, requests and output, and touch no descriptor.
+//! [`hosts::site`], which runs the [`ranks`] of this host and passes the rest to an [`hosts::agent`] on each other host.
+//! [`worlds`], [`placement`], [`pmi`] and [`output::lines`] hold the rules, and touch no descriptor.
 
-mod agent;
-mod bind;
-mod branch;
 mod cause;
-mod channel;
-mod connections;
-mod deadlock;
 mod events;
-mod fine;
-mod group;
-mod hostlist;
 mod hosts;
 mod input;
-mod java;
 mod job;
-mod lines;
-mod link;
-mod meeting;
 mod message;
-mod node_memory;
-mod nodelist;
 mod options;
 mod output;
-mod parent;
+mod pid_file;
+mod placement;
+mod plan;
 mod pmi;
-mod program;
 mod ranks;
-mod remote;
 mod signals;
-mod site;
 mod terminal;
+mod textfile;
 mod trace;
 mod worlds;
 
@@ -50,8 +35,9 @@ const USAGE_ERROR: u8 = 2;
 
 fn main() -> ExitCode {
     let outcome = match options::parse(std::env::args_os().skip(1)) {
+        Ok(Request::Run(options)) if options.is_dry_run => plan::describe(&options).and_then(|plan| print(&plan)),
         Ok(Request::Run(options)) => job::run(&options),
-        Ok(Request::Agent) => agent::run(),
+        Ok(Request::Agent) => hosts::agent::run(),
         Ok(Request::Print(text)) => print(&text),
         Err(error) => return complain(&format!("{error:#} (see mpiexec --help)"), USAGE_ERROR),
     };

@@ -5,11 +5,11 @@ use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
-use tutti_core::Binding;
 
 use crate::hosts::Host;
-use crate::program::Recipe;
-use crate::remote::Remote;
+use crate::hosts::remote::Remote;
+use crate::placement::{Bind, Placement};
+use crate::ranks::program::Recipe;
 
 /// A process: its `MPI_COMM_WORLD`, of which each spawn makes another, and its rank there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,8 +42,10 @@ pub struct Launch {
     pub world: u32,
     pub size: u32,
     pub recipes: Vec<Recipe>,
-    pub binding: Option<Binding>,
-    /// Each pretend host would deal out the same CPUs, so their ranks are bound only when the user asks.
+    pub placement: Placement,
+    pub reports_bindings: bool,
+    /// The rank that gets standard input.
+    pub reader: Option<u32>,
     pub has_pretend_hosts: bool,
 }
 
@@ -54,6 +56,8 @@ pub struct Share {
     pub name: String,
     /// Each rank, with the number of its recipe.
     pub ranks: Vec<(u32, u32)>,
+    /// How they are bound, if not as the launch says.
+    pub bind: Option<Bind>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,7 +68,7 @@ pub enum Order {
         remote: Remote,
         origin: Option<OsString>,
     },
-    Start(Launch, Vec<Share>),
+    Start(Box<Launch>, Vec<Share>),
     /// Kill a world that could not be started whole.
     Cancel {
         world: u32,
@@ -82,7 +86,7 @@ pub enum Order {
         world: u32,
         line: Vec<u8>,
     },
-    /// More for rank 0 to read. No bytes at all mean the end.
+    /// More standard input. No bytes at all mean the end.
     Input {
         host: Host,
         bytes: Vec<u8>,
@@ -115,6 +119,8 @@ pub enum Report {
         bytes: Vec<u8>,
     },
     InputTaken,
+    /// A line for the user.
+    Notice(String),
     Ended {
         id: Id,
         signal: Option<i32>,
@@ -129,7 +135,6 @@ pub enum Report {
 }
 
 impl Id {
-    /// The rank that gets standard input.
     pub const FIRST: Self = Self { world: 0, rank: 0 };
 
     pub fn all_of(world: u32) -> RangeInclusive<Self> {

@@ -8,7 +8,7 @@ use rustix::event::PollFlags;
 use rustix::process::Signal;
 
 use crate::events::{Event, Interest};
-use crate::group::checked;
+use crate::ranks::group::checked;
 
 /// Signals that ask the job to end.
 pub const ENDING: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];

@@ -13,17 +13,17 @@ use tutti_boot::picture::{self, Party};
 use tutti_boot::spawn::Request;
 use tutti_boot::watch::{Notice, Signal};
 use tutti_boot::wire::{Message, escape};
-use tutti_core::Binding;
 
 use crate::cause::Cause;
-use crate::connections::Connections;
-use crate::deadlock::{Detector, Verdict};
-use crate::hostlist::{self, Entry};
+use crate::hosts::list::{self, Entry};
 use crate::hosts::{HERE, Host, Hosts};
 use crate::message::{Id, Launch, Order, Share};
 use crate::options::Tolerance;
+use crate::placement::{Bind, Placement};
+use crate::pmi::connections::Connections;
+use crate::pmi::deadlock::{Detector, Verdict};
 use crate::pmi::{Facts, Names, Response, Server, Stage};
-use crate::program::Recipe;
+use crate::ranks::program::Recipe;
 
 /// The most ranks in a world.
 const SIZE_MAX: u64 = 1 << 24;
@@ -129,8 +129,8 @@ impl Worlds {
         Some(self.living.get(&id.world)?.server.stage(id.rank))
     }
 
-    /// Places a new world's ranks, and gives the order that starts them.
-    pub fn create(&mut self, parts: Vec<Part>, binding: Option<Binding>, parent: Option<Id>) -> Result<Order> {
+    /// Places a new world's ranks, and gives what starts them. They would be unbound, and have no input.
+    pub fn create(&mut self, parts: Vec<Part>, parent: Option<Id>) -> Result<(Launch, Vec<Share>)> {
         let size: u64 = parts.iter().map(|part| u64::from(part.ranks)).sum();
         ensure!((1..=SIZE_MAX).contains(&size), "a job has from 1 to {SIZE_MAX} ranks, not {size}");
         let places: Vec<Host> = parts.iter().flat_map(|part| self.hosts.place(part.ranks, &part.hosts)).collect();
@@ -139,7 +139,7 @@ impl Worlds {
         for (rank, &host) in (0..).zip(appnums.clone()).zip(&places) {
             ranks_on.entry(host).or_default().push(rank);
         }
-        let share = |(host, ranks)| Share { host, name: self.hosts.name(host).to_owned(), ranks };
+        let share = |(host, ranks)| Share { host, name: self.hosts.name(host).to_owned(), ranks, bind: None };
         let shares: Vec<_> = ranks_on.into_iter().map(share).collect();
 
         let (world, nodes) = (self.born, NodeMap::from_labels(&places));
@@ -163,10 +163,24 @@ impl Worlds {
         );
         parent.inspect(|_| self.connections.on_spawned(world, size as usize));
         self.born += 1;
-        Ok(Order::Start(
-            Launch { world, size: size as u32, recipes, binding, has_pretend_hosts: self.hosts.pretend },
+        let (placement, has_pretend_hosts) =
+            (Placement { bind: Some(Bind::None), ..Placement::default() }, self.hosts.pretend);
+        Ok((
+            Launch {
+                world,
+                size: size as u32,
+                recipes,
+                placement,
+                reports_bindings: false,
+                reader: None,
+                has_pretend_hosts,
+            },
             shares,
         ))
+    }
+
+    pub fn hosts(&self) -> &Hosts {
+        &self.hosts
     }
 
     pub fn on_started(&mut self, world: u32) {
@@ -405,14 +419,14 @@ impl Worlds {
         let state = &self.living[&parent.world];
         let model = &state.recipes[state.server.appnum(parent.rank) as usize];
         let parts = request.commands.into_iter().map(|command| {
-            let hosts = command.host.as_deref().map(hostlist::from_flag).transpose()?.unwrap_or_default();
+            let hosts = command.host.as_deref().map(list::from_flag).transpose()?.unwrap_or_default();
             hosts.iter().try_for_each(|host| self.hosts.check_addition(&host.name))?;
             Ok(Part { ranks: command.count, hosts, recipe: model.for_child(command) })
         });
         let (world, parts) = (self.born, parts.collect::<Result<_>>()?);
-        let order = self.create(parts, Some(Binding::None), Some(parent))?;
+        let (launch, shares) = self.create(parts, Some(parent))?;
         self.living.entry(world).and_modify(|state| state.server.preput(request.preput));
-        self.actions.push(Action::Send(order));
+        self.actions.push(Action::Send(Order::Start(launch.into(), shares)));
         Ok(())
     }
 

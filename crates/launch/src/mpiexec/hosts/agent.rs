@@ -6,12 +6,12 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use rustix::process::Signal;
 
-use crate::channel::Channel;
 use crate::events::{self, Event};
+use crate::hosts::channel::Channel;
+use crate::hosts::remote::Remote;
+use crate::hosts::site::Site;
 use crate::message::{Order, Report};
-use crate::remote::Remote;
 use crate::signals::{self, Signals};
-use crate::site::Site;
 
 pub fn run() -> Result<u8> {
     let signals = Signals::catch().context("cannot catch signals")?;

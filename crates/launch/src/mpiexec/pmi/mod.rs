@@ -1,5 +1,11 @@
 //! The PMI-1 server: what each request means, and so what a rank's exit means.
 
+pub mod connections;
+pub mod deadlock;
+pub mod link;
+mod meeting;
+pub mod node_memory;
+
 use std::collections::{BTreeMap, HashMap};
 
 use tutti_boot::NodeMap;
@@ -8,8 +14,8 @@ use tutti_boot::watch::Signal;
 use tutti_boot::wire::{KEY_MAX, LINE_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
 
 use crate::cause::Cause;
-use crate::meeting::Meeting;
 use crate::message::Id;
+use crate::pmi::meeting::Meeting;
 
 /// How much of a bad request is quoted to the user.
 const QUOTED_CHARS: usize = 80;

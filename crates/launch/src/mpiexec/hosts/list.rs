@@ -1,12 +1,13 @@
-//! Lists of hosts, as flags, host files and Slurm give them.
+//! Lists of hosts, as flags and host files give them.
 
 use std::path::Path;
-use std::{env, fs, iter};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use crate::nodelist;
+use super::nodelist;
 use crate::options::count;
+use crate::placement::{Bind, words};
+use crate::textfile;
 
 /// The longest name that DNS has, with room for a user's.
 const NAME_MAX: usize = 300;
@@ -16,6 +17,14 @@ const NAME_MAX: usize = 300;
 pub struct Entry {
     pub name: String,
     pub slots: u32,
+    /// How its ranks are bound, if not as the job's.
+    pub bind: Option<Bind>,
+}
+
+impl Entry {
+    pub fn new(name: String, slots: u32) -> Self {
+        Self { name, slots, bind: None }
+    }
 }
 
 /// Reads `a:3,b,c:2`.
@@ -25,43 +34,21 @@ pub fn from_flag(text: &str) -> Result<Vec<Entry>> {
 
 /// Reads a host file in the syntax of Hydra (`a:3`) or of Open MPI (`a slots=3`).
 pub fn from_file(path: &Path) -> Result<Vec<Entry>> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read '{}'", path.display()))?;
-    from_lines(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| format!("'{}'", path.display()))
+    textfile::read(path, from_lines)
 }
 
-/// The hosts of the Slurm allocation that we run in. There are none outside one.
-pub fn from_slurm() -> Result<Vec<Entry>> {
-    let (Ok(nodes), Ok(tasks)) = (env::var("SLURM_JOB_NODELIST"), env::var("SLURM_TASKS_PER_NODE")) else {
-        return Ok(Vec::new());
-    };
-    from_allocation(&nodes, &tasks).with_context(|| format!("cannot read Slurm's allocation, {tasks} on {nodes}"))
-}
-
-/// Reads nodes such as `n[1-4]`, and their tasks such as `2(x3),1`.
-fn from_allocation(nodes: &str, tasks: &str) -> Result<Vec<Entry>> {
-    let names = nodelist::expand(nodes)?;
-    let runs = tasks.split(',').map(|run| {
-        let (slots, times) = run.trim_end_matches(')').split_once("(x").unwrap_or((run, "1"));
-        Ok(iter::repeat_n(count(slots)?, count(times)? as usize))
-    });
-    let slots = runs.collect::<Result<Vec<_>>>()?.into_iter().flatten();
-    names.iter().zip(slots).map(|(name, slots)| Ok(Entry { name: checked_name(name)?, slots })).collect()
+/// Reads `n[1-4]`.
+pub fn from_ranges(text: &str) -> Result<Vec<Entry>> {
+    nodelist::expand(text)?.iter().map(|name| entry(name)).collect()
 }
 
 fn from_lines(text: &str) -> Result<Vec<Entry>> {
-    let lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')));
-    let lines = lines.map(|(number, line)| (number, line.split('#').next().unwrap_or_default().trim()));
-    let entries = lines
-        .filter(|(_, line)| !line.is_empty())
-        .map(|(number, line)| from_line(line).with_context(|| format!("line {number}")))
-        .collect::<Result<Vec<_>>>()?;
+    let entries = textfile::records(text, from_line)?;
     ensure!(!entries.is_empty(), "it names no host");
     Ok(entries)
 }
 
 fn from_line(line: &str) -> Result<Entry> {
-    let tight = |line: &str, sign| line.split(sign).map(str::trim).collect::<Vec<_>>().join(sign);
-    let line = tight(&tight(line, "="), ":");
     let mut words = line.split_whitespace();
     let mut host = entry(words.next().unwrap_or_default())?;
     let (mut slots, mut most) = (None, None);
@@ -70,7 +57,10 @@ fn from_line(line: &str) -> Result<Entry> {
             Some(("slots" | "cpu" | "count", number)) => slots = Some(count(number)?),
             Some(("max_slots" | "max-slots", number)) => most = Some(count(number)?),
             Some(("user" | "username", user)) => host.name = checked_name(&format!("{user}@{}", host.name))?,
-            _ => bail!("'{word}' is not slots=N, max_slots=N or user=NAME, and a line names one host"),
+            Some(("binding", how)) => host.bind = Some(words::bind(how)?),
+            // Hydra's choice of interface. All are tried.
+            Some(("ifhn", _)) => {}
+            _ => bail!("'{word}' is not slots=N, max_slots=N, user=NAME or binding=HOW, and a line names one host"),
         }
     }
     host.slots = slots.or(most).unwrap_or(host.slots);
@@ -84,11 +74,11 @@ fn entry(word: &str) -> Result<Entry> {
         _ => (word, 1),
     };
     let bare = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
-    Ok(Entry { name: checked_name(bare.unwrap_or(name))?, slots })
+    Ok(Entry::new(checked_name(bare.unwrap_or(name))?, slots))
 }
 
 /// A name becomes an argument of `ssh`, which must not take it for a flag or hand it to a shell.
-fn checked_name(name: &str) -> Result<String> {
+pub fn checked_name(name: &str) -> Result<String> {
     ensure!(name.len() <= NAME_MAX, "a host's name is longer than {NAME_MAX} bytes");
     let plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.:@%".contains(letter));
     ensure!(plain && !name.is_empty() && !name.starts_with('-'), "{name:?} is not a host's name");
@@ -96,10 +86,10 @@ fn checked_name(name: &str) -> Result<String> {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
 
-    fn shown(entries: Result<Vec<Entry>>) -> String {
+    pub fn shown(entries: Result<Vec<Entry>>) -> String {
         match entries {
             Ok(entries) => Vec::from_iter(entries.iter().map(|host| format!("{}*{}", host.name, host.slots))).join(" "),
             Err(error) => format!("{error:#}"),
@@ -115,16 +105,11 @@ mod tests {
             ("fd00::1\n[fd00::2]:4\n[fd00::3]", "fd00::1*1 fd00::2*4 fd00::3*1"),
             ("# nothing\n", "it names no host"),
             ("a\r\nb:0", "line 2: '0' is not a number from 1 to 2147483647"),
-            ("a b", "line 1: 'b' is not slots=N, max_slots=N or user=NAME, and a line names one host"),
+            ("a b", "line 1: 'b' is not slots=N, max_slots=N, user=NAME or binding=HOW, and a line names one host"),
             ("-oProxyCommand", "line 1: \"-oProxyCommand\" is not a host's name"),
             ("a;b", "line 1: \"a;b\" is not a host's name"),
         ] {
             assert_eq!(shown(from_lines(text)), expected);
         }
-    }
-
-    #[test]
-    fn allocations_keep_their_order() {
-        assert_eq!(shown(from_allocation("n[9-10],gpu[01,03]", "2(x3),1")), "n9*2 n10*2 gpu01*2 gpu03*1");
     }
 }

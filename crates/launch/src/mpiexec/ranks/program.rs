@@ -4,22 +4,31 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{CString, OsStr, OsString};
 use std::fmt::{self, Display};
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
+use tutti_boot::{INITIAL_ERRHANDLER, callback};
+use tutti_core::MachineSetting;
 
 use crate::message::{Launch, Share};
 use crate::options::{Environment, Section};
 
 /// What an enclosing job leaves in the environment that would mislead our ranks.
 const OUTER_JOB: [&str; 7] =
-    ["PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED", "PMIX_RANK", "PMIX_NAMESPACE", "OMPI_COMM_WORLD_SIZE"];
-/// The variables that hold a process's rank.
-const RANK_VARIABLES: [&str; 2] = ["PMI_RANK", "MPI_LOCALRANKID"];
+    ["PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED", "PMIX_RANK", "PMIX_NAMESPACE", callback::VARIABLE];
+/// The variables that hold a process's rank, and its number on its host. Wrapper scripts read those of their own MPI.
+const RANK: [&str; 3] = ["PMI_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK"];
+const LOCAL_RANK: [&str; 4] =
+    ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MV2_COMM_WORLD_LOCAL_RANK"];
+const SIZE: [&str; 4] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "OMPI_UNIVERSE_SIZE", "MV2_COMM_WORLD_SIZE"];
+const LOCAL_SIZE: [&str; 3] = ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"];
+/// The kernel looks no further into a file to tell its format.
+const HEAD_BYTES: u64 = 256;
 /// Where to look when there is no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -28,7 +37,7 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub struct Recipe {
     /// The program and its arguments.
     command: Vec<OsString>,
-    variables: BTreeMap<OsString, OsString>,
+    pub variables: BTreeMap<OsString, OsString>,
     pub folder: Option<OsString>,
     search_path: Option<OsString>,
 }
@@ -40,8 +49,8 @@ pub struct Program {
     /// The variables that all its ranks share, each as `NAME=VALUE`.
     pub environment: Vec<CString>,
     pub folder: Option<CString>,
-    /// Whether its ranks only act as if they were bound.
-    pub has_pretend_machine: bool,
+    /// What the file's `#!` line names, if it has one.
+    interpreter: Option<OsString>,
 }
 
 /// The error for a program that is missing or cannot be executed.
@@ -55,19 +64,30 @@ impl Recipe {
     pub fn new(section: &Section, global: &Environment) -> Self {
         let mut variables = BTreeMap::new();
         if !(global.isolated || section.environment.isolated) {
-            variables.extend(env::vars_os());
+            let is_excluded =
+                |name: &OsString| global.excluded.contains(name) || section.environment.excluded.contains(name);
+            variables.extend(env::vars_os().filter(|(name, _)| !is_excluded(name)));
         }
         variables.extend(global.assignments().chain(section.environment.assignments()).cloned());
-        variables.retain(|name, _| !OUTER_JOB.iter().chain(&RANK_VARIABLES).any(|stale| name == stale));
+        variables.retain(|name, _| !OUTER_JOB.iter().chain(&RANK).chain(&LOCAL_RANK).any(|stale| name == stale));
         let (folder, search_path) = (section.folder.clone().map(Into::into), section.search_path.clone());
         Self { command: section.command.clone(), variables, folder, search_path }
     }
 
+    /// The machine that its ranks act on. They report a description that is wrong.
+    pub fn machine(&self) -> MachineSetting {
+        let text = self.variables.get(OsStr::new(MachineSetting::NAME));
+        text.and_then(|text| text.to_string_lossy().trim().parse().ok()).unwrap_or_default()
+    }
+
     /// The recipe for a command that a rank of this one spawns.
     pub fn for_child(&self, command: tutti_boot::Command) -> Self {
+        let mut variables = self.variables.clone();
+        variables.remove(OsStr::new(INITIAL_ERRHANDLER));
+        variables.extend(command.errhandler.map(|name| (INITIAL_ERRHANDLER.into(), name)));
         Self {
             command: [vec![command.program], command.arguments].concat(),
-            variables: self.variables.clone(),
+            variables,
             folder: command.folder.map(Into::into).or_else(|| self.folder.clone()),
             search_path: command.search_path.or_else(|| self.search_path.clone()),
         }
@@ -80,39 +100,79 @@ impl Program {
         let mut variables = recipe.variables.clone();
         let folder = recipe.folder.as_ref().map(|folder| checked_folder(folder.as_ref())).transpose()?;
         variables.extend(folder.clone().map(|folder| ("PWD".into(), folder.into())));
-        let ours = [
-            ("PMI_FD", pmi_fd.to_string()),
-            ("PMI_SIZE", launch.size.to_string()),
-            ("PMI_HOSTNAME", share.name.clone()),
-            ("MPI_LOCALNRANKS", share.ranks.len().to_string()),
-        ];
-        variables.extend(ours.map(|(name, value)| (name.into(), value.into())));
+        let sizes = SIZE.map(|name| (name, launch.size.to_string()));
+        let local_sizes = LOCAL_SIZE.map(|name| (name, share.ranks.len().to_string()));
+        let ours = [("PMI_FD", pmi_fd.to_string()), ("PMI_HOSTNAME", share.name.clone())];
+        variables
+            .extend(ours.into_iter().chain(sizes).chain(local_sizes).map(|(name, value)| (name.into(), value.into())));
         variables.extend((launch.world > 0).then(|| ("PMI_SPAWNED".into(), "1".into())));
-        crate::fine::preload(&mut variables)?;
-        let has_pretend_machine = crate::bind::apply_to_pretend_machine(&mut variables, launch.binding);
+        crate::ranks::fine::preload(&mut variables)?;
+        // Each rank then gets its own.
+        if launch.recipes[share.ranks[0].1 as usize].machine().shape.is_some() {
+            variables.remove(OsStr::new(MachineSetting::NAME));
+        }
 
         let path = variables.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
-        let file = find(recipe, &path.unwrap_or_else(|| DEFAULT_PATH.into()))?;
+        let mut file = find(recipe, &path.unwrap_or_else(|| DEFAULT_PATH.into()))?;
+        let (mut arguments, first_line) =
+            (crate::ranks::java::with_jar(&recipe.command), first_line(&file).unwrap_or(vec![0]));
+        let interpreter = first_line
+            .strip_prefix(b"#!")
+            .and_then(|line| line.split(|byte| b" \t".contains(byte)).find(|word| !word.is_empty()));
+        // A shell runs text with no such line by itself.
+        if interpreter.is_none() && !first_line.contains(&0) {
+            arguments.splice(..1, ["sh".into(), std::mem::replace(&mut file, "/bin/sh".into()).into()]);
+        }
         let assignments = variables.iter().map(|(name, value)| OsString::from_iter([name, OsStr::new("="), value]));
         Ok(Self {
             file: c_string(file),
-            arguments: crate::java::with_jar(&recipe.command).iter().map(c_string).collect(),
+            arguments: arguments.iter().map(c_string).collect(),
             environment: assignments.map(c_string).collect(),
             folder: folder.map(c_string),
-            has_pretend_machine,
+            interpreter: interpreter.map(|name| OsStr::from_bytes(name).into()),
         })
     }
 
     /// Names the program in an error that starting it gave.
     pub fn cannot_run(&self, error: io::Error) -> anyhow::Error {
+        // The file itself has been found.
+        let error = match (error.kind(), &self.interpreter) {
+            (kind @ io::ErrorKind::NotFound, Some(name)) => {
+                io::Error::new(kind, format!("its interpreter {name:?} is missing"))
+            }
+            (kind @ io::ErrorKind::NotFound, None) => {
+                io::Error::new(kind, "its interpreter, the dynamic loader, is missing")
+            }
+            _ => error,
+        };
         CannotRun::because(OsStr::from_bytes(self.arguments[0].as_bytes()), error)
     }
 }
 
 /// The variables that differ from rank to rank.
-pub fn rank_environment(rank: u32, local_rank: usize) -> [CString; RANK_VARIABLES.len()] {
-    let [global, local] = RANK_VARIABLES;
-    [format!("{global}={rank}"), format!("{local}={local_rank}")].map(c_string)
+pub fn rank_environment(
+    rank: u32,
+    local_rank: usize,
+    callback: Option<String>,
+    machine: Option<MachineSetting>,
+) -> Vec<CString> {
+    let ranks = RANK
+        .map(|name| format!("{name}={rank}"))
+        .into_iter()
+        .chain(LOCAL_RANK.map(|name| format!("{name}={local_rank}")));
+    let callback = callback.map(|name| format!("{}={name}", callback::VARIABLE));
+    ranks
+        .chain(callback)
+        .chain(machine.map(|machine| format!("{}={machine}", MachineSetting::NAME)))
+        .map(c_string)
+        .collect()
+}
+
+fn first_line(file: &Path) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    File::open(file)?.take(HEAD_BYTES).read_to_end(&mut head)?;
+    head.truncate(head.iter().position(|&byte| byte == b'\n').unwrap_or(head.len()));
+    Ok(head)
 }
 
 fn checked_folder(folder: &Path) -> Result<PathBuf> {

@@ -1,11 +1,12 @@
 //! Merges the ranks' output into one stream of whole lines.
 //!
 //! An unfinished line is held back, but only briefly, since it may be a prompt. Once its start has been shown,
-//! the other ranks wait a while for its end. No byte is added or changed unless lines are tagged.
+//! the other ranks wait a while for its end. No byte is added or changed unless lines are labelled.
 //!
 //! Fine-grain ranks share their process's pipes, and send a [`Mark`] wherever a turn cuts a line.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use tutti_sys::marks::Mark;
@@ -39,9 +40,12 @@ struct Held {
     ended: bool,
 }
 
+/// Gives the text that starts a rank's line.
+pub type Label = Rc<dyn Fn(Id) -> Vec<u8>>;
+
 #[derive(Default)]
 pub struct Merger {
-    tagged: bool,
+    label: Option<Label>,
     held: BTreeMap<Writer, Held>,
     /// The fine-grain ranks that are going on with their lines.
     resumed: BTreeMap<Source, u32>,
@@ -53,8 +57,8 @@ pub struct Merger {
 }
 
 impl Merger {
-    pub fn new(tagged: bool) -> Self {
-        Self { tagged, ..Self::default() }
+    pub fn new(label: Option<Label>) -> Self {
+        Self { label, ..Self::default() }
     }
 
     /// Takes what a source has written. No bytes at all mean that it has ended.
@@ -147,6 +151,10 @@ impl Merger {
         self.held.is_empty()
     }
 
+    pub fn is_mid_line(&self) -> bool {
+        self.mid_line
+    }
+
     /// Adds a line of the launcher's own.
     pub fn announce(&mut self, line: &str) {
         self.break_line();
@@ -189,15 +197,14 @@ impl Merger {
 
     fn show(&mut self, writer: Writer, bytes: &[u8]) {
         let Some(&last) = bytes.last() else { return };
-        if self.tagged {
+        if let Some(label) = &self.label {
+            let tag = label(writer.source.id);
             if self.speaker != Some(writer) {
                 self.break_line();
             }
-            let Id { world, rank } = writer.source.id;
-            let tag = if world == 0 { format!("[{rank}] ") } else { format!("[{world}.{rank}] ") };
             for line in bytes.split_inclusive(|&byte| byte == b'\n') {
                 if !std::mem::take(&mut self.mid_line) {
-                    self.ready.extend(tag.as_bytes());
+                    self.ready.extend(&tag);
                 }
                 self.ready.extend(line);
             }
@@ -222,7 +229,8 @@ mod tests {
 
     /// Plays writes, each `(millisecond, rank, text)`, and gives what has been shown by millisecond `until`.
     fn merged(tagged: bool, writes: &[(u64, u32, &str)], until: u64) -> String {
-        let (mut merger, start) = (Merger::new(tagged), Instant::now());
+        let label: Label = Rc::new(|id| format!("[{}] ", id.rank).into());
+        let (mut merger, start) = (Merger::new(tagged.then_some(label)), Instant::now());
         for tick in 0..=until {
             let now = start + Duration::from_millis(tick);
             for &(_, rank, text) in writes.iter().filter(|write| write.0 == tick) {
@@ -261,7 +269,7 @@ mod tests {
 
     /// What has been shown after each of some writes of one process, which come two seconds apart.
     fn shown(writes: &[&[&[u8]]]) -> Vec<String> {
-        let (mut merger, mut now) = (Merger::new(false), Instant::now());
+        let (mut merger, mut now) = (Merger::new(None), Instant::now());
         let write = |pieces: &&[&[u8]]| {
             merger.push(Source { id: Id::FIRST, is_errors: false }, &pieces.concat(), now);
             now += Duration::from_secs(2);

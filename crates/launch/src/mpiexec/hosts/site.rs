@@ -11,13 +11,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::process::{self, WaitOptions};
 
-use crate::branch::Branch;
 use crate::events::{Event, Interest};
+use crate::hosts::branch::Branch;
+use crate::hosts::remote::Remote;
 use crate::hosts::{HERE, Host};
 use crate::message::{Launch, Order, Report, Share};
-use crate::program::CannotRun;
 use crate::ranks::Ranks;
-use crate::remote::Remote;
+use crate::ranks::program::CannotRun;
 
 /// How many agents a site starts for one launch. They start the rest.
 const FAN_OUT: usize = 16;
@@ -72,6 +72,7 @@ impl Site {
     pub fn handle(&mut self, event: Event) {
         match event {
             Event::Request(id) => _ = self.ranks.read_requests(id, &mut self.reports),
+            Event::Callback => self.ranks.take_call(),
             Event::Output(source) => self.ranks.read_output(source, &mut self.reports),
             Event::Complaint(host) => self.branches.get_mut(&host).into_iter().for_each(Branch::read_complaint),
             Event::Reports(host) => match self.branches.get_mut(&host).map(|branch| branch.channel.receive()) {
@@ -115,13 +116,14 @@ impl Site {
         for branch in self.branches.values_mut() {
             let theirs: Vec<_> = shares.extract_if(.., |share| branch.hosts.contains(&share.host)).collect();
             if !theirs.is_empty() {
-                branch.channel.queue(&Order::Start(launch.clone(), theirs));
+                branch.channel.queue(&Order::Start(launch.clone().into(), theirs));
             }
         }
         shares.chunks(shares.len().div_ceil(FAN_OUT).max(1)).for_each(|shares| self.grow(launch, shares));
 
         let (Some(own), world) = (own, launch.world) else { return };
-        self.reports.push(match entered.and_then(|()| self.ranks.start(launch, &own)) {
+        let started = entered.and_then(|()| self.ranks.start(launch, &own, &mut self.reports));
+        self.reports.push(match started {
             Ok(()) => Report::Started { world },
             Err(error) => {
                 let status = error.downcast_ref().map_or(1, CannotRun::status);
@@ -148,7 +150,7 @@ impl Site {
                 let origin = self.origin.clone().or_else(|| Some(env::current_dir().ok()?.into()));
                 branch.channel.queue(&Order::Become { host, remote: self.remote.clone(), origin });
                 branch.channel.queue(&Order::Flow(self.ranks.flow()));
-                branch.channel.queue(&Order::Start(launch.clone(), shares.to_vec()));
+                branch.channel.queue(&Order::Start(launch.clone().into(), shares.to_vec()));
                 branch.channel.flush();
                 self.branches.insert(host, branch);
             }

@@ -1,5 +1,12 @@
 //! The ranks on this host, with their PMI sockets and their pipes.
 
+pub mod binding;
+mod fine;
+pub mod group;
+mod java;
+pub mod parent;
+pub mod program;
+
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, OwnedFd};
 
@@ -9,16 +16,17 @@ use rustix::event::PollFlags;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Signal, WaitStatus};
 
+use tutti_boot::callback;
 use tutti_boot::wire::{Message, NODE_MEMORY};
 
-use crate::bind;
 use crate::events::{Event, Interest};
-use crate::group::{Group, Streams};
 use crate::input::Feed;
-use crate::link::Link;
 use crate::message::{Flow, Id, Launch, Order, Report, Share, Source};
-use crate::node_memory::NodeMemories;
-use crate::program::{Program, rank_environment};
+use crate::pmi::link::Link;
+use crate::pmi::node_memory::NodeMemories;
+use crate::ranks::group::{Group, Streams};
+use binding::Binding;
+use program::{Program, rank_environment};
 
 /// What a pipe holds by default.
 const READ_BYTES: usize = 64 << 10;
@@ -27,9 +35,11 @@ pub struct Ranks {
     group: Group,
     links: BTreeMap<Id, Link>,
     pipes: BTreeMap<Source, OwnedFd>,
+    /// There is none where such sockets are forbidden.
+    listener: Option<callback::Listener>,
     memories: NodeMemories,
     flow: [Flow; 2],
-    /// What rank 0 is to read, if it starts here. With none, it reads what orders bring.
+    /// What the rank with the standard input is to read, if it starts here. With none, it reads what orders bring.
     pub stdin: Option<OwnedFd>,
     feed: Option<Feed>,
     /// Whether rank 0 is our parent, whose end shows only in its socket.
@@ -43,6 +53,7 @@ impl Ranks {
             group: Group::new()?,
             links: BTreeMap::new(),
             pipes: BTreeMap::new(),
+            listener: callback::Listener::open().ok(),
             memories: NodeMemories::default(),
             flow: [Flow::Open; 2],
             stdin: None,
@@ -63,7 +74,7 @@ impl Ranks {
     }
 
     /// Starts our share of a world. After a failure some ranks may be running, until the world is cancelled.
-    pub fn start(&mut self, launch: &Launch, share: &Share) -> Result<()> {
+    pub fn start(&mut self, launch: &Launch, share: &Share, reports: &mut Vec<Report>) -> Result<()> {
         self.group.check_room(share.ranks.len())?;
         self.memories.on_started(launch.world, share.ranks.len());
         let mut programs = BTreeMap::new();
@@ -71,20 +82,30 @@ impl Ranks {
             let recipe = &launch.recipes[run[0].1 as usize];
             programs.insert(run[0].1, Program::new(recipe, launch, share, self.group.pmi_fd())?);
         }
-        let places = bind::places(launch, share.ranks.len())?;
-        let mut places = places.iter().cycle();
+        let binding = Binding::new(launch, share)?;
+        if launch.reports_bindings {
+            reports.extend(binding.describe(launch, share).into_iter().map(Report::Notice));
+        }
         for (local, &(rank, recipe)) in share.ranks.iter().enumerate() {
             let id = Id { world: launch.world, rank };
-            let streams = self.connect(id).with_context(|| format!("cannot connect {id}"))?;
-            let program = &programs[&recipe];
-            let cpus = places.next().filter(|_| !program.has_pretend_machine);
-            self.group.start(id, program, &rank_environment(rank, local), &streams, cpus)?;
+            let streams =
+                self.connect(id, launch.reader == Some(rank)).with_context(|| format!("cannot connect {id}"))?;
+            let callback = self.listener.as_ref().map(|listener| listener.name_of(id.world, rank));
+            let variables = rank_environment(rank, local, callback, binding.pretence(local));
+            self.group.start(id, &programs[&recipe], &variables, &streams, binding.mask(local).as_ref())?;
         }
         self.close_unread();
         Ok(())
     }
 
-    fn connect(&mut self, id: Id) -> Result<Streams> {
+    /// Gives a rank that has called back its new connection.
+    pub fn take_call(&mut self) {
+        if let Some((world, rank, socket)) = self.listener.as_ref().and_then(callback::Listener::accept) {
+            self.links.entry(Id { world, rank }).and_modify(|link| *link = Link::over(socket));
+        }
+    }
+
+    fn connect(&mut self, id: Id, has_input: bool) -> Result<Streams> {
         let mut open = |is_errors| {
             let (ours, theirs) = pipe_with(PipeFlags::CLOEXEC)?;
             tutti_sys::marks::invite(&ours);
@@ -93,8 +114,8 @@ impl Ranks {
         };
         let (output, errors, (link, pmi)) = (open(false)?, open(true)?, Link::new()?);
         self.links.insert(id, link);
-        let mut input = self.stdin.take_if(|_| id == Id::FIRST);
-        if id == Id::FIRST && input.is_none() {
+        let mut input = self.stdin.take_if(|_| has_input);
+        if has_input && input.is_none() {
             (self.feed, input) = Some(Feed::new()?).unzip();
         }
         Ok(Streams { input, output, errors, pmi })
@@ -137,7 +158,9 @@ impl Ranks {
         let links = self.links.iter().filter_map(|(&id, link)| link.interest(Event::Request(id)));
         let open = self.pipes.iter().filter(|(source, _)| self.flow[usize::from(source.is_errors)] == Flow::Open);
         let pipes = open.map(|(&source, pipe)| (Event::Output(source), pipe.as_fd(), PollFlags::IN));
-        links.chain(pipes).chain(self.feed.iter().filter_map(Feed::interest))
+        let calls = self.listener.iter().map(|listener| (Event::Callback, listener.as_fd(), PollFlags::IN));
+        // A rank's last words on its old connection come before its call.
+        links.chain(calls).chain(pipes).chain(self.feed.iter().filter_map(Feed::interest))
     }
 
     /// Reports some of a rank's requests, and says whether there were any.

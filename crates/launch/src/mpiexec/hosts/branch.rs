@@ -9,11 +9,11 @@ use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::channel::Channel;
 use crate::events::{self, Event, Interest};
 use crate::hosts::Host;
+use crate::hosts::channel::Channel;
+use crate::hosts::remote::Remote;
 use crate::message::Report;
-use crate::remote::Remote;
 
 /// How much of the end of the command's standard error is kept, to be quoted if it fails.
 const COMPLAINT_MAX: usize = 2048;

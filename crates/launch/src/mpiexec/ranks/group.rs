@@ -15,7 +15,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::CpuSet;
 
 use crate::message::Id;
-use crate::program::Program;
+use crate::ranks::program::Program;
 use crate::signals;
 
 /// Output, errors and PMI.

@@ -25,7 +25,10 @@ const SRUN_FLAGS: &[&str] =
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     Ssh,
+    Rsh,
     Slurm,
+    Lsf,
+    GridEngine,
     /// Every host is a pretend one on this machine.
     Fork,
 }
@@ -36,9 +39,14 @@ impl FromStr for Kind {
     fn from_str(text: &str) -> Result<Self> {
         Ok(match text {
             "ssh" => Self::Ssh,
-            "slurm" => Self::Slurm,
+            "rsh" => Self::Rsh,
+            "slurm" | "srun" => Self::Slurm,
+            "lsf" | "blaunch" => Self::Lsf,
+            "sge" | "qrsh" => Self::GridEngine,
             "fork" => Self::Fork,
-            _ => bail!("'{text}' is not ssh, slurm or fork"),
+            _ => bail!(
+                "'{text}' is not ssh, rsh, slurm, lsf, sge or fork; -launcher-exec runs any command that works as ssh does"
+            ),
         })
     }
 }
@@ -49,13 +57,15 @@ pub struct Remote {
     pub kind: Kind,
     /// What to run in place of `ssh` or `srun`, if anything.
     pub program: Vec<String>,
+    /// More for that command.
+    pub arguments: Vec<String>,
     /// For how long a host may be silent.
     pub patience: Duration,
 }
 
 impl Default for Remote {
     fn default() -> Self {
-        Self { kind: Kind::Ssh, program: Vec::new(), patience: Duration::from_secs(30) }
+        Self { kind: Kind::Ssh, program: Vec::new(), arguments: Vec::new(), patience: Duration::from_secs(30) }
     }
 }
 
@@ -65,11 +75,15 @@ impl Remote {
         let own = env::current_exe().context("cannot find mpiexec's own file")?;
         let agent = [own.to_str().context("the path of mpiexec is not UTF-8")?, AGENT_FLAG, VERSION];
         let program = |usual: &[&'static str]| {
-            if self.program.is_empty() { usual.to_vec() } else { self.program.iter().map(String::as_str).collect() }
+            let given = self.program.iter().chain(&self.arguments).map(String::as_str);
+            Vec::from_iter(usual.iter().copied().filter(|_| self.program.is_empty()).chain(given))
         };
         let (quoted, node) = (shell_words::join(agent), format!("--nodelist={host}"));
         let words = match self.kind {
             Kind::Ssh => [&program(SSH)[..], &[host, &quoted]].concat(),
+            Kind::Rsh => [&program(&["rsh"])[..], &[host, &quoted]].concat(),
+            Kind::Lsf => [&program(&["blaunch"])[..], &[host, &quoted]].concat(),
+            Kind::GridEngine => [&program(&["qrsh", "-inherit"])[..], &[host, &quoted]].concat(),
             Kind::Slurm => [&program(&["srun"])[..], SRUN_FLAGS, &[&node], &agent].concat(),
             Kind::Fork => agent.to_vec(),
         };
