@@ -1,12 +1,13 @@
 """Packs an installation as a tarball that works wherever it is unpacked, and as a wheel."""
 
 import argparse
+import os
 import platform
 import tarfile
 import tempfile
 from pathlib import Path
 
-from . import wheel, workspace
+from . import sysroot, wheel, workspace
 
 
 def tarball(prefix: Path, version: str, folder: Path) -> Path:
@@ -23,11 +24,15 @@ def tarball(prefix: Path, version: str, folder: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser("cargo xtask dist", description=__doc__)
     parser.add_argument("--out", metavar="DIR", type=Path, help="where to write them (default: target/dist)")
-    folder = parser.parse_args().out or workspace.target() / "dist"
+    parser.add_argument("--own-glibc", action="store_true", help="link against this machine's glibc, and fetch none")
+    arguments = parser.parse_args()
+    folder = arguments.out or workspace.target() / "dist"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         workspace.refuse(f"cannot make {folder}: {error.strerror}")
+    if not arguments.own_glibc and "GLIBC_SYSROOT" not in os.environ:
+        os.environ["GLIBC_SYSROOT"] = str(sysroot.fetch())
     # A new folder has no file of an earlier version.
     with tempfile.TemporaryDirectory() as scratch:
         prefix = workspace.install(Path(scratch, "tutti"))

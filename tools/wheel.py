@@ -5,6 +5,7 @@ import csv
 import hashlib
 import io
 import platform
+import re
 import shlex
 import stat
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from . import sysroot
 from .workspace import refuse
 
 METADATA = """\
@@ -30,7 +32,7 @@ Tag: {tag}
 
 
 def pack(prefix: Path, version: str, folder: Path) -> Path:
-    name, tag = f"tutti_mpi-{version}", f"py3-none-{platform_tag()}"
+    name, tag = f"tutti_mpi-{version}", f"py3-none-{platform_tag(prefix)}"
     path, rows = folder / f"{name}-{tag}.whl", []
     with zipfile.ZipFile(path, "w") as archive:
 
@@ -52,12 +54,13 @@ def pack(prefix: Path, version: str, folder: Path) -> Path:
     return path
 
 
-def platform_tag() -> str:
-    """With the version of glibc in the tag, pip refuses the wheel where the loader might."""
-    library, version = platform.libc_ver()
-    if library != "glibc":
+def platform_tag(prefix: Path) -> str:
+    """With the newest version of glibc that a file asks for in the tag, pip refuses the wheel where the loader would."""
+    if platform.libc_ver()[0] != "glibc":
         refuse("a wheel can only be made on Linux with glibc")
-    return "_".join(["manylinux", *version.split(".")[:2], platform.machine()])
+    files = (file.read_bytes() for file in prefix.rglob("*") if file.is_file() and not file.is_symlink())
+    minors = (int(minor) for data in files for minor in re.findall(rb"\0GLIBC_2\.(\d+)(?=[.\0])", data))
+    return f"manylinux_2_{max(sysroot.MINOR, *minors)}_{platform.machine()}"
 
 
 def stand_in(link: Path) -> bytes:

@@ -10,7 +10,7 @@ static int has_value(MPI_Info info, const char *key, const char *expected) {
     return found && !strcmp(value, expected);
 }
 
-#ifndef MPI_ABI_VERSION
+#ifdef MPICH
 static void extensions_of_mpich(void) {
     MPI_Request agreement;
     int me, ranks;
@@ -50,6 +50,8 @@ int main(void) {
     CHECK(major == MPI_ABI_VERSION && minor == MPI_ABI_SUBVERSION);
 #else
     CHECK(major == -1 && minor == -1);
+#endif
+#ifdef MPICH
     extensions_of_mpich();
 #endif
 

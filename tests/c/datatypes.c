@@ -123,12 +123,14 @@ static MPI_Aint extent_of_pair(MPI_Datatype first, MPI_Datatype second, MPI_Aint
 }
 
 static void resized_members(void) {
-    int version, subversion;
     MPI_Datatype packed;
-    MPI_Abi_get_version(&version, &subversion);
     MPI_Type_create_resized(MPI_DOUBLE, 0, 9, &packed);
     CHECK_EQ(extent_of_pair(packed, packed, 9), 18);
-    CHECK_EQ(extent_of_pair(packed, MPI_CHAR, 20), version < 0 ? 24 : 9);
+#ifdef MPICH
+    CHECK_EQ(extent_of_pair(packed, MPI_CHAR, 20), 24);
+#else
+    CHECK_EQ(extent_of_pair(packed, MPI_CHAR, 20), 9);
+#endif
     MPI_Type_free(&packed);
 }
 

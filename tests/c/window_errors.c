@@ -29,7 +29,7 @@ static void synchronisation(void) {
     CHECK_CLASS(MPI_Win_complete(win), MPI_ERR_RMA_SYNC);
     CHECK_CLASS(MPI_Win_wait(win), MPI_ERR_RMA_SYNC);
     CHECK_CLASS(MPI_Win_test(win, &flag), MPI_ERR_RMA_SYNC);
-    CHECK_CLASS(MPI_Win_fence(1, win), MPI_ERR_ASSERT);
+    CHECK_CLASS(MPI_Win_fence(1 << 20, win), MPI_ERR_ASSERT);
     CHECK_CLASS(MPI_Win_lock(0, peer, 0, win), MPI_ERR_LOCKTYPE);
     CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, win), MPI_ERR_RANK);
     CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, peer, 0, win), MPI_SUCCESS);

@@ -37,6 +37,6 @@ program mixed
 
     allocate (anything, source=comm)
     allocate (other, source=status)
-    call check(storage_size(other) == 160 .and. .not. same_type_as(anything, other), 'polymorphic handles')
+    call check(storage_size(other) == storage_size(status) .and. .not. same_type_as(anything, other), 'polymorphic handles')
     call MPI_Finalize()
 end program

@@ -2,7 +2,9 @@
 //!
 //! Trouble in the harness itself is a panic, which fails the test.
 
-use std::collections::BTreeSet;
+pub mod open_mpi;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fmt::{self, Display};
 use std::fs::File;
@@ -17,34 +19,43 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use tempfile::TempDir;
 pub use tutti_gen::Abi;
+use xtask::Scope;
 
 /// The most that one command may take. It is there to end a hang, and says nothing of speed.
 const TIME_LIMIT_SECONDS: i64 = 120;
 
 /// The installation under test, which is brought up to date on first use.
 pub fn prefix() -> &'static Path {
-    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| install(false));
+    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| install(Scope::OneAbi));
     &PREFIX
 }
 
-/// The same, with the library of `abi`. The standard ABI's is built only for the tests that use it.
+/// The same, with the library of `abi`. The other ABIs' are built only for the tests that use them.
 pub fn prefix_with(abi: Abi) -> &'static Path {
-    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| install(true));
-    if abi == Abi::Standard { &PREFIX } else { prefix() }
+    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| install(Scope::Whole));
+    if abi == Abi::Mpich { prefix() } else { &PREFIX }
 }
 
-fn install(has_standard_abi: bool) -> PathBuf {
+fn install(scope: Scope) -> PathBuf {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let (_turn, prefix) = (ONE_AT_A_TIME.lock(), xtask::target().join("debug/tutti"));
-    xtask::install(&prefix, xtask::Profile::Dev, has_standard_abi).expect("Tutti installs");
+    xtask::install(&prefix, xtask::Profile::Dev, scope).expect("Tutti installs");
     prefix
 }
 
 /// The symbols that the library of `abi` defines.
 pub fn exports(abi: Abi) -> BTreeSet<String> {
-    let library = prefix_with(abi).join("lib").join(abi.soname());
-    let symbols = run(command("nm").args(["-D", "--defined-only"]).arg(library)).succeeded().stdout;
-    symbols.lines().filter_map(|line| line.rsplit(' ').next()).map(String::from).collect()
+    defined_in(&prefix_with(abi).join("lib").join(abi.soname())).into_keys().collect()
+}
+
+/// The symbols that a library defines, each with its size if it is a variable.
+pub fn defined_in(library: &Path) -> BTreeMap<String, Option<usize>> {
+    let symbols = run(command("nm").args(["-D", "--defined-only", "--format=posix"]).arg(library)).succeeded().stdout;
+    let symbol = |line: &str| match Vec::from_iter(line.split_whitespace())[..] {
+        [name, "B" | "D" | "R" | "u", _, size] => (name.into(), usize::from_str_radix(size, 16).ok()),
+        ref words => (words[0].into(), None),
+    };
+    symbols.lines().map(symbol).collect()
 }
 
 /// An installation of MPICH 5: the one that `MPICH_PREFIX` names, or else the one that `.ci/run` makes.
@@ -69,11 +80,14 @@ pub fn compile(source: &Path) -> PathBuf {
 
 pub fn compile_for(abi: Abi, source: &Path) -> PathBuf {
     let wrapper = if abi == Abi::Standard { "mpicc_abi" } else { "mpicc" };
-    let program =
-        xtask::target().join("debug/programs").join(wrapper).join(source.strip_prefix(xtask::root()).unwrap());
+    compile_with(command(prefix_with(abi).join("bin").join(wrapper)), wrapper, source)
+}
+
+/// The same with any compiler, whose programs go in a `folder` of their own.
+pub fn compile_with(mut mpicc: Command, folder: &str, source: &Path) -> PathBuf {
+    let program = xtask::target().join("debug/programs").join(folder).join(source.strip_prefix(xtask::root()).unwrap());
     let program = program.with_extension("");
     std::fs::create_dir_all(program.parent().unwrap()).unwrap();
-    let mut mpicc = command(prefix_with(abi).join("bin").join(wrapper));
     mpicc.args(["-Wall", "-Wextra", "-Werror", "-O1", "-g", "-pthread", "-I"]).arg(xtask::root().join("tests/c"));
     if source.is_dir() {
         let files = std::fs::read_dir(source).unwrap().map(|entry| entry.unwrap().path());

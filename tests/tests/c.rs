@@ -1,5 +1,5 @@
-//! Runs every `tests/c/*.c` once for each `// run: -n N [NAME=VALUE ...]` line at its top, on both libraries.
-//! The runs on the standard ABI's have names that start with `standard-abi/`.
+//! Runs every `tests/c/*.c` once for each `// run: -n N [NAME=VALUE ...]` line at its top, on each library.
+//! The runs on the other ABIs' have names that start with `standard-abi/`, `open-mpi-5/` or, for the first line, `open-mpi-4/`.
 //! The first run with several ranks is repeated over TCP, and the largest on uneven pretend hosts.
 //! The largest is also repeated with fine-grain ranks, unless a `// coarse: REASON` line says why it cannot be.
 //! The tests in [`CROWDS`] also run with more than 16 ranks on a host.
@@ -11,7 +11,16 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use libtest_mimic::{Arguments, Trial};
-use tutti_tests::{Abi, command, compile_for, run};
+use tutti_tests::{Abi, command, compile_for, compile_with, open_mpi, run};
+
+/// The start of the tests' names, the ABI, and the version of Open MPI whose header is used.
+type Build = (&'static str, Abi, Option<usize>);
+const BUILDS: [Build; 4] = [
+    ("", Abi::Mpich, None),
+    ("standard-abi/", Abi::Standard, None),
+    ("open-mpi-5/", Abi::OpenMpi, Some(5)),
+    ("open-mpi-4/", Abi::OpenMpi, Some(4)),
+];
 
 /// The tests of collectives, windows and files that suit any number of ranks.
 const CROWDS: [&str; 9] = [
@@ -31,8 +40,8 @@ fn main() -> ExitCode {
     let files = fs::read_dir(xtask::root().join("tests/c")).unwrap().map(|entry| entry.unwrap().path());
     let mut sources: Vec<_> = files.filter(|path| path.extension() == Some("c".as_ref())).collect();
     sources.sort();
-    let on = |abi| sources.iter().flat_map(move |source| trials(abi, source));
-    libtest_mimic::run(&Arguments::from_args(), on(Abi::Mpich).chain(on(Abi::Standard)).collect()).exit_code()
+    let on = |build| sources.iter().flat_map(move |source| trials(build, source));
+    libtest_mimic::run(&Arguments::from_args(), BUILDS.into_iter().flat_map(on).collect()).exit_code()
 }
 
 /// The memory that is available, within the limit of the container if there is one.
@@ -45,24 +54,29 @@ fn free_bytes() -> u64 {
     number("/sys/fs/cgroup/memory.max", "").map_or(available, |limit| limit.min(available))
 }
 
-fn trials(abi: Abi, source: &Path) -> Vec<Trial> {
-    let folder = if abi == Abi::Standard { "standard-abi/" } else { "" };
+fn trials((folder, abi, version): Build, source: &Path) -> Vec<Trial> {
     let name = format!("{folder}{}", source.file_stem().unwrap().display());
     let text = fs::read_to_string(source).unwrap();
-    let runs: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("// run:")).collect();
+    let runs = text.lines().filter_map(|line| line.strip_prefix("// run:"));
+    let runs = Vec::from_iter(runs.take(if version == Some(4) { 1 } else { usize::MAX }));
     if runs.is_empty() {
         return vec![Trial::test(name, || Err("the file has no '// run: -n N' line".into()))];
     }
     let memory = text.lines().find_map(|line| line.strip_prefix("// memory: ")?.strip_suffix(" GiB"));
-    if let Some(gib) = memory.filter(|gib| gib.parse::<u64>().unwrap() << 30 > free_bytes()) {
-        let needed = format!("{gib} GiB of free memory");
+    let memory = memory.filter(|gib| gib.parse::<u64>().unwrap() << 30 > free_bytes());
+    let header = version.filter(|&version| open_mpi::installation(version).is_none()).map(|_| open_mpi::NEEDED.into());
+    if let Some(needed) = header.or(memory.map(|gib| format!("{gib} GiB of free memory"))) {
         return vec![Trial::test(name.clone(), move || Ok(xtask::skips::record(&name, &needed)?))];
     }
     let program = Arc::new(OnceLock::new());
     let trial = |line: &str| {
         let (source, program, line) = (source.to_owned(), program.clone(), line.trim().to_owned());
         Trial::test(format!("{name} {line}"), move || {
-            let (mut mpiexec, program) = (command("mpiexec"), program.get_or_init(|| compile_for(abi, &source)));
+            let compile = || match version.and_then(|version| open_mpi::mpicc(version, &open_mpi::libraries())) {
+                Some(mpicc) => compile_with(mpicc, folder, &source),
+                None => compile_for(abi, &source),
+            };
+            let (mut mpiexec, program) = (command("mpiexec"), program.get_or_init(compile));
             for word in line.split_whitespace() {
                 match word.split_once('=') {
                     Some((name, value)) if !name.starts_with('-') => mpiexec.env(name, value),

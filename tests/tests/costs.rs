@@ -3,26 +3,31 @@
 //! `callgrind_annotate` shows where a count has gone.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use tutti_tests::{has_tool, run};
+use tutti_tests::{has_tool, open_mpi, run, skip};
 
 /// Enough for rings to wrap, and for credit to run out and come back.
 const ROUNDS: u64 = 5000;
 const ALLOCATOR: [&str; 5] = ["malloc", "calloc", "realloc", "posix_memalign", "aligned_alloc"];
 
-/// The release installation's launcher, and the program that is counted.
-static JOB: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
-    let (release, tests) = (xtask::target().join("release"), xtask::root().join("tests"));
-    let (prefix, program) = (release.join("tutti"), release.join("counted"));
-    xtask::install(&prefix, xtask::Profile::Release, true).expect("Tutti installs");
-    let mut mpicc = Command::new(prefix.join("bin/mpicc"));
+static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
+    let prefix = xtask::target().join("release/tutti");
+    xtask::install(&prefix, xtask::Profile::Release, xtask::Scope::Whole).expect("Tutti installs");
+    prefix
+});
+
+/// The program that is counted.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build(Command::new(PREFIX.join("bin/mpicc")), "counted"));
+
+fn build(mut mpicc: Command, name: &str) -> PathBuf {
+    let (tests, program) = (xtask::root().join("tests"), PREFIX.with_file_name(name));
     mpicc.args(["-O2", "-Wall", "-Wextra", "-Werror", "-pthread", "-I"]).arg(tests.join("c"));
     run(mpicc.arg(tests.join("clients/counted.c")).arg("-o").arg(&program)).succeeded();
-    [prefix.join("bin/mpiexec"), program]
-});
+    program
+}
 
 struct Cost {
     /// For one call.
@@ -34,10 +39,9 @@ struct Cost {
 }
 
 /// What a function of `counted.c` costs.
-fn cost(function: &str) -> Cost {
-    let [mpiexec, program] = &*JOB;
+fn cost(program: &Path, function: &str) -> Cost {
     let (profile, arguments) = (program.with_extension(function), [function, &ROUNDS.to_string()]);
-    let mut job = Command::new(mpiexec);
+    let mut job = Command::new(PREFIX.join("bin/mpiexec"));
     job.env_remove("LD_LIBRARY_PATH").args(["-n", "1"]).arg(program).args(arguments);
     job.args([":", "-n", "1", "valgrind", "--tool=callgrind", "--toggle-collect=counted"]);
     job.args(["--collect-systime=yes", "--compress-strings=no"]);
@@ -102,7 +106,7 @@ fn within(function: &str, budget: u64) {
     if !has_tool("valgrind") {
         return;
     }
-    let Cost { instructions, system_calls, allocations, profile } = cost(function);
+    let Cost { instructions, system_calls, allocations, profile } = cost(&PROGRAM, function);
     println!("{function}: {instructions} instructions; see {}", profile.display());
     assert!(instructions > 0, "nothing was counted");
     assert!(instructions <= budget || !cfg!(target_arch = "x86_64"), "the budget is {budget}");
@@ -113,7 +117,22 @@ fn within(function: &str, budget: u64) {
 #[test]
 fn an_allocation_and_a_system_call_would_be_seen() {
     if has_tool("valgrind") {
-        let cost = cost("wasteful");
+        let cost = cost(&PROGRAM, "wasteful");
         assert_eq!((cost.allocations, cost.system_calls), (1, ROUNDS));
+    }
+}
+
+#[test]
+fn the_handles_of_open_mpi_add_less_than_a_tenth() {
+    let Some(mpicc) = open_mpi::mpicc(5, &PREFIX.join("lib/open_mpi")) else { return skip(open_mpi::NEEDED) };
+    if has_tool("valgrind") {
+        let programs = [PROGRAM.with_file_name("counted_again"), build(mpicc, "counted_for_open_mpi")];
+        // Other tests write the profiles of the first at the same time.
+        fs::copy(&*PROGRAM, &programs[0]).unwrap();
+        for function in ["blocking_send", "blocking_receive", "nonblocking_send", "nonblocking_receive", "allreduce"] {
+            let [usual, translated] = programs.each_ref().map(|program| cost(program, function).instructions);
+            println!("{function}: {translated} instructions for {usual}");
+            assert!(translated * 10 <= usual * 11, "{function} takes {translated} instructions for {usual}");
+        }
     }
 }

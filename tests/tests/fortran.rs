@@ -63,6 +63,11 @@ fn array_sections_of_the_module_mpi_f08() {
 }
 
 #[test]
+fn handles_of_both_modules() {
+    INTERFACES[1..].iter().for_each(|interface| passes(interface, &["handles.F90"]));
+}
+
+#[test]
 fn a_program_in_both_languages() {
     // The flag that the default command has is not one for C.
     passes(&["-fc=gfortran"], &["mixed.f90", "mixed.c"]);

@@ -32,6 +32,15 @@ const SPELLINGS: &[&str] = &[
     "_Generic((MPI_Offset)0, long: 1, long long: 2)",
 ];
 
+/// What all libraries of the MPICH ABI define.
+const FAMILY: &[&str] = &[
+    "MPICH",
+    "MPICH_NAME",
+    "MPICH_NUMVERSION",
+    "MPICH_CALC_VERSION(4, 3, 2, MPICH_RELEASE_TYPE_RC, 1)",
+    "ROMIO_VERSION",
+];
+
 const FORTRAN_LAYOUT: &[&str] = &[
     "sizeof(MPI_Fint)",
     "sizeof(MPI_F08_status)",
@@ -107,6 +116,9 @@ fn compare(abi: Abi, flags: &[&str]) {
     if is_current {
         expressions
             .extend(names.map(|name| format!("sizeof({name})")).chain(SPELLINGS.iter().map(|&each| each.into())));
+    }
+    if is_current && abi == Abi::Mpich {
+        expressions.extend(FAMILY.iter().map(|&each| each.into()));
     }
     let fortran = if abi == Abi::Mpich { FORTRAN_LAYOUT } else { &[] };
     expressions.extend(LAYOUT.iter().chain(fortran).map(|&each| each.to_owned()));

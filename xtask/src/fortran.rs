@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use tutti_gen::Abi;
 use tutti_gen::fortran::DefaultReal;
 
 use crate::install::{Origin, Tree};
@@ -18,6 +19,15 @@ const LIBRARIES: Tree = &[
     ("lib/libmpichfort.so.12", Origin::Link("libmpifort.so.12")),
     ("lib/libmpicxx.so.12", Origin::Built("fortran/libmpicxx.so.12")),
     ("lib/libmpichcxx.so.12", Origin::Link("libmpicxx.so.12")),
+];
+
+/// Those built against Open MPI ask for these. The first has all the code, and the last three only ask for it.
+const OPEN_MPI_LIBRARIES: Tree = &[
+    ("lib/open_mpi/libmpi_mpifh.so.40", Origin::Built("open_mpi/libmpi_mpifh.so.40")),
+    ("lib/open_mpi/libtutti_open_mpi_commons.so", Origin::Built("open_mpi/libtutti_open_mpi_commons.so")),
+    ("lib/open_mpi/libmpi_usempi_ignore_tkr.so.40", Origin::Built("open_mpi/libmpi_usempi_ignore_tkr.so.40")),
+    ("lib/open_mpi/libmpi_usempif08.so.40", Origin::Built("open_mpi/libmpi_usempif08.so.40")),
+    ("lib/open_mpi/libmpi_cxx.so.40", Origin::Built("open_mpi/libmpi_cxx.so.40")),
 ];
 
 const FOR_COMPILING: Tree = &[
@@ -35,24 +45,30 @@ const FOR_COMPILING: Tree = &[
     ("lib/pkgconfig/mpi-fort.pc", Origin::Link("tutti-fort.pc")),
 ];
 
-const EXPORTS: &str = "{ global: mpi*; pmpi*; MPI*; PMPI*; __mpi_*; local: *; };\n";
+const EXPORTS: &str = "{ global: mpi*; pmpi*; MPI*; PMPI*; __mpi_*; ompi_*; local: *; };\n";
 
 /// Brings the files under `built` up to date, and returns the parts of the tree that can be installed.
-pub fn build(built: &Path) -> Result<Vec<Tree>> {
+pub fn build(built: &Path, link_flags: &[String], has_open_mpi: bool) -> Result<Vec<Tree>> {
     let folder = built.join("fortran");
     fs::create_dir_all(&folder)?;
     let lock = File::create(folder.join("lock"))?;
     lock.lock()?;
-    link(built, &folder)?;
+    let mut trees = vec![LIBRARIES];
+    link(Abi::Mpich, &folder, link_flags)?;
+    if has_open_mpi {
+        link(Abi::OpenMpi, &built.join("open_mpi"), link_flags)?;
+        trees.push(OPEN_MPI_LIBRARIES);
+    }
 
     let Ok(version) = Command::new("gfortran").arg("-dumpfullversion").output() else {
         eprintln!("xtask: gfortran is missing, so mpifort, mpif.h and the Fortran modules are left out");
-        return Ok(vec![LIBRARIES]);
+        return Ok(trees);
     };
     let version = String::from_utf8(version.stdout)?;
     make_interfaces(&folder, &version, DefaultReal::FourBytes)?;
     make_interfaces(&folder.join("real8"), &version, DefaultReal::EightBytes)?;
-    Ok(vec![LIBRARIES, FOR_COMPILING])
+    trees.push(FOR_COMPILING);
+    Ok(trees)
 }
 
 fn make_interfaces(folder: &Path, version: &str, real: DefaultReal) -> Result<()> {
@@ -70,25 +86,45 @@ fn make_interfaces(folder: &Path, version: &str, real: DefaultReal) -> Result<()
 }
 
 /// Rust cannot give a function a second name, so the C compiler links the archive, with a script of aliases.
-fn link(built: &Path, folder: &Path) -> Result<()> {
-    let (archive, stamp) = (built.join("libmpifort.a"), folder.join("linked"));
-    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    if modified(&stamp) > modified(&archive) {
+fn link(abi: Abi, folder: &Path, flags: &[String]) -> Result<()> {
+    let (archive, c_library, name, commons, cxx) = match abi {
+        Abi::OpenMpi => (
+            "../libmpi_mpifh.a",
+            "../libopen_mpi.so",
+            "libmpi_mpifh.so.40",
+            "libtutti_open_mpi_commons.so",
+            "libmpi_cxx.so.40",
+        ),
+        _ => ("../libmpifort.a", "../libmpi.so", "libmpifort.so.12", "libtutti_commons.so", "libmpicxx.so.12"),
+    };
+    fs::create_dir_all(folder)?;
+    let (stamp, modified) =
+        (folder.join("linked"), |path: &Path| path.metadata().and_then(|file| file.modified()).ok());
+    if modified(&stamp) > modified(&folder.join(archive)) {
         return Ok(());
     }
-    fs::write(folder.join("aliases.ld"), tutti_gen::fortran::link_script())?;
+    fs::write(folder.join("aliases.ld"), tutti_gen::fortran::link_script(abi))?;
     fs::write(folder.join("exports.map"), EXPORTS)?;
     let shared = |name: &str, inputs: &[&str]| {
         let mut cc = Command::new("cc");
-        cc.current_dir(folder).args(["-shared", "-o", name, &format!("-Wl,-soname,{name},-rpath,$ORIGIN,-z,defs")]);
-        run(cc.arg("-Wl,--no-as-needed").args(inputs).arg("-Wl,--as-needed"))
+        cc.current_dir(folder).args(flags).args([
+            "-shared",
+            "-o",
+            name,
+            &format!("-Wl,-soname,{name},-rpath,$ORIGIN,-z,defs"),
+        ]);
+        run(cc.arg("-Wl,--no-as-needed").args(inputs).args(["-Wl,--as-needed", "-ldl", "-lpthread"]))
     };
     fs::copy(crate::root().join("bindings/fortran/src/commons.s"), folder.join("commons.s"))?;
-    shared("libtutti_commons.so", &["-nostdlib", "commons.s"])?;
+    shared(commons, &["-nostdlib", &format!("-Wa,--defsym,{}=1", abi.name().to_uppercase()), "commons.s"])?;
     let options = "-Wl,--version-script=exports.map,--gc-sections,--strip-debug,-z,nodelete";
-    let archive = "-Wl,--whole-archive,../libmpifort.a,--no-whole-archive";
-    shared("libmpifort.so.12", &[options, "aliases.ld", archive, "../libmpi.so", "./libtutti_commons.so"])?;
+    let archive = format!("-Wl,--whole-archive,{archive},--no-whole-archive");
+    shared(name, &[options, "aliases.ld", &archive, c_library, commons])?;
     // C++ programs call the C interface, and only ask for this at load.
-    shared("libmpicxx.so.12", &["../libmpi.so"])?;
+    shared(cxx, &[c_library])?;
+    if abi == Abi::OpenMpi {
+        shared("libmpi_usempi_ignore_tkr.so.40", &[name])?;
+        shared("libmpi_usempif08.so.40", &[name])?;
+    }
     Ok(fs::write(stamp, "")?)
 }

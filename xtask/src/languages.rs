@@ -42,7 +42,7 @@ fn median(mut figures: Vec<f64>) -> f64 {
 
 pub fn bench() -> Result<()> {
     let (prefix, programs) = (target().join("release/tutti"), target().join("release/programs"));
-    install(&prefix, Profile::Release, true)?;
+    install(&prefix, Profile::Release, xtask::Scope::Whole)?;
     std::fs::create_dir_all(&programs)?;
     let jobs = jobs(&prefix.join("bin"), &programs)?;
     let time = |job: &Job| -> Result<f64> {

@@ -12,7 +12,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-pub use crate::install::{Profile, install};
+pub use crate::install::{Profile, Scope, install};
 
 /// The top folder of the workspace.
 pub fn root() -> &'static Path {

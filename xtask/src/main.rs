@@ -9,11 +9,11 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
-use xtask::{Profile, cargo, install, root, run, skips, target};
+use xtask::{Profile, Scope, cargo, install, root, run, skips, target};
 
 const USAGE: &str = "\
 Usage: cargo xtask install --prefix DIR [--dev [--abi]]  build, and install a tree that can be moved
-       cargo xtask run [-n N] [--dev] FILE [ARGUMENTS]   compile a C, C++ or Fortran file and run it on N ranks
+       cargo xtask run [-n N] [--release] FILE [ARG...]  compile a C, C++ or Fortran file and run it on N ranks
        cargo xtask test [--no-skip]                      run every test
        cargo xtask dist [--out DIR]                      make a tarball and a wheel
        cargo xtask bench [GROUP...]                      time Tutti beside other libraries (see its --help)
@@ -21,8 +21,9 @@ Usage: cargo xtask install --prefix DIR [--dev [--abi]]  build, and install a tr
        cargo xtask bench scaling                         count what calls cost on up to 12,800 simulated ranks
        cargo xtask conformance SUITE [TEST...]           run MPICH's or mpi4py's tests (see its --help)
 
---dev      build quickly and with debug assertions, not for speed, and leave out the standard ABI
---abi      with --dev, build the library of the standard ABI too
+--dev      build quickly and with debug assertions, not for speed, and leave out the other ABIs; the default of run
+--release  build for speed, which takes minutes; the default of install
+--abi      with --dev, build the libraries of the standard ABI and of Open MPI's too
 --no-skip  fail if a test could not run for want of a tool";
 
 fn main() -> ExitCode {
@@ -41,12 +42,13 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
             _ => tool(&task, &arguments),
         };
     }
-    let (mut prefix, mut profile, mut ranks, mut may_skip) = (None, Profile::Release, OsString::from("1"), true);
-    let mut wants_abi = false;
+    let (mut prefix, mut ranks, mut may_skip, mut wants_abi) = (None, OsString::from("1"), true, false);
+    let mut profile = if task == "run" { Profile::Dev } else { Profile::Release };
     while let Some(argument) = parser.next()? {
         match (task.as_str(), argument) {
             ("install", Long("prefix")) => prefix = Some(PathBuf::from(parser.value()?)),
             ("install" | "run", Long("dev")) => profile = Profile::Dev,
+            ("install" | "run", Long("release")) => profile = Profile::Release,
             ("install", Long("abi")) => wants_abi = true,
             ("run", Short('n')) => ranks = parser.value()?,
             ("run", Value(source)) => return run_program(source.as_ref(), parser.raw_args()?, ranks, profile),
@@ -56,7 +58,8 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
     }
     match task.as_str() {
         "install" => {
-            install(&prefix.context("install needs --prefix DIR")?, profile, wants_abi || profile == Profile::Release)
+            let scope = if wants_abi || profile == Profile::Release { Scope::Whole } else { Scope::OneAbi };
+            install(&prefix.context("install needs --prefix DIR")?, profile, scope)
         }
         "run" => bail!("run needs a source file"),
         "test" => test(may_skip),
@@ -80,7 +83,6 @@ fn run_program(source: &Path, arguments: lexopt::RawArgs, ranks: OsString, profi
     let name = name.with_context(|| format!("{} is not a file", source.display()))?;
     let folder = target().join(profile.folder());
     let (prefix, programs) = (folder.join("tutti"), folder.join("programs"));
-    install(&prefix, profile, false)?;
     std::fs::create_dir_all(&programs)?;
     let program = programs.join(name);
     let wrapper = match source.extension().unwrap_or_default().as_encoded_bytes() {
@@ -88,6 +90,7 @@ fn run_program(source: &Path, arguments: lexopt::RawArgs, ranks: OsString, profi
         [b'f' | b'F', ..] => "bin/mpifort",
         _ => "bin/mpicxx",
     };
+    install(&prefix, profile, if wrapper == "bin/mpifort" { Scope::Fortran } else { Scope::C })?;
     // The modules of a Fortran program go beside it, and not into the working folder.
     let modules = if wrapper == "bin/mpifort" { &["-J".as_ref(), programs.as_os_str()][..] } else { &[] };
     run(Command::new(prefix.join(wrapper)).args(modules).args(["-O2", "-o"]).args([&program, source]).arg("-lm"))?;

@@ -9,13 +9,16 @@ use std::process::Command;
 
 use roff::{Roff, bold, roman};
 
-pub fn page(program: &Path) -> io::Result<String> {
+pub fn help_of(program: &Path) -> io::Result<String> {
     let output = Command::new(program).arg("--help").output()?;
     if !output.status.success() {
         return Err(io::Error::other(format!("{} --help failed ({})", program.display(), output.status)));
     }
-    let help = String::from_utf8_lossy(&output.stdout);
-    let title = program.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+pub fn page(help: &str) -> String {
+    let title = help.split([' ', ',']).next().unwrap_or_default().to_uppercase();
     let mut page = Roff::new();
     page.control("TH", [&title, "1", "\"\"", concat!("Tutti ", env!("CARGO_PKG_VERSION"))]).control("SH", ["NAME"]);
     let mut paragraphs = help.split("\n\n");
@@ -27,7 +30,7 @@ pub fn page(program: &Path) -> io::Result<String> {
             None => page.control("SH", ["DESCRIPTION"]).text([roman(text)]),
         };
     }
-    Ok(page.render())
+    page.render()
 }
 
 fn list<'a>(page: &'a mut Roff, rows: &str) -> &'a mut Roff {

@@ -1,9 +1,10 @@
 //! The C functions that call a Fortran program's, for generalized requests and data representations, and the
-//! predefined callbacks. Operations and error handlers are called alike in both languages.
+//! predefined callbacks. The C library itself calls operations and error handlers in either language.
 
 use std::mem::transmute;
 
-use crate::{NULL, Ref, abi};
+use crate::layout::datatype_in_fortran;
+use crate::{Handle, NULL, Ref, abi};
 
 /// Calls a subroutine with references to the arguments and then to an error code, which it returns.
 macro_rules! call {
@@ -57,14 +58,14 @@ pub unsafe fn representation(read: Ref, write: Ref, extent: Ref, extra_state: Re
 }
 
 /// The C library passes a count in 64 bits, of which the subroutine may read the low half.
-type Conversion = extern "C-unwind" fn(Ref, i32, i64, Ref, i64, &Representation) -> i32;
+type Conversion = extern "C-unwind" fn(Ref, Handle, i64, Ref, i64, &Representation) -> i32;
 
 macro_rules! conversions {
     ($($name:ident calls $field:ident;)*) => {$(
         pub extern "C-unwind" fn $name(
-            user: Ref, mut datatype: i32, mut count: i64, file: Ref, mut position: i64, of: &Representation,
+            user: Ref, datatype: Handle, mut count: i64, file: Ref, mut position: i64, of: &Representation,
         ) -> i32 {
-            call!(of.$field, user, &mut datatype, &mut count, file, &mut position, &mut { of.extra_state })
+            call!(of.$field, user, &mut datatype_in_fortran(datatype), &mut count, file, &mut position, &mut { of.extra_state })
         }
     )*};
 }
@@ -74,8 +75,8 @@ conversions! {
     write_conversion_fn calls write;
 }
 
-pub extern "C-unwind" fn dtype_file_extent_fn(mut datatype: i32, extent: Ref, of: &Representation) -> i32 {
-    call!(of.extent, &mut datatype, extent, &mut { of.extra_state })
+pub extern "C-unwind" fn dtype_file_extent_fn(datatype: Handle, extent: Ref, of: &Representation) -> i32 {
+    call!(of.extent, &mut datatype_in_fortran(datatype), extent, &mut { of.extra_state })
 }
 
 /// `caller`, or null if `subroutine` is `MPI_CONVERSION_FN_NULL`.

@@ -1,4 +1,5 @@
-//! The Fortran library. Each entry point converts its arguments and calls `libmpi.so.12`.
+//! The Fortran library. Each entry point converts its arguments and calls the C library. It is built once for
+//! MPICH's ABI and once for Open MPI's, and `layout` has what differs.
 //!
 //! `tutti_gen::fortran` writes the entry points, and the modules here are what they convert with. Everything rests on
 //! the caller's word that an argument is what the standard says, which is the promise behind each `unsafe fn`.
@@ -8,14 +9,16 @@
 mod address_map;
 mod callback;
 mod integer;
+#[cfg_attr(abi = "mpich", path = "mpich/mod.rs")]
+#[cfg_attr(abi = "open_mpi", path = "open_mpi.rs")]
+mod layout;
 mod module;
-mod section;
 mod sentinel;
 mod text;
 
 use std::ffi::c_void;
 
-type Handle = u32;
+use layout::Handle;
 
 #[allow(dead_code, reason = "the header has constants that the library never looks at")]
 mod abi {
@@ -25,21 +28,10 @@ mod abi {
 #[allow(non_upper_case_globals, clippy::undocumented_unsafe_blocks)]
 mod entry {
     use crate::integer::{Index, Indices, Widened, unused, widened};
+    use crate::layout::*;
     use crate::module::derived_type;
-    use crate::section::{Call, Descriptor, Staged};
-    use crate::sentinel::{self, Detached};
     use crate::text::{Room, Text, TextOut, WordLists, Words};
-    use crate::{NULL, Ref, callback, report};
-
-    /// Ends the call if a step before the C procedure has raised an error.
-    macro_rules! attempt {
-        ($ierror:ident, $step:expr) => {
-            match $step {
-                Ok(done) => done,
-                Err(code) => return report($ierror, code),
-            }
-        };
-    }
+    use crate::{NULL, Ref, callback, report, sentinel};
 
     include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
 }

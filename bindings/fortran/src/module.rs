@@ -1,7 +1,6 @@
 //! What a compiler would make of the modules, so that the library is whole on a machine that has none.
 //! The link script gives these functions the names that programs ask for.
 
-use crate::section::Descriptor;
 use crate::{Ref, abi, report};
 
 /// What gfortran keeps of a derived type, for polymorphic variables that hold one.
@@ -25,18 +24,18 @@ impl<T> TypeTable<T> {
     }
 }
 
-/// Defines the three symbols of a type that is a number of integers.
+/// Defines the three symbols that `$holder` has for a type of `$module`, which is a number of integers.
 macro_rules! derived_type {
-    ($module:literal, $name:literal, $integers:literal) => {
+    ($holder:literal, $module:literal, $name:literal, $integers:literal) => {
         const _: () = {
             type Value = [i32; $integers];
-            #[unsafe(export_name = concat!("__", $module, "_MOD___def_init_", $module, "_", $name))]
+            #[unsafe(export_name = concat!("__", $holder, "_MOD___def_init_", $module, "_", $name))]
             static DEFAULT: Value = [0; $integers];
-            #[unsafe(export_name = concat!("__", $module, "_MOD___copy_", $module, "_", $name))]
+            #[unsafe(export_name = concat!("__", $holder, "_MOD___copy_", $module, "_", $name))]
             extern "C" fn copy(from: &Value, to: &mut Value) {
                 *to = *from;
             }
-            #[unsafe(export_name = concat!("__", $module, "_MOD___vtab_", $module, "_", $name))]
+            #[unsafe(export_name = concat!("__", $holder, "_MOD___vtab_", $module, "_", $name))]
             static TABLE: $crate::module::TypeTable<Value> =
                 $crate::module::TypeTable::new(concat!($module, "_", $name), &DEFAULT, copy);
         };
@@ -58,20 +57,22 @@ extern "C" fn tutti_neq(a: &i32, b: &i32) -> i32 {
 #[unsafe(no_mangle)]
 extern "C" fn tutti_sync_reg(_buffer: Ref) {}
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn tutti_sizeof(x: &Descriptor, size: &mut i32, ierror: Ref) {
-    *size = x.element_bytes() as i32;
-    // SAFETY: the caller's promise.
-    unsafe { report(ierror, abi::SUCCESS) }
-}
-
 macro_rules! sizes {
     ($($name:ident = $bytes:literal),*) => {$(
         #[unsafe(no_mangle)]
-        extern "C" fn $name(_: Ref, size: &mut i32, ierror: &mut i32) {
-            (*size, *ierror) = ($bytes, abi::SUCCESS);
+        unsafe extern "C" fn $name(_: Ref, size: &mut i32, ierror: Ref) {
+            *size = $bytes;
+            // SAFETY: the caller's promise.
+            unsafe { report(ierror, abi::SUCCESS) }
         }
     )*};
 }
 
-sizes!(tutti_size_is_1 = 1, tutti_size_is_2 = 2, tutti_size_is_4 = 4, tutti_size_is_8 = 8, tutti_size_is_16 = 16);
+sizes!(
+    tutti_size_is_1 = 1,
+    tutti_size_is_2 = 2,
+    tutti_size_is_4 = 4,
+    tutti_size_is_8 = 8,
+    tutti_size_is_16 = 16,
+    tutti_size_is_32 = 32
+);

@@ -1,6 +1,7 @@
 //! Strings, which Fortran pads with blanks and C ends with a zero.
 
 use crate::entry::PMPI_Comm_rank;
+use crate::layout::comm_in_c;
 use crate::{NULL, Ref, abi, sentinel};
 
 /// A string for C to read.
@@ -37,7 +38,8 @@ pub struct TextOut<'a> {
 impl TextOut<'_> {
     pub unsafe fn new(text: Ref, len: usize) -> Self {
         // SAFETY: the caller's promise.
-        Self { padded: unsafe { text.slice(len) }, written: vec![b' '; abi::MAX_LIBRARY_VERSION_STRING as usize] }
+        let padded = unsafe { text.slice(len) };
+        Self { padded, written: vec![b' '; abi::MAX_LIBRARY_VERSION_STRING.max(abi::MAX_PORT_NAME) as usize] }
     }
 
     pub fn place(&mut self) -> Ref {
@@ -88,7 +90,7 @@ unsafe fn is_significant(list: Ref, root: Ref, comm: Ref) -> bool {
     let mut rank = abi::UNDEFINED;
     // SAFETY: the caller's promise.
     unsafe {
-        PMPI_Comm_rank(comm.read(), (&mut rank).into());
+        PMPI_Comm_rank(comm_in_c(comm.read()), (&mut rank).into());
         rank == root.read() && sentinel::in_c(list) != NULL
     }
 }
@@ -136,7 +138,7 @@ impl Words {
 }
 
 /// The number of programs for which `list` can be read.
-unsafe fn programs(list: Ref, count: Ref, root: Ref, comm: Ref) -> usize {
+pub unsafe fn programs(list: Ref, count: Ref, root: Ref, comm: Ref) -> usize {
     // SAFETY: the caller's promise.
     unsafe { if is_significant(list, root, comm) { count.read::<i32>().max(0) as usize } else { 0 } }
 }

@@ -110,7 +110,7 @@ fn spawn_all(
     }
     if codes.address() != abi::ERRCODES_IGNORE {
         codes
-            .cells(count)?
+            .places(count)?
             .iter()
             .for_each(|code| code.set(if spawned.is_ok() { abi::SUCCESS } else { abi::ERR_SPAWN }));
     }

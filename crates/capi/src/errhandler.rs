@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tutti_core::settings::InitialErrhandler;
 use tutti_export::mpi;
 
-use crate::abi::{self, Handle};
+use crate::abi::{self, Handle, Language};
 use crate::comm::Comm;
 use crate::failure::{Details, Failure, Result, fail};
 use crate::file::File;
@@ -36,7 +36,7 @@ pub enum Holder {
 enum Action {
     Abort,
     Return,
-    Call(HandlerFn, Holder),
+    Call(HandlerFn, Holder, Language),
 }
 
 pub struct ErrhandlerObject {
@@ -49,7 +49,7 @@ pub struct ErrhandlerObject {
 
 pub type Errhandler = Rc<ErrhandlerObject>;
 
-value!(Errhandler: Handle = |raw, name| state().errhandlers.get(raw, name));
+value!(handle Errhandler: Handle = |raw, name| state().errhandlers.get(raw, name));
 
 fn object(action: Action, handle: Handle) -> Errhandler {
     Rc::new(ErrhandlerObject { action, handle: Cell::new(handle), held: Cell::new(0) })
@@ -101,7 +101,7 @@ pub fn raise(call: &str, failure: Failure, origin: Option<Handle>) -> i32 {
 
 /// A call that is given the handler of the object that it makes raises its own errors there, with a null handle.
 fn for_unmade_object(handler: Errhandler) -> (Handle, Option<Errhandler>) {
-    let is_for_sessions = matches!(handler.action, Action::Call(_, Holder::Session));
+    let is_for_sessions = matches!(handler.action, Action::Call(_, Holder::Session, _));
     (if is_for_sessions { abi::SESSION_NULL } else { abi::COMM_NULL }, Some(handler))
 }
 
@@ -167,11 +167,9 @@ fn invoke(handle: Handle, handler: Option<Errhandler>, mut code: i32, message: &
     match handler.map_or(Action::Abort, |handler| handler.action) {
         Action::Abort => environment::abort(format!("{message} ({})", error_code::class_name(code)), 1),
         Action::Return => {}
-        Action::Call(function, _) => {
-            // An `MPI_File` is as wide as a pointer in every ABI, and a narrower handle is the low end of one.
-            let mut handle = handle as usize;
+        Action::Call(function, _, language) => {
             // SAFETY: the user gave this function as a handler for this kind of object.
-            GATE.outside(|| unsafe { function(&mut handle, &mut code) });
+            GATE.outside(|| unsafe { function(&mut language.handle(handle), &mut code) });
         }
     }
     code
@@ -185,12 +183,12 @@ fn invoke_for(call: &str, handle: Handle, handler: Option<Errhandler>, errorcode
     Ok(())
 }
 
-fn make(function: Callback<HandlerFn>, holder: Holder) -> Result<Handle> {
-    lend(&object(Action::Call(function.required()?, holder), abi::ERRHANDLER_NULL))
+fn make(function: Callback<HandlerFn>, holder: Holder, language: Language) -> Result<Handle> {
+    lend(&object(Action::Call(function.required()?, holder, language), abi::ERRHANDLER_NULL))
 }
 
 pub fn install(slot: &RefCell<Option<Errhandler>>, handler: Errhandler, holder: Holder) -> Result<()> {
-    if let Action::Call(_, made_for) = handler.action
+    if let Action::Call(_, made_for, _) = handler.action
         && made_for != holder
     {
         fail!(ERR_ARG, "errhandler is for a {made_for:?} and not for a {holder:?}");
@@ -203,9 +201,14 @@ fn installed(slot: &RefCell<Option<Errhandler>>) -> Result<Handle> {
     slot.borrow().as_ref().map_or(Ok(abi::ERRORS_ARE_FATAL), lend)
 }
 
-#[mpi(Comm_create_errhandler, removed(Errhandler_create))]
-fn create(comm_errhandler_fn: CommErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
-    errhandler.give(make(comm_errhandler_fn, Holder::Communicator)?)
+#[mpi(
+    Comm_create_errhandler(Language::C),
+    removed(Errhandler_create(Language::C)),
+    open_mpi_only(fortran(Comm_create_errhandler(Language::Fortran))),
+    open_mpi_only(fortran(Errhandler_create(Language::Fortran)))
+)]
+fn create(language: Language, comm_errhandler_fn: CommErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(make(comm_errhandler_fn, Holder::Communicator, language)?)
 }
 
 #[mpi(Comm_set_errhandler, removed(Errhandler_set))]
@@ -225,9 +228,9 @@ fn call(comm: Comm, errorcode: i32) -> Result<()> {
     invoke_for("MPI_Comm_call_errhandler", comm.handle, handler_of(&comm), errorcode)
 }
 
-#[mpi(Win_create_errhandler)]
-fn win_create(win_errhandler_fn: WinErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
-    errhandler.give(make(win_errhandler_fn, Holder::Window)?)
+#[mpi(Win_create_errhandler(Language::C), open_mpi_only(fortran(Win_create_errhandler(Language::Fortran))))]
+fn win_create(language: Language, win_errhandler_fn: WinErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(make(win_errhandler_fn, Holder::Window, language)?)
 }
 
 #[mpi(Win_set_errhandler)]
@@ -246,9 +249,17 @@ fn win_call(win: Win, errorcode: i32) -> Result<()> {
     invoke_for("MPI_Win_call_errhandler", win.handle, handler, errorcode)
 }
 
-#[mpi(Session_create_errhandler, anytime)]
-fn session_create(session_errhandler_fn: SessionErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
-    errhandler.give(make(session_errhandler_fn, Holder::Session)?)
+#[mpi(
+    Session_create_errhandler(Language::C),
+    open_mpi_only(fortran(Session_create_errhandler(Language::Fortran))),
+    anytime
+)]
+fn session_create(
+    language: Language,
+    session_errhandler_fn: SessionErrhandlerFn,
+    errhandler: Out<Errhandler>,
+) -> Result<()> {
+    errhandler.give(make(session_errhandler_fn, Holder::Session, language)?)
 }
 
 #[mpi(Session_set_errhandler)]
@@ -267,9 +278,9 @@ fn session_call(session: Session, errorcode: i32) -> Result<()> {
     invoke_for("MPI_Session_call_errhandler", session.handle, handler, errorcode)
 }
 
-#[mpi(File_create_errhandler)]
-fn file_create(file_errhandler_fn: FileErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
-    errhandler.give(make(file_errhandler_fn, Holder::File)?)
+#[mpi(File_create_errhandler(Language::C), open_mpi_only(fortran(File_create_errhandler(Language::Fortran))))]
+fn file_create(language: Language, file_errhandler_fn: FileErrhandlerFn, errhandler: Out<Errhandler>) -> Result<()> {
+    errhandler.give(make(file_errhandler_fn, Holder::File, language)?)
 }
 
 #[mpi(File_set_errhandler)]

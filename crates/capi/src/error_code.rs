@@ -84,6 +84,7 @@ pub fn text_of(code: i32) -> Option<Vec<u8>> {
     let (name, meaning) = (predefined_name(class)?, error_class::meaning(class));
     Some(match codes.messages.of(code) {
         // The program may be asking about the class as such.
+        Some(message) if abi::CODES_ARE_CLASSES => format!("{name}: {meaning}, last seen in {message}").into(),
         Some(message) if code == class => format!("{name}: {meaning}, first seen in {message}").into(),
         Some(message) => format!("{name}: {meaning}, in {message}").into(),
         None => format!("{name}: {meaning}").into(),

@@ -4,6 +4,8 @@
 //! message gets a code of its own, with the class in its low byte, so that the class is still the exit status of a
 //! program that exits with the code. The bits above come from a hash of the message, so a code that has been
 //! forgotten, or that comes from another process, is all but sure to find no message here but its own.
+//!
+//! In an ABI whose codes are all classes, a class has its latest message.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -43,6 +45,9 @@ impl Messages {
     pub fn issue(&mut self, class: i32, message: &str) -> i32 {
         let message = &message[..message.floor_char_boundary(abi::MAX_ERROR_STRING as usize)];
         let first = self.first.entry(class).or_insert_with(|| Some(message.into()));
+        if abi::CODES_ARE_CLASSES {
+            *first = Some(message.into());
+        }
         if first.as_deref() == Some(message) {
             return class;
         } else if is_always_its_code(class) {

@@ -1,7 +1,5 @@
 //! User-level failure mitigation, the extension that MPICH and Open MPI have.
 
-use std::cell::Cell;
-
 use tutti_core::Status;
 use tutti_export::mpi;
 
@@ -12,43 +10,43 @@ use crate::kind::{InOut, Out};
 use crate::request::Request;
 use crate::state::rank;
 
-#[mpi(mpich_only(MPIX_Comm_revoke))]
+#[mpi(native(MPIX_Comm_revoke))]
 fn revoke(comm: Comm) -> Result<()> {
     comm.core.revoke();
     Ok(())
 }
 
-#[mpi(mpich_only(MPIX_Comm_is_revoked))]
+#[mpi(native(MPIX_Comm_is_revoked))]
 fn is_revoked(comm: Comm, flag: Out<bool>) -> Result<()> {
     rank().poll();
     flag.give(comm.core.is_revoked())
 }
 
-#[mpi(mpich_only(MPIX_Comm_get_failed))]
+#[mpi(native(MPIX_Comm_get_failed))]
 fn get_failed(comm: Comm, failedgrp: Out<Group>) -> Result<()> {
     rank().poll();
     failedgrp.give(group::insert(comm.core.failed(), comm.core.session())?)
 }
 
-#[mpi(mpich_only(MPIX_Comm_ack_failed))]
+#[mpi(native(MPIX_Comm_ack_failed))]
 fn ack_failed(comm: Comm, num_to_ack: usize, num_acked: Out<i32>) -> Result<()> {
     num_acked.give(comm.core.acknowledge(num_to_ack) as i32)
 }
 
-#[mpi(mpich_only(MPIX_Comm_failure_ack))]
+#[mpi(native(MPIX_Comm_failure_ack))]
 fn failure_ack(comm: Comm) -> Result<()> {
     comm.core.acknowledge(usize::MAX);
     Ok(())
 }
 
-#[mpi(mpich_only(MPIX_Comm_failure_get_acked))]
+#[mpi(native(MPIX_Comm_failure_get_acked))]
 fn failure_get_acked(comm: Comm, failedgrp: Out<Group>) -> Result<()> {
     failedgrp.give(group::insert(comm.core.acknowledged(), comm.core.session())?)
 }
 
 /// The caller of the procedure keeps the flag until the operation is complete.
 fn agreeing(comm: &Comm, flag: InOut<i32>) -> impl Future<Output = tutti_core::Result<()>> + use<> {
-    let agreement = comm.core.agree(Cell::get(flag.cell()));
+    let agreement = comm.core.agree(flag.raw());
     async move {
         let (agreed, outcome) = agreement.await;
         flag.set(agreed);
@@ -56,12 +54,12 @@ fn agreeing(comm: &Comm, flag: InOut<i32>) -> impl Future<Output = tutti_core::R
     }
 }
 
-#[mpi(mpich_only(MPIX_Comm_agree))]
+#[mpi(native(MPIX_Comm_agree))]
 fn agree(comm: Comm, flag: InOut<i32>) -> Result<()> {
     Ok(rank().block_on(agreeing(&comm, flag))?)
 }
 
-#[mpi(mpich_only(MPIX_Comm_iagree))]
+#[mpi(native(MPIX_Comm_iagree))]
 fn iagree(comm: Comm, flag: InOut<i32>, request: Out<Request>) -> Result<()> {
     let work = agreeing(&comm, flag);
     request.track(rank().spawn_task(async { Status::from(work.await) }), Some(comm))
@@ -73,12 +71,12 @@ fn shrinking(comm: &Comm, newcomm: Out<Comm>) -> impl Future<Output = Result<()>
     async move { newcomm.give(comm.child(survivors.await)?) }
 }
 
-#[mpi(mpich_only(MPIX_Comm_shrink))]
+#[mpi(native(MPIX_Comm_shrink))]
 fn shrink(comm: Comm, newcomm: Out<Comm>) -> Result<()> {
     rank().block_on(shrinking(&comm, newcomm))
 }
 
-#[mpi(mpich_only(MPIX_Comm_ishrink))]
+#[mpi(native(MPIX_Comm_ishrink))]
 fn ishrink(comm: Comm, newcomm: Out<Comm>, request: Out<Request>) -> Result<()> {
     let work = shrinking(&comm, newcomm);
     let task = rank().spawn_task(async { Status::from(work.await.map_err(|failure| failure.to_core())) });

@@ -1,23 +1,19 @@
-//! MPICH's extensions for GPUs, which programs bind when they load. Tutti uses no GPU, and says so.
+//! Other libraries' extensions for GPUs, which programs bind when they load. Tutti uses no GPU, and says so.
 
 use tutti_export::mpi;
 
-use crate::abi;
 use crate::comm::Comm;
 use crate::datatype::Type;
 use crate::failure::{Result, fail};
 use crate::kind::{ArrayMut, Count, Out, RecvBuf, SendBuf, StatusesOut};
 use crate::request::Request;
 
-#[mpi(mpich_only(MPIX_GPU_query_support), pure)]
-fn query_support(gpu_type: i32, is_supported: Out<bool>) -> Result<()> {
-    if ![abi::MPIX_GPU_SUPPORT_CUDA, abi::MPIX_GPU_SUPPORT_ZE, abi::MPIX_GPU_SUPPORT_HIP].contains(&gpu_type) {
-        fail!(ERR_ARG, "gpu_type is {gpu_type}, which is no MPIX_GPU_SUPPORT constant");
-    }
-    is_supported.give(false)
-}
-
-#[mpi(mpich_only(MPIX_Query_cuda_support), mpich_only(MPIX_Query_hip_support), mpich_only(MPIX_Query_ze_support))]
+#[mpi(
+    native(MPIX_Query_cuda_support),
+    mpich_only(MPIX_Query_hip_support),
+    mpich_only(MPIX_Query_ze_support),
+    open_mpi_only(MPIX_Query_rocm_support)
+)]
 fn is_supported() -> i32 {
     0
 }

@@ -27,7 +27,7 @@ impl Deref for Group {
     }
 }
 
-value!(Group: Handle = |raw, name| state().groups.get(raw, name));
+value!(handle Group: Handle = |raw, name| state().groups.get(raw, name));
 
 /// A table that holds `MPI_GROUP_EMPTY`.
 pub fn table() -> Table<Group> {

@@ -17,8 +17,8 @@ pub type Info = Rc<RefCell<tutti_core::Info>>;
 /// The contents of an info argument at the time of the call. `MPI_INFO_NULL` is empty.
 pub struct Hints(pub tutti_core::Info);
 
-value!(Info: Handle = |raw, name| state().infos.get(raw, name));
-value!(Hints: Handle = |raw, name| match raw {
+value!(handle Info: Handle = |raw, name| state().infos.get(raw, name));
+value!(handle Hints: Handle = |raw, name| match raw {
     abi::INFO_NULL => Ok(Hints(tutti_core::Info::new())),
     _ => Ok(Hints(Info::from_c(raw, name)?.borrow().clone())),
 });
@@ -30,7 +30,12 @@ pub fn table() -> Table<Info> {
     table
 }
 
-pub fn insert(contents: tutti_core::Info) -> Result<Handle> {
+pub fn insert(mut contents: tutti_core::Info) -> Result<Handle> {
+    // The program has no room for a key of ours that is longer than its ABI allows.
+    let long = Vec::from_iter(
+        contents.iter().map(|(key, _)| key).filter(|key| key.len() > abi::MAX_INFO_KEY as usize).map(Vec::from),
+    );
+    long.iter().for_each(|key| _ = contents.delete(key));
     state().infos.insert(Rc::new(contents.into()))
 }
 

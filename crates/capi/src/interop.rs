@@ -7,6 +7,7 @@ use crate::failure::{Result, fail};
 use crate::info::{self, Hints, Info};
 use crate::kind::{Address, Data, Out};
 use crate::state::state;
+use crate::table::Kind;
 
 /// The Fortran types whose sizes depend on the compiler. Tutti's datatypes are those of gfortran.
 const FORTRAN_DEFAULTS: [(&str, Handle); 4] = [
@@ -24,15 +25,14 @@ const FORTRAN_SIZED: [(&str, &[usize]); 4] = [
 ];
 const LOGICAL_SIZES: [usize; 5] = [1, 2, 4, 8, 16];
 
-/// Every handle's value fits in 32 bits.
-#[mpi(Handle_toint, mpich_only(Handle_c2f))]
+#[mpi(Handle_toint, native(Handle_c2f))]
 fn to_int(handle: Handle) -> i32 {
-    handle as i32
+    abi::to_fortran(handle)
 }
 
-#[mpi(Handle_fromint, mpich_only(Handle_f2c))]
-fn from_int(handle: i32) -> Handle {
-    handle as u32 as Handle
+#[mpi(Handle_fromint(Kind::Handle), native(Handle_f2c(Kind::Handle)))]
+fn from_int(kind: Kind, handle: i32) -> Handle {
+    abi::export(abi::from_fortran(kind.null(), handle))
 }
 
 #[mpi(Abi_get_version, pure)]
@@ -50,10 +50,10 @@ fn abi_info(info: Out<Info>) -> Result<()> {
     info.give(info::insert(sizes)?)
 }
 
-/// Only the standard ABI has an answer. Which optional types exist in MPICH's depends on the caller's header.
+/// Only the standard ABI has an answer. Which optional types exist in the others depends on the caller's header.
 #[mpi(Abi_get_fortran_info, anytime)]
 fn fortran_info(info: Out<Info>) -> Result<()> {
-    if !cfg!(standard_abi) {
+    if abi::ABI_VERSION < 0 {
         return info.give(abi::INFO_NULL);
     }
     let mut facts = tutti_core::Info::new();

@@ -7,7 +7,7 @@
 //! Bodies run inside [`state::GATE`]. The core lets go of it while a call blocks, and so do we around every callback
 //! of the user's, so no `RefCell` may be borrowed across either.
 
-#![cfg_attr(standard_abi, allow(clippy::unnecessary_cast, reason = "a handle is a `usize` in this ABI alone"))]
+#![allow(clippy::unnecessary_cast, reason = "the width of a handle depends on the ABI")]
 
 mod abi;
 mod failure;
@@ -26,15 +26,10 @@ mod errhandler;
 mod error_class;
 mod error_code;
 mod error_message;
-#[cfg(not(standard_abi))]
 mod fault;
 mod file;
 mod fine;
-#[cfg(not(standard_abi))]
-mod fortran;
-#[cfg(not(standard_abi))]
 mod fortran_status;
-#[cfg(not(standard_abi))]
 mod gpu;
 mod group;
 mod info;

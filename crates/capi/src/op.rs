@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use tutti_core::coll::Reduction;
 use tutti_export::mpi;
 
-use crate::abi::{self, Handle};
+use crate::abi::{self, Handle, Language};
 use crate::datatype::{Committed, Type};
 use crate::failure::{Result, fail};
 use crate::kind::{Callback, Count, InOut, Out, RecvBuf, SendBuf, Width, value};
@@ -13,17 +13,17 @@ use crate::state::{GATE, state};
 use crate::table::{Kind, Table};
 
 /// The count is an `int`, or an `MPI_Count` for the function of `MPI_Op_create_c`.
-type Function = unsafe extern "C-unwind" fn(*const u8, *mut u8, *mut c_void, *mut Handle);
+type Function = unsafe extern "C-unwind" fn(*const u8, *mut u8, *mut c_void, *mut usize);
 type UserFn = Callback<Function>;
 
 /// A collective keeps a copy, so the user may free an operation that is in use.
 #[derive(Clone, Copy)]
 pub enum Op {
     Predefined(tutti_datatype::Op),
-    User { function: Function, width: Width, is_commutative: bool },
+    User { function: Function, language: Language, width: Width, is_commutative: bool },
 }
 
-value!(Op: Handle = |raw, name| state().ops.get(raw, name));
+value!(handle Op: Handle = |raw, name| state().ops.get(raw, name));
 
 const PREDEFINED: [(Handle, tutti_datatype::Op); 14] = {
     use tutti_datatype::Op::*;
@@ -72,19 +72,21 @@ impl Op {
     pub fn on(self, datatype: &Committed) -> Result<Reduction> {
         match self {
             Self::Predefined(op) => Ok(Reduction::predefined(op, datatype)?),
-            Self::User { function, width, is_commutative } => Ok(user(function, width, is_commutative, datatype)),
+            Self::User { function, language, width, is_commutative } => {
+                Ok(user(function, language, width, is_commutative, datatype))
+            }
         }
     }
 }
 
 #[inline(never)]
-fn user(function: Function, width: Width, is_commutative: bool, datatype: &Committed) -> Reduction {
+fn user(function: Function, language: Language, width: Width, is_commutative: bool, datatype: &Committed) -> Reduction {
     let object = datatype.0.clone();
     let call = move |input, inout, count: usize| {
         let (mut narrow, mut wide) = (count as i32, count as i64);
         let count = if width == Width::Wide { (&raw mut wide).cast() } else { (&raw mut narrow).cast() };
         // SAFETY: the core passes `count` elements at each origin, and no more than the function's width holds.
-        with_handle(&object, |mut handle| unsafe { function(input, inout, count, &raw mut handle) });
+        with_handle(&object, |handle| unsafe { function(input, inout, count, &mut language.handle(handle)) });
     };
     let most = if width == Width::Wide { i64::MAX as usize } else { i32::MAX as usize };
     Reduction::user(Box::new(call), datatype, is_commutative, most, &GATE)
@@ -105,9 +107,9 @@ fn with_handle(datatype: &Type, work: impl FnOnce(Handle)) {
     }
 }
 
-#[mpi(Op_create)]
-fn create(user_fn: UserFn, commute: bool, op: Out<Op>, width: Width) -> Result<()> {
-    op.give(state().ops.insert(Op::User { function: user_fn.required()?, width, is_commutative: commute })?)
+#[mpi(Op_create(Language::C), open_mpi_only(fortran(Op_create(Language::Fortran))))]
+fn create(language: Language, user_fn: UserFn, commute: bool, op: Out<Op>, width: Width) -> Result<()> {
+    op.give(state().ops.insert(Op::User { function: user_fn.required()?, language, width, is_commutative: commute })?)
 }
 
 #[mpi(Op_free)]

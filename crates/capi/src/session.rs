@@ -25,7 +25,7 @@ pub struct SessionObject {
 
 pub type Session = Rc<SessionObject>;
 
-value!(Session: Handle = |raw, name| state().sessions.get(raw, name));
+value!(handle Session: Handle = |raw, name| state().sessions.get(raw, name));
 
 /// The session that a group comes from, unless that has been finalized.
 pub fn of_group(group: &Group) -> Option<Session> {

@@ -23,7 +23,7 @@ const INDEX: Handle = GENERATION_STEP - 1;
 pub enum Kind {
     Comm = 1,
     Group,
-    Datatype,
+    Type,
     Errhandler,
     Info,
     Keyval,
@@ -41,7 +41,7 @@ impl Kind {
         match self {
             Self::Comm => ("communicator", abi::COMM_NULL, "MPI_COMM_NULL", abi::ERR_COMM),
             Self::Group => ("group", abi::GROUP_NULL, "MPI_GROUP_NULL", abi::ERR_GROUP),
-            Self::Datatype => ("datatype", abi::DATATYPE_NULL, "MPI_DATATYPE_NULL", abi::ERR_TYPE),
+            Self::Type => ("datatype", abi::DATATYPE_NULL, "MPI_DATATYPE_NULL", abi::ERR_TYPE),
             Self::Errhandler => ("error handler", abi::ERRHANDLER_NULL, "MPI_ERRHANDLER_NULL", abi::ERR_ERRHANDLER),
             Self::Info => ("info object", abi::INFO_NULL, "MPI_INFO_NULL", abi::ERR_INFO),
             Self::Keyval => ("attribute key", abi::KEYVAL_INVALID as Handle, "MPI_KEYVAL_INVALID", abi::ERR_KEYVAL),
@@ -52,6 +52,11 @@ impl Kind {
             Self::File => ("file", abi::FILE_NULL, "MPI_FILE_NULL", abi::ERR_FILE),
             Self::Message => ("message", abi::MESSAGE_NULL, "MPI_MESSAGE_NULL", abi::ERR_REQUEST),
         }
+    }
+
+    #[inline]
+    pub fn null(self) -> Handle {
+        self.facts().1
     }
 
     /// The bits that all made handles of this kind have.
@@ -206,7 +211,7 @@ impl<T> Table<T> {
     fn successor(handle: Handle) -> Handle {
         // Programs that free a datatype, make another, and pass a copy of the first handle work with MPICH, which
         // gives the second the same handle.
-        let step = if handle & !(GENERATION | INDEX) == Kind::Datatype.prefix() { 0 } else { GENERATION_STEP };
+        let step = if handle & !(GENERATION | INDEX) == Kind::Type.prefix() { 0 } else { GENERATION_STEP };
         handle & !GENERATION | handle.wrapping_add(step) & GENERATION
     }
 }

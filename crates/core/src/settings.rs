@@ -301,8 +301,10 @@ impl Settings {
     pub(crate) fn common(&self) -> Vec<String> {
         let (defaults, algorithms) = (Self::default(), TABLE.iter().skip_while(|each| each.name != "TUTTI_BARRIER"));
         let common = TABLE.iter().filter(|each| COMMON.contains(&each.name)).chain(algorithms);
-        let changed = common.filter(|each| (each.get)(self) != (each.get)(&defaults));
-        changed.map(|each| format!("{}={}", each.name, (each.get)(self).display())).collect()
+        // Each rank has its own part of a pretend machine.
+        let own = Self { machine: MachineSetting { binding: None, ..self.machine }, ..self.clone() };
+        let changed = common.filter(|each| (each.get)(&own) != (each.get)(&defaults));
+        changed.map(|each| format!("{}={}", each.name, (each.get)(&own).display())).collect()
     }
 
     /// Those that the message engine goes by.

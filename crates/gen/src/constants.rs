@@ -21,6 +21,8 @@ pub enum Value {
     Function(&'static str),
     /// The library exports a variable under the constant's name.
     Variable,
+    /// The address of an [`Object`](crate::Object), by its short name, and its number in Fortran.
+    Object(&'static str, u8),
 }
 
 /// The constants that `abi` has, in the table's order.
@@ -32,14 +34,16 @@ pub fn constants(abi: Abi) -> Vec<Constant> {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let [name, c_type, mpich, standard] = line.split_whitespace().collect::<Vec<_>>()[..] else {
-            panic!("this row of constants.txt does not have four columns: {line}");
+        let [name, c_type, mpich, standard, open_mpi] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            panic!("this row of constants.txt does not have five columns: {line}");
         };
-        let value = match if abi == Abi::Mpich { mpich } else { standard } {
-            "-" => continue,
-            "extern" => Value::Variable,
-            function if function.starts_with("MPI") => Value::Function(function),
-            number => Value::Number(number),
+        let text = [mpich, standard, open_mpi][abi as usize];
+        let value = match (text, text.split_once('=')) {
+            ("-", _) => continue,
+            ("extern", _) => Value::Variable,
+            (_, Some((object, number))) => Value::Object(object, number.parse().expect("a handle has a number")),
+            _ if text.contains("MPI") => Value::Function(text),
+            _ => Value::Number(text),
         };
         constants.push(Constant { section, name, c_type, value });
     }
@@ -49,9 +53,13 @@ pub fn constants(abi: Abi) -> Vec<Constant> {
 /// The numeric constants of `abi` as Rust items, named without `MPI_`, in which addresses are `isize`. Lists of the
 /// datatypes and of the error classes follow, each with its C name.
 pub fn rust_constants(abi: Abi) -> String {
-    let constants = constants(abi);
+    let (constants, objects) = (constants(abi), crate::objects(abi));
     let item = |constant: &Constant| {
-        let Value::Number(number) = constant.value else { return None };
+        let number = match constant.value {
+            Value::Number(number) => number.to_owned(),
+            Value::Object(name, _) => objects.iter().find(|object| object.name == name)?.handle.to_string(),
+            Value::Function(_) | Value::Variable => return None,
+        };
         Some(format!("pub const {}: {} = {number};\n", constant.rust_name(), constant.rust_type()))
     };
     let list = |(list, section): (&str, &str)| {

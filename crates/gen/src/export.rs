@@ -4,28 +4,25 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Ident, ItemFn, Result};
 
+use crate::kind;
 use crate::procedure::{self, Access, Parameter, Procedure, Turn};
-use crate::{Abi, kind};
 
 /// Expands `#[mpi(attribute)] function` to the function and its exports.
 pub fn exports(attribute: TokenStream, function: TokenStream) -> Result<TokenStream> {
     let function: ItemFn = syn::parse2(function)?;
     let procedures = procedure::declared(attribute, &function.sig)?;
-    let only = only_in(procedures.iter().all(|procedure| procedure.only == Some(Abi::Mpich)).then_some(Abi::Mpich));
     let exports = procedures.iter().map(|procedure| export(procedure, &function.sig.ident));
     Ok(quote! {
-        #only
         #[allow(clippy::too_many_arguments, reason = "the standard fixes the parameters")]
+        #[allow(dead_code, reason = "not every ABI exports it")]
         #function
         #(#exports)*
     })
 }
 
-fn only_in(abi: Option<Abi>) -> Option<TokenStream> {
-    abi.map(|abi| match abi {
-        Abi::Mpich => quote!(#[cfg(not(standard_abi))]),
-        Abi::Standard => quote!(#[cfg(standard_abi)]),
-    })
+/// An argument as the library's own code takes it, which is a change only for a handle.
+fn imported(Parameter { name, c, .. }: &Parameter) -> TokenStream {
+    if kind::is_handle(c.base()) && !c.is_pointer() { quote!(crate::abi::import(#name)) } else { quote!(#name) }
 }
 
 /// Both names jump to one private function, so a profiler that replaces `MPI_X` never sees a call of `PMPI_X`.
@@ -34,8 +31,13 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
     let raw = procedure.parameters.iter().map(|parameter| parameter.c.raw());
     let returns = procedure.returns.as_ref().map_or(quote!(i32), |c| c.raw());
     let signature = quote!((#(#names: #raw),*) -> #returns);
-    let run =
-        if procedure.returns.is_some() { quote!(self::#body(#(#names as _),*) as _) } else { checked(procedure, body) };
+    let (imports, arguments) = (procedure.parameters.iter().map(imported), &procedure.arguments);
+    let run = if procedure.returns.is_some() {
+        quote!(self::#body(#(#arguments as _),*) as _)
+    } else {
+        checked(procedure, body)
+    };
+    let run = quote!(#(let #names = #imports;)* #run);
     let entry = format_ident!("enter_{}", procedure.name);
     let symbols = procedure.symbols().into_iter().map(|symbol| format_ident!("{symbol}"));
     let call = quote!(#entry(#(#names),*));
@@ -48,9 +50,9 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
         },
         None => run,
     };
-    let only = only_in(procedure.only);
+    let abis = procedure.abis.iter().map(|abi| abi.name());
     quote! {
-        #only
+        #[cfg(any(#(abi = #abis),*))]
         #[allow(non_snake_case, trivial_numeric_casts, clippy::all, clippy::undocumented_unsafe_blocks)]
         const _: () = {
             #[inline(never)]
@@ -67,14 +69,14 @@ fn export(procedure: &Procedure, body: &Ident) -> TokenStream {
 fn attempt(procedure: &Procedure) -> Option<TokenStream> {
     let (method, call) = (format_ident!("{}", procedure.fast_path.as_ref()?), &procedure.name);
     let parameters = procedure.parameters.iter().filter(|it| procedure.turn.is_none() || it.name != "comm");
-    let arguments = parameters.map(|Parameter { name, c, .. }| match c.is_pointer() {
-        true => quote!(#name),
-        false => quote!(#name as _),
+    let arguments = parameters.map(|parameter| match imported(parameter) {
+        pointer if parameter.c.is_pointer() => pointer,
+        number => quote!(#number as _),
     });
     Some(match procedure.access {
         Access::Pure => quote!(unsafe { crate::fast_path::#method(#(#arguments),*) }.map(|()| crate::abi::SUCCESS)),
         _ if procedure.turn.is_some() => quote! {
-            crate::fast_path::collective::attempt(#call, comm as _, #[inline(always)] |path| unsafe {
+            crate::fast_path::collective::attempt(#call, crate::abi::import(comm), #[inline(always)] |path| unsafe {
                 crate::fast_path::collective::#method(path, #(#arguments),*)
             })
         },
@@ -151,7 +153,7 @@ fn origin(parameters: &[Parameter]) -> TokenStream {
     };
     match parameters.iter().filter(|each| precedence(each).is_some()).min_by_key(|each| precedence(each)) {
         Some(Parameter { name, c, .. }) if c.is_pointer() => {
-            quote!(unsafe { #name.as_ref() }.map(|&raw| raw as crate::abi::Handle))
+            quote!(unsafe { #name.as_ref() }.map(|&raw| crate::abi::import(raw) as crate::abi::Handle))
         }
         Some(Parameter { name, .. }) => quote!(Some(#name as crate::abi::Handle)),
         None => quote!(None),

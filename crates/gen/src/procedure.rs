@@ -51,8 +51,8 @@ pub struct Procedure {
     /// The method of `capi/src/fast_path` that is tried first.
     pub fast_path: Option<String>,
     pub turn: Option<Turn>,
-    /// The one ABI that has it, if not all do.
-    pub only: Option<Abi>,
+    /// Those that have it.
+    pub abis: &'static [Abi],
     pub audience: Audience,
     pub parameters: Vec<Parameter>,
     /// What it returns, if not an error code.
@@ -71,14 +71,17 @@ impl Procedure {
     }
 }
 
+const NATIVE: &[Abi] = &[Abi::Mpich, Abi::OpenMpi];
+
 /// A name in the attribute.
 #[derive(Default)]
 struct Variant {
     name: String,
     leading: Vec<Expr>,
-    mpich_only: bool,
+    /// Unless all have it.
+    abis: Option<&'static [Abi]>,
     audience: Audience,
-    wide_in_mpich: bool,
+    wide_if_native: bool,
     fast_path: bool,
 }
 
@@ -90,11 +93,13 @@ impl Variant {
             other => return Err(Error::new_spanned(other, "expected the name of a procedure")),
         };
         Ok(match (name.as_str(), &leading[..]) {
-            ("mpich_only", [inner]) => Self { mpich_only: true, ..Self::parse(inner)? },
+            ("native", [inner]) => Self { abis: Some(NATIVE), ..Self::parse(inner)? },
+            ("mpich_only", [inner]) => Self { abis: Some(&[Abi::Mpich]), ..Self::parse(inner)? },
+            ("open_mpi_only", [inner]) => Self { abis: Some(&[Abi::OpenMpi]), ..Self::parse(inner)? },
             ("fast_path", [inner]) => Self { fast_path: true, ..Self::parse(inner)? },
-            ("removed", [inner]) => Self { mpich_only: true, audience: Audience::Legacy, ..Self::parse(inner)? },
-            ("fortran", [inner]) => Self { mpich_only: true, audience: Audience::Fortran, ..Self::parse(inner)? },
-            ("wide_in_mpich", [inner]) => Self { wide_in_mpich: true, ..Self::parse(inner)? },
+            ("removed", [inner]) => Self { abis: Some(NATIVE), audience: Audience::Legacy, ..Self::parse(inner)? },
+            ("fortran", [inner]) => Self { abis: Some(NATIVE), audience: Audience::Fortran, ..Self::parse(inner)? },
+            ("wide_if_native", [inner]) => Self { wide_if_native: true, ..Self::parse(inner)? },
             _ => Self { name, leading, ..Self::default() },
         })
     }
@@ -136,17 +141,26 @@ fn variants(attribute: TokenStream, signature: &Signature) -> Result<Vec<Procedu
         let procedure = |suffix, wide| -> Result<Procedure> {
             let (parameters, arguments) = parameters(signature, variant, position, wide)?;
             let name = format!("{prefix}{}{suffix}", variant.name);
-            let only = variant.mpich_only.then_some(Abi::Mpich);
+            let abis = variant.abis.unwrap_or(&Abi::ALL);
             let fast_path = variant.fast_path.then(|| variant.name.clone());
             let (audience, returns) = (variant.audience, returns(signature)?);
-            Ok(Procedure { name, access, fast_path, turn, only, audience, parameters, returns, arguments })
+            Ok(Procedure { name, access, fast_path, turn, abis, audience, parameters, returns, arguments })
         };
-        if variant.wide_in_mpich {
-            for (abi, suffix, wide) in [(Abi::Mpich, "", true), (Abi::Standard, "", false), (Abi::Standard, "_c", true)]
+        if variant.wide_if_native {
+            for (abis, suffix, wide) in
+                [(NATIVE, "", true), (&[Abi::Standard], "", false), (&[Abi::Standard], "_c", true)]
             {
-                procedures.push(Procedure { only: Some(abi), ..procedure(suffix, wide)? });
+                procedures.push(Procedure { abis, ..procedure(suffix, wide)? });
             }
             continue;
+        }
+        if let Some(Turn::Persistent) = turn {
+            // Open MPI 4 has the persistent collectives as extensions.
+            procedures.push(Procedure {
+                name: format!("MPIX_{}", variant.name),
+                abis: &[Abi::OpenMpi],
+                ..procedure("", false)?
+            });
         }
         let ordinary = procedure("", variant.name.ends_with("_x"))?;
         let twin = procedure("_c", true)?;

@@ -9,7 +9,8 @@ use walkdir::WalkDir;
 use crate::Abi;
 use crate::procedure::{self, Procedure};
 
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../capi/src");
+/// The folder of the declarations.
+pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../capi/src");
 
 /// The procedures that `abi` has, by name. Panics if the sources cannot be read or parsed.
 pub fn procedures(abi: Abi) -> Vec<Procedure> {
@@ -20,7 +21,7 @@ pub fn procedures(abi: Abi) -> Vec<Procedure> {
             procedures.extend(declared_in(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display())));
         }
     }
-    procedures.retain(|procedure| procedure.only.is_none_or(|only| only == abi));
+    procedures.retain(|procedure| procedure.abis.contains(&abi));
     procedures.sort_by(|a, b| a.name.cmp(&b.name));
     procedures
 }

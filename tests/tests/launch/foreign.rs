@@ -38,11 +38,17 @@ scripts! {
         cc a.c -L. -lsolve -l:libmpi.so.12 -Wl,-rpath,$PWD; ./a.out && tutti info a.out"#
         => 1, "tutti: a.out cannot run on Tutti:\n  missing symbol MPIX_One\n  missing symbol MPIX_Two\n";
     another_abi_is_named_and_left_alone: r#"
-        echo 'int MPI_Finalize(void) { return 40; }' | cc -shared -xc - -Wl,-soname,libmpi.so.40 -o libmpi.so.40
+        echo 'int MPI_Finalize(void) { return 40; }' | cc -shared -xc - -Wl,-soname,libmpi.so.20 -o libmpi.so.20
         echo 'int MPI_Finalize(void); int main(void) { return MPI_Finalize(); }' >a.c
-        cc a.c libmpi.so.40 -Wl,-rpath,$PWD; tutti run ./a.out; echo $?; tutti info a.out 2>&1 | sed "s|$PWD/||""#
+        cc a.c libmpi.so.20 -Wl,-rpath,$PWD; tutti run ./a.out; echo $?; tutti info a.out 2>&1 | sed "s|$PWD/||""#
         => 1, "40\ntutti: a.out cannot run on Tutti:\n  \
-        needs libmpi.so.40, which is not this installation's ABI: build it again with Tutti's wrappers\n";
+        needs libmpi.so.20, which is not this installation's ABI: build it again with Tutti's wrappers\n";
+    a_flag_that_needs_our_library_is_not_ignored ["mpicc.mpich"]: r#"mpicc.mpich "$project/name.c"
+        for flags in '-nfg 2' --check; do mpiexec $flags ./a.out; tutti run -- mpiexec $flags ./a.out; done"# => 0, "Tutti 2\nTutti 1\n\
+        mpiexec: -nfg needs Tutti's library, but rank 0 has loaded another: start the job with `tutti run -- mpiexec ...`\n\
+        mpiexec: --check needs Tutti's library, but rank 0 has loaded another: start the job with `tutti run -- mpiexec ...`\n";
+    open_mpi_is_told_to_stop: "for ranks in 1 2; do mpiexec -n $ranks printenv OMPI_MCA_bml 2>/dev/null | grep -c 'tutti run'; done"
+        => 0, "0\n2\n";
     a_plugin_may_lack_what_its_host_has: r#"
         echo 'int host(void), MPI_Finalize(void); int f(void) { return host() + MPI_Finalize(); }' |
             mpicc -shared -xc - -o plugin.so

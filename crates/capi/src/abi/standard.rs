@@ -2,6 +2,8 @@
 
 use tutti_datatype::StructBounds;
 
+pub use super::plain::*;
+
 pub type Handle = usize;
 
 /// A small number that tells the predefined handles of one kind apart.

@@ -6,18 +6,18 @@ use std::mem::transmute;
 use std::ptr;
 use std::rc::Rc;
 
-use crate::abi::{self, Handle};
+use crate::abi::{self, Handle, Language};
 use crate::failure::{Failure, Result};
 use crate::kind::{Address, Callback};
 use crate::state::GATE;
 
-type CopyFn = unsafe extern "C-unwind" fn(Handle, i32, *mut c_void, *mut c_void, *mut *mut c_void, *mut i32) -> i32;
-type DeleteFn = unsafe extern "C-unwind" fn(Handle, i32, *mut c_void, *mut c_void) -> i32;
+type CopyFn = unsafe extern "C-unwind" fn(usize, i32, *mut c_void, *mut c_void, *mut *mut c_void, *mut i32) -> i32;
+type DeleteFn = unsafe extern "C-unwind" fn(usize, i32, *mut c_void, *mut c_void) -> i32;
 
 /// Fortran passes everything by reference, and the error code last. An `INTEGER` is the low end of a wider integer.
 type FortranCopyFn =
-    unsafe extern "C-unwind" fn(&mut Handle, &mut i32, &mut isize, &mut isize, &mut isize, &mut i32, &mut i32);
-type FortranDeleteFn = unsafe extern "C-unwind" fn(&mut Handle, &mut i32, &mut isize, &mut isize, &mut i32);
+    unsafe extern "C-unwind" fn(&mut usize, &mut i32, &mut isize, &mut isize, &mut isize, &mut i32, &mut i32);
+type FortranDeleteFn = unsafe extern "C-unwind" fn(&mut usize, &mut i32, &mut isize, &mut isize, &mut i32);
 
 pub type CommCopyFn = Callback<CopyFn>;
 pub type CommDeleteFn = Callback<DeleteFn>;
@@ -62,16 +62,6 @@ impl Stored {
     }
 }
 
-/// The language that made a key.
-#[derive(Clone, Copy, PartialEq)]
-#[cfg_attr(standard_abi, expect(dead_code, reason = "the Fortran library has the MPICH ABI"))]
-pub enum Language {
-    C,
-    Fortran,
-    /// By `MPI_KEYVAL_CREATE`, whose functions take values of the default kind.
-    OldFortran,
-}
-
 pub struct Callbacks {
     pub language: Language,
     pub copy: Callback<CopyFn>,
@@ -82,11 +72,12 @@ pub struct Callbacks {
 
 impl Callbacks {
     /// The value that a duplicate of `owner` gets, if any.
-    pub fn copy(&self, mut owner: Handle, mut key: i32, value: &Stored) -> Result<Option<Stored>> {
+    pub fn copy(&self, owner: Handle, mut key: i32, value: &Stored) -> Result<Option<Stored>> {
         let Some(copy) = self.copy.optional() else { return Ok(None) };
         if Some(self.copy.address) == abi::DUP_FN_SENTINEL {
             return Ok(Some(value.clone()));
         }
+        let mut owner = self.language.handle(owner);
         let (extra, mut flag, mut code) = (self.extra_state.0, 0, abi::SUCCESS);
         let new = if self.language == Language::C {
             let (old, mut new) = (value.in_c(), ptr::null_mut());
@@ -111,10 +102,10 @@ impl Callbacks {
         Ok((flag != 0).then_some(new))
     }
 
-    pub fn delete(&self, mut owner: Handle, mut key: i32, value: &Stored) -> Result<()> {
+    pub fn delete(&self, owner: Handle, mut key: i32, value: &Stored) -> Result<()> {
         let Some(delete) = self.delete.optional() else { return Ok(()) };
         let (extra, in_c, mut in_fortran) = (self.extra_state.0, value.in_c(), value.in_fortran());
-        let mut code = abi::SUCCESS;
+        let (mut owner, mut code) = (self.language.handle(owner), abi::SUCCESS);
         // SAFETY: the user gave this function, in this language, for attributes under this key.
         GATE.outside(|| unsafe {
             if self.language == Language::C {

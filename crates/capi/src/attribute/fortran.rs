@@ -4,7 +4,7 @@ use tutti_export::mpi;
 
 use super::callbacks::*;
 use super::{Holder, Key, create_keyval};
-use crate::abi;
+use crate::abi::{self, Language};
 use crate::comm::Comm;
 use crate::datatype::Type;
 use crate::environment;
@@ -13,9 +13,9 @@ use crate::kind::{Address, Aint, Out};
 use crate::window::Win;
 
 impl Key {
-    /// Fortran's predefined keys are one more than C's, which a program that mixes the languages may pass too.
+    /// Fortran's predefined keys may differ from C's, which a program that mixes the languages may pass too.
     fn predefined<T>(self, look_up: impl Fn(i32) -> Option<T>) -> Option<T> {
-        look_up(self.id.wrapping_sub(1)).or_else(|| look_up(self.id))
+        look_up(self.id.wrapping_sub(abi::FORTRAN_KEY_OFFSET)).or_else(|| look_up(self.id))
     }
 }
 

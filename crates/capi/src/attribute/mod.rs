@@ -1,7 +1,6 @@
 //! Attributes: values that users cache on communicators, datatypes and windows, and their keys.
 
 mod callbacks;
-#[cfg(not(standard_abi))]
 mod fortran;
 
 use std::cell::{Cell, RefCell};
@@ -11,7 +10,7 @@ use std::rc::Rc;
 use tutti_export::mpi;
 
 use self::callbacks::*;
-use crate::abi::{self, Handle};
+use crate::abi::{self, Handle, Language};
 use crate::comm::Comm;
 use crate::datatype::Type;
 use crate::environment;

@@ -111,6 +111,9 @@ fn split_type(comm: Comm, split_type: i32, key: i32, info: Lazy<Hints>, newcomm:
         }
         (abi::COMM_TYPE_HW_UNGUIDED, _) => Box::pin(split_unguided(whole, key, info)),
         _ if Some(split_type) == abi::COMM_TYPE_NEIGHBORHOOD => Box::pin(split_by_folder(whole, key, &hints)),
+        _ if let Some((_, name)) = abi::HARDWARE_SPLITS.iter().find(|split| split.0 == split_type) => {
+            Box::pin(whole.split_by_resource(Some(name), key))
+        }
         _ => {
             let failure = refuse(abi::ERR_ARG, "split_type", split_type.into(), "which is no MPI_COMM_TYPE constant");
             return Err(withdraw(&comm, failure));

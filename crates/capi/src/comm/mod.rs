@@ -29,7 +29,7 @@ pub struct CommObject {
 
 pub type Comm = Rc<CommObject>;
 
-value!(Comm: Handle = |raw, name| state().comms.get(raw, name));
+value!(handle Comm: Handle = |raw, name| state().comms.get(raw, name));
 
 fn object(handle: Handle, core: tutti_core::Comm, errhandler: Option<Errhandler>, name: &str) -> Comm {
     let (errhandler, attributes) = (RefCell::new(errhandler), Attributes::new(handle));

@@ -206,7 +206,7 @@ fn give_contents(
     if let Some(((name, need), room)) = needs.into_iter().zip(room).find(|&((_, need), room)| room < need as i64) {
         fail!(ERR_ARG, "{name} is {room}, but the datatype has {need}");
     }
-    let handles = datatypes.cells(contents.types.len())?;
+    let handles = datatypes.places(contents.types.len())?;
     integers.write(&contents.integers)?;
     addresses.write(&contents.addresses)?;
     large_counts.map_or(Ok(()), |array| array.write(&contents.large_counts))?;

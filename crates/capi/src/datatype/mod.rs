@@ -33,8 +33,8 @@ pub type Type = Rc<TypeObject>;
 /// A datatype that may describe a buffer.
 pub struct Committed(pub Type);
 
-value!(Type: Handle = |raw, name| state().types.get(raw, name));
-value!(Committed: Handle = |raw, name| match state().types.get(raw, name)? {
+value!(handle Type: Handle = |raw, name| state().types.get(raw, name));
+value!(handle Committed: Handle = |raw, name| match state().types.get(raw, name)? {
     datatype if datatype.committed.get() => Ok(Committed(datatype)),
     _ => Err(uncommitted(name, raw)),
 });
@@ -75,7 +75,7 @@ fn basic_handle(basic: Basic) -> Option<Handle> {
 
 /// A table of the predefined types.
 pub fn table() -> Table<Type> {
-    Table::with_maker(Kind::Datatype, |handle| {
+    Table::with_maker(Kind::Type, |handle| {
         let mut names = abi::DATATYPES.iter().filter(|row| row.1 == handle).map(|row| row.0);
         let basic = names.find_map(|name| Basic::ALL.iter().find(|basic| basic.name() == name))?;
         Some(object(handle, (*basic).into(), true))

@@ -36,7 +36,9 @@ impl Registered {
 
     /// Runs the user's function `what` with a handle of `datatype`.
     fn call(&self, what: &str, datatype: &Datatype, function: impl FnOnce(Handle) -> i32) -> tutti_core::Result<()> {
-        match datatype::lend(datatype, |handle| GATE.outside(|| function(handle))).map_err(|it| it.to_core())? {
+        match datatype::lend(datatype, |handle| GATE.outside(|| function(abi::export(handle))))
+            .map_err(|it| it.to_core())?
+        {
             abi::SUCCESS => Ok(()),
             code => refuse!(Conversion, "the {what} function of \"{}\" returned {code}", self.name.escape_ascii()),
         }

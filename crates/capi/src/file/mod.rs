@@ -60,7 +60,7 @@ pub type File = Rc<FileObject>;
 /// An `MPI_File` is as wide as a pointer in every ABI.
 const NULL: usize = abi::FILE_NULL as _;
 
-value!(File: usize = |raw, name| state().files.open.get(Handle::try_from(raw).unwrap_or(Handle::MAX), name));
+value!(handle File: usize = |raw, name| state().files.open.get(Handle::try_from(raw).unwrap_or(Handle::MAX), name));
 
 impl Lazy<File> {
     /// Where the file, which may be `MPI_FILE_NULL`, keeps its error handler.

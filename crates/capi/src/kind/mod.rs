@@ -34,6 +34,18 @@ pub trait Value: Sized {
     type C: Copy;
 
     fn from_c(raw: Self::C, name: &'static str) -> Result<Self>;
+
+    /// What the library takes a value in the caller's memory for. Only a handle may [differ](abi::import).
+    #[inline(always)]
+    fn import(stored: Self::C) -> Self::C {
+        stored
+    }
+
+    /// The other way.
+    #[inline(always)]
+    fn export(value: Self::C) -> Self::C {
+        value
+    }
 }
 
 impl<T: Value> Decode<T::C> for T {
@@ -45,7 +57,10 @@ impl<T: Value> Decode<T::C> for T {
 
 /// Implements [`Value`] with an expression of the raw value and the parameter's name.
 macro_rules! value {
-    ($kind:ty: $c:ty = |$raw:ident, $name:pat_param| $decoded:expr) => {
+    (handle $kind:ty: $c:ty = |$raw:ident, $name:pat_param| $decoded:expr) => {
+        $crate::kind::value!($kind: $c = |$raw, $name| $decoded, import, export);
+    };
+    ($kind:ty: $c:ty = |$raw:ident, $name:pat_param| $decoded:expr $(, $translation:ident)*) => {
         impl $crate::kind::Value for $kind {
             type C = $c;
 
@@ -53,6 +68,11 @@ macro_rules! value {
             fn from_c($raw: $c, $name: &'static str) -> $crate::failure::Result<Self> {
                 $decoded
             }
+
+            $(#[inline(always)]
+            fn $translation(handle: $c) -> $c {
+                $crate::abi::$translation(handle)
+            })*
         }
     };
 }
@@ -110,6 +130,11 @@ impl<T: Value> Value for Lazy<T> {
     #[inline(always)]
     fn from_c(raw: T::C, name: &'static str) -> Result<Self> {
         Ok(Self { raw, name, kind: PhantomData })
+    }
+
+    #[inline(always)]
+    fn import(stored: T::C) -> T::C {
+        T::import(stored)
     }
 }
 

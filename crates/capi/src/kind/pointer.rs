@@ -15,6 +15,26 @@ pub fn non_null<T, C>(raw: *mut C, name: &str) -> Result<NonNull<T>> {
     NonNull::new(raw.cast()).ok_or_else(|| null_pointer(name))
 }
 
+/// A value in the caller's memory. It is a cell, since C may pass one variable as input and as output.
+#[repr(transparent)]
+pub struct Place<T: Value>(Cell<T::C>);
+
+impl<T: Value> Place<T> {
+    pub fn new(value: T::C) -> Self {
+        Self(Cell::new(T::export(value)))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> T::C {
+        T::import(self.0.get())
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: T::C) {
+        self.0.set(T::export(value));
+    }
+}
+
 /// A place for one result.
 pub struct Out<T: Value> {
     place: NonNull<T::C>,
@@ -33,14 +53,14 @@ impl<T: Value, C> Decode<*mut C> for Out<T> {
 
 impl<T: Value> Out<T> {
     #[inline]
-    pub fn cell(&self) -> &Cell<T::C> {
+    pub fn place(&self) -> &Place<T> {
         // SAFETY: decoding promised a place for the value, and a cell has the layout of its value.
         unsafe { self.place.cast().as_ref() }
     }
 
     #[inline]
     pub fn set(&self, value: impl Into<T::C>) {
-        self.cell().set(value.into());
+        self.place().set(value.into());
     }
 
     /// Sets the result as the last step of a body.
@@ -52,7 +72,7 @@ impl<T: Value> Out<T> {
 
     #[inline]
     pub fn raw(&self) -> T::C {
-        self.cell().get()
+        self.place().get()
     }
 
     #[inline]
@@ -97,9 +117,9 @@ impl<T: Value, C> Decode<*mut C> for Array<T> {
 }
 
 impl<T: Value> Array<T> {
-    /// The first `len` entries as C has them. They are cells, since C may pass one array as input and as output.
+    /// The first `len` entries.
     #[inline]
-    pub fn cells(&self, len: usize) -> Result<&[Cell<T::C>]> {
+    pub fn places(&self, len: usize) -> Result<&[Place<T>]> {
         if len == 0 {
             return Ok(&[]);
         }
@@ -114,11 +134,11 @@ impl<T: Value> Array<T> {
 
     /// Decodes the first `len` entries.
     pub fn read(&self, len: usize) -> Result<Vec<T>> {
-        self.cells(len)?.iter().map(|raw| T::from_c(raw.get(), self.name)).collect()
+        self.places(len)?.iter().map(|raw| T::from_c(raw.get(), self.name)).collect()
     }
 
     pub fn write(&self, values: &[T::C]) -> Result<()> {
-        self.cells(values.len())?.iter().zip(values).for_each(|(place, &value)| place.set(value));
+        self.places(values.len())?.iter().zip(values).for_each(|(place, &value)| place.set(value));
         Ok(())
     }
 }

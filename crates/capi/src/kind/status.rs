@@ -40,17 +40,16 @@ impl From<&Status> for Envelope {
 }
 
 impl abi::Status {
-    /// The private words hold the low half of the byte count, and then the high half above the cancelled flag.
     #[inline]
     pub fn envelope(&self) -> Envelope {
-        let [low, high] = self.private.map(u64::from);
-        Envelope { source: self.source, tag: self.tag, bytes: high >> 1 << 32 | low, cancelled: high & 1 == 1 }
+        let (bytes, cancelled) = self.outcome();
+        Envelope { source: self.source, tag: self.tag, bytes, cancelled }
     }
 
     #[inline]
     pub fn set_envelope(&mut self, Envelope { source, tag, bytes, cancelled }: Envelope) {
         (self.source, self.tag) = (source, tag);
-        self.private = [bytes as u32, ((bytes >> 32) as u32) << 1 | u32::from(cancelled)];
+        self.set_outcome(bytes, cancelled);
     }
 }
 

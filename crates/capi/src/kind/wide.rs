@@ -1,8 +1,6 @@
 //! Pointers to integers that have 32 bits in a procedure and 64 in its `_c` twin.
 
-use std::cell::Cell;
-
-use super::{Array, Decode, Out};
+use super::{Array, Decode, Out, Place};
 use crate::abi;
 use crate::failure::{Result, fail};
 
@@ -90,8 +88,8 @@ impl CountOut {
 /// The entries of [`Integers`], where the caller has them.
 #[derive(Clone, Copy)]
 enum Entries<'a> {
-    Narrow(&'a [Cell<i32>]),
-    Wide(&'a [Cell<i64>]),
+    Narrow(&'a [Place<i32>]),
+    Wide(&'a [Place<i64>]),
 }
 
 impl Integers {
@@ -99,12 +97,12 @@ impl Integers {
     #[inline(always)]
     pub fn entries(&self, len: usize) -> Result<impl ExactSizeIterator<Item = i64> + Clone> {
         let entries = match self {
-            Self::Narrow(array) => Entries::Narrow(array.cells(len)?),
-            Self::Wide(array) => Entries::Wide(array.cells(len)?),
+            Self::Narrow(array) => Entries::Narrow(array.places(len)?),
+            Self::Wide(array) => Entries::Wide(array.places(len)?),
         };
         Ok((0..len).map(move |index| match entries {
-            Entries::Narrow(cells) => cells[index].get().into(),
-            Entries::Wide(cells) => cells[index].get(),
+            Entries::Narrow(places) => places[index].get().into(),
+            Entries::Wide(places) => places[index].get(),
         }))
     }
 

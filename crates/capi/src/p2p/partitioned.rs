@@ -1,7 +1,5 @@
 //! Partitioned sends and receives.
 
-use std::cell::Cell;
-
 use tutti_core::{Buffer, Partitioned};
 use tutti_export::mpi;
 
@@ -24,7 +22,7 @@ fn whole(buf: Choice, partitions: i32, count: Count, datatype: &Committed) -> Re
     Ok((buf.of(elements, datatype)?, partitions))
 }
 
-#[mpi(wide_in_mpich(Psend_init))]
+#[mpi(wide_if_native(Psend_init))]
 fn send_init(
     buf: SendBuf,
     partitions: i32,
@@ -41,7 +39,7 @@ fn send_init(
 }
 
 /// There are no wildcards, so the tag is checked as a send's is.
-#[mpi(wide_in_mpich(Precv_init))]
+#[mpi(wide_if_native(Precv_init))]
 fn receive_init(
     buf: RecvBuf,
     partitions: i32,
@@ -81,7 +79,7 @@ fn ready_range(partition_low: i32, partition_high: i32, request: Request) -> Res
 
 #[mpi(Pready_list)]
 fn ready_list(length: usize, array_of_partitions: Array<i32>, request: Request) -> Result<()> {
-    mark_ready(request, array_of_partitions.cells(length)?.iter().map(Cell::get))
+    mark_ready(request, array_of_partitions.places(length)?.iter().map(|place| place.get()))
 }
 
 #[mpi(Parrived)]

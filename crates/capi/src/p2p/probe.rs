@@ -17,7 +17,7 @@ pub struct Matched(tutti_core::Message, Option<Comm>);
 /// The handle of a [`Matched`], which its receive uses up.
 struct Message;
 
-value!(Message: Handle = |_raw, _| Ok(Message));
+value!(handle Message: Handle = |_raw, _| Ok(Message));
 
 impl InOut<Message> {
     fn keep(&self, matched: tutti_core::Message, comm: Comm, status: &StatusOut) -> Result<()> {

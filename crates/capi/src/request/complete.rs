@@ -1,17 +1,15 @@
 //! Waiting for requests and testing them: one, any, all or some.
 
-use std::cell::Cell;
-
 use tutti_export::mpi;
 
 use super::{DONE, Operation, Request, generalized, with};
 use crate::abi::{self, Handle};
 use crate::error_code;
 use crate::failure::{Failure, Result};
-use crate::kind::{Array, ArrayMut, Envelope, InOut, Index, Out, StatusOut, StatusesOut};
+use crate::kind::{Array, ArrayMut, Envelope, InOut, Index, Out, Place, StatusOut, StatusesOut};
 use crate::state::{rank, state};
 
-type Handles<'a> = &'a [Cell<Handle>];
+type Handles<'a> = &'a [Place<Request>];
 
 /// How a call treats its requests.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,13 +48,13 @@ fn stage(handle: Handle) -> Result<Stage> {
 
 /// A handle that another thread has freed counts as complete, so that collecting it reports the mistake.
 #[inline(always)]
-fn is_at(wanted: Stage, handle: &Cell<Handle>) -> bool {
+fn is_at(wanted: Stage, handle: &Place<Request>) -> bool {
     stage(handle.get()).unwrap_or(Stage::Complete) == wanted
 }
 
 /// Ends a send or receive, if it is complete and has gone well.
 #[inline(always)]
-fn collect_plain(handle: &Cell<Handle>, status: &StatusOut) -> bool {
+fn collect_plain(handle: &Place<Request>, status: &StatusOut) -> bool {
     let envelope = if handle.get() == DONE {
         Some(Envelope::EMPTY)
     } else {
@@ -76,7 +74,7 @@ fn collect_plain(handle: &Cell<Handle>, status: &StatusOut) -> bool {
 
 /// The same for a persistent one, which keeps its handle.
 #[inline(always)]
-fn collect_persistent(handle: &Cell<Handle>, status: &StatusOut) -> bool {
+fn collect_persistent(handle: &Place<Request>, status: &StatusOut) -> bool {
     let conclude = |operation: &mut _| match operation {
         Operation::Core(request, _) => request.conclude_persistent().map(|status| Envelope::from(&status)),
         _ => None,
@@ -136,13 +134,13 @@ impl Manner {
 
     /// Gives the status and the error of a request, once it is not pending. Unless this only peeks, the request ends.
     #[inline(always)]
-    fn collect(self, handle: &Cell<Handle>, status: &StatusOut) -> Result<()> {
+    fn collect(self, handle: &Place<Request>, status: &StatusOut) -> Result<()> {
         if self != Peek && collect_plain(handle, status) { Ok(()) } else { self.collect_in_place(handle, status) }
     }
 
     /// Collects any but a send or receive that has already gone well.
     #[inline(never)]
-    fn collect_in_place(self, handle: &Cell<Handle>, status: &StatusOut) -> Result<()> {
+    fn collect_in_place(self, handle: &Place<Request>, status: &StatusOut) -> Result<()> {
         if self == Peek {
             return self.collect_unusual(handle, status);
         }
@@ -158,7 +156,7 @@ impl Manner {
     }
 
     #[inline(never)]
-    fn collect_unusual(self, handle: &Cell<Handle>, status: &StatusOut) -> Result<()> {
+    fn collect_unusual(self, handle: &Place<Request>, status: &StatusOut) -> Result<()> {
         rank().wait_until(|| !is_at(Stage::Pending, handle));
         let raw = handle.get();
         if raw == DONE || stage(raw)? == Stage::Inactive {
@@ -197,7 +195,7 @@ impl Manner {
     #[inline(always)]
     fn collect_each<'a>(
         self,
-        requests: impl Iterator<Item = (usize, &'a Cell<Handle>)>,
+        requests: impl Iterator<Item = (usize, &'a Place<Request>)>,
         statuses: impl Iterator<Item = StatusOut>,
     ) -> Result<()> {
         let mut first = None;
@@ -214,7 +212,7 @@ impl Manner {
     }
 
     #[inline(always)]
-    fn one(self, handle: &Cell<Handle>, flag: impl FnOnce(bool), status: &StatusOut) -> Result<()> {
+    fn one(self, handle: &Place<Request>, flag: impl FnOnce(bool), status: &StatusOut) -> Result<()> {
         let is_settled =
             self == Wait || stage(handle.get())? != Stage::Pending || self.progress(|| !is_at(Stage::Pending, handle));
         flag(is_settled);
@@ -224,7 +222,7 @@ impl Manner {
     #[inline(always)]
     fn all(self, handles: Handles, flag: impl FnOnce(bool), statuses: &StatusesOut) -> Result<()> {
         let statuses = statuses.places(handles.len())?;
-        let made = handles.iter().map(Cell::get).filter(|&handle| handle != abi::REQUEST_NULL && handle != DONE);
+        let made = handles.iter().map(Place::get).filter(|&handle| handle != abi::REQUEST_NULL && handle != DONE);
         state().requests.check(made, "request")?;
         // A wait settles each request as it collects it.
         let is_settled = self == Wait || self.settle_all(handles);
@@ -252,7 +250,7 @@ impl Manner {
         indices: &ArrayMut<Index>,
         statuses: &StatusesOut,
     ) -> Result<()> {
-        let (indices, statuses) = (indices.cells(handles.len())?, statuses.places(handles.len())?);
+        let (indices, statuses) = (indices.places(handles.len())?, statuses.places(handles.len())?);
         let first = match self.settle_any(handles)? {
             Ok(first) => first,
             Err(stage) => return outcount.give(if stage == Stage::Inactive { abi::UNDEFINED } else { 0 }),
@@ -261,7 +259,7 @@ impl Manner {
         let complete = handles.iter().enumerate().skip(first).filter(|(_, handle)| is_at(Stage::Complete, handle));
         let listed = complete.zip(indices).map(|(request, place)| {
             place.set(request.0 as i32);
-            outcount.cell().update(|count| count + 1);
+            outcount.set(outcount.raw() + 1);
             request
         });
         self.collect_each(listed, statuses)
@@ -281,22 +279,22 @@ fn in_status(index: usize, mut failure: Failure, status: &StatusOut) -> Failure 
 
 #[mpi(Wait)]
 fn wait(request: InOut<Request>, status: StatusOut) -> Result<()> {
-    Wait.one(request.cell(), drop, &status)
+    Wait.one(request.place(), drop, &status)
 }
 
 #[mpi(Test)]
 fn test(request: InOut<Request>, flag: Out<bool>, status: StatusOut) -> Result<()> {
-    Test.one(request.cell(), |done| flag.set(done), &status)
+    Test.one(request.place(), |done| flag.set(done), &status)
 }
 
 #[mpi(Request_get_status)]
 fn peek(request: Request, flag: Out<bool>, status: StatusOut) -> Result<()> {
-    Peek.one(&Cell::new(request.0), |done| flag.set(done), &status)
+    Peek.one(&Place::new(request.0), |done| flag.set(done), &status)
 }
 
 #[mpi(Waitall)]
 fn wait_all(count: usize, array_of_requests: ArrayMut<Request>, array_of_statuses: StatusesOut) -> Result<()> {
-    Wait.all(array_of_requests.cells(count)?, drop, &array_of_statuses)
+    Wait.all(array_of_requests.places(count)?, drop, &array_of_statuses)
 }
 
 #[mpi(Testall)]
@@ -306,7 +304,7 @@ fn test_all(
     flag: Out<bool>,
     array_of_statuses: StatusesOut,
 ) -> Result<()> {
-    Test.all(array_of_requests.cells(count)?, |done| flag.set(done), &array_of_statuses)
+    Test.all(array_of_requests.places(count)?, |done| flag.set(done), &array_of_statuses)
 }
 
 #[mpi(Request_get_status_all)]
@@ -316,13 +314,13 @@ fn peek_all(
     flag: Out<bool>,
     array_of_statuses: StatusesOut,
 ) -> Result<()> {
-    Peek.all(array_of_requests.cells(count)?, |done| flag.set(done), &array_of_statuses)
+    Peek.all(array_of_requests.places(count)?, |done| flag.set(done), &array_of_statuses)
 }
 
 // The standard's `index` is a function of the C library, so the header says `indx`.
 #[mpi(Waitany)]
 fn wait_any(count: usize, array_of_requests: ArrayMut<Request>, indx: Out<Index>, status: StatusOut) -> Result<()> {
-    Wait.any(array_of_requests.cells(count)?, &indx, drop, &status)
+    Wait.any(array_of_requests.places(count)?, &indx, drop, &status)
 }
 
 #[mpi(Testany)]
@@ -333,7 +331,7 @@ fn test_any(
     flag: Out<bool>,
     status: StatusOut,
 ) -> Result<()> {
-    Test.any(array_of_requests.cells(count)?, &indx, |done| flag.set(done), &status)
+    Test.any(array_of_requests.places(count)?, &indx, |done| flag.set(done), &status)
 }
 
 #[mpi(Request_get_status_any)]
@@ -344,7 +342,7 @@ fn peek_any(
     flag: Out<bool>,
     status: StatusOut,
 ) -> Result<()> {
-    Peek.any(array_of_requests.cells(count)?, &indx, |done| flag.set(done), &status)
+    Peek.any(array_of_requests.places(count)?, &indx, |done| flag.set(done), &status)
 }
 
 #[mpi(Waitsome(Wait), Testsome(Test))]
@@ -356,7 +354,7 @@ fn complete_some(
     array_of_indices: ArrayMut<Index>,
     array_of_statuses: StatusesOut,
 ) -> Result<()> {
-    manner.some(array_of_requests.cells(incount)?, &outcount, &array_of_indices, &array_of_statuses)
+    manner.some(array_of_requests.places(incount)?, &outcount, &array_of_indices, &array_of_statuses)
 }
 
 #[mpi(Request_get_status_some)]
@@ -367,5 +365,5 @@ fn peek_some(
     array_of_indices: ArrayMut<Index>,
     array_of_statuses: StatusesOut,
 ) -> Result<()> {
-    Peek.some(array_of_requests.cells(incount)?, &outcount, &array_of_indices, &array_of_statuses)
+    Peek.some(array_of_requests.places(incount)?, &outcount, &array_of_indices, &array_of_statuses)
 }

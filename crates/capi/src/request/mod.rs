@@ -3,7 +3,6 @@
 mod complete;
 mod generalized;
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use tutti_export::mpi;
@@ -13,12 +12,12 @@ use crate::abi::{self, Handle};
 use crate::comm::Comm;
 use crate::failure::{Failure, Result, fail};
 use crate::file::File;
-use crate::kind::{ArrayMut, InOut, Out, value};
+use crate::kind::{ArrayMut, InOut, Out, Place, value};
 use crate::state::state;
 use crate::table::Kind;
 
 /// The handle of every operation that was complete when it began, and has nothing to report.
-pub const DONE: Handle = abi::REQUEST_NULL + 1;
+pub const DONE: Handle = abi::REQUEST_DONE;
 
 /// What a request handle stands for.
 pub enum Operation {
@@ -33,7 +32,7 @@ pub enum Operation {
 #[derive(Clone, Copy)]
 pub struct Request(pub Handle);
 
-value!(Request: Handle = |raw, _| Ok(Request(raw)));
+value!(handle Request: Handle = |raw, _| Ok(Request(raw)));
 
 impl Out<Request> {
     /// Gives the caller a handle for an operation on `comm`.
@@ -61,21 +60,6 @@ impl Request {
             Operation::Generalized(_) => tutti_core::fail!(Request, "the request is a generalized one"),
         })?;
         outcome.map_err(|error| blame(self.0, error))
-    }
-
-    /// Applies [`tutti_core::Request::bracket`] to a request that a collective has just made.
-    #[cfg(not(standard_abi))]
-    pub fn bracket(self, before: impl Fn() + 'static, after: impl Fn() + Clone + 'static) {
-        let swap = |new| {
-            state().requests.with(self.0, |operation| match operation {
-                Operation::Core(request, _) => std::mem::replace(request, new),
-                _ => new,
-            })
-        };
-        match swap(tutti_core::Request::SENT) {
-            Some(request) => _ = swap(request.bracket(crate::state::rank(), before, after)),
-            None => after(),
-        }
     }
 }
 
@@ -131,7 +115,7 @@ fn start(request: InOut<Request>) -> Result<()> {
 
 #[mpi(Startall)]
 fn start_all(count: usize, array_of_requests: ArrayMut<Request>) -> Result<()> {
-    let mut handles = array_of_requests.cells(count)?.iter().map(Cell::get);
+    let mut handles = array_of_requests.places(count)?.iter().map(Place::get);
     // One that cannot start must not leave others started.
     let is_inactive = |operation: &mut _| matches!(operation, Operation::Core(request, _) if !request.is_active());
     if let Some(bad) = handles.clone().find(|&handle| state().requests.with(handle, is_inactive) != Some(true)) {

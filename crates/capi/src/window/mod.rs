@@ -40,7 +40,7 @@ pub struct WinObject {
 
 pub type Win = Rc<WinObject>;
 
-value!(Win: Handle = |raw, name| state().windows.get(raw, name));
+value!(handle Win: Handle = |raw, name| state().windows.get(raw, name));
 
 impl WinObject {
     pub fn predefined_attribute(&self, key: i32) -> Option<Address> {
@@ -52,7 +52,6 @@ impl WinObject {
     }
 
     /// The same as Fortran has it.
-    #[cfg(not(standard_abi))]
     pub fn predefined_number(&self, key: i32) -> Option<isize> {
         Some(match key {
             abi::WIN_BASE => self.core.base() as isize,

@@ -1,3 +1,21 @@
+/* The release of MPICH whose ABI this is, as each library with that ABI says. A header that insists on another, as
+   PETSc's may, is satisfied by -DMPICH_NUMVERSION=N. */
+#define MPICH 1
+#define MPICH_NAME 5
+#define MPICH_VERSION "5.0.2"
+#ifndef MPICH_NUMVERSION
+#define MPICH_NUMVERSION 50002300
+#endif
+#define MPICH_RELEASE_TYPE_ALPHA 0
+#define MPICH_RELEASE_TYPE_BETA 1
+#define MPICH_RELEASE_TYPE_RC 2
+#define MPICH_RELEASE_TYPE_PATCH 3
+#define MPICH_CALC_VERSION(major, minor, revision, type, patch) \
+    (((((major) * 100 + (minor)) * 100 + (revision)) * 10 + (type)) * 100 + (patch))
+#define MPICH_HAS_C2F 1
+/* Programs take this to mean that there is MPI-IO. */
+#define ROMIO_VERSION 126
+
 typedef int MPI_Fint;
 typedef long MPI_Aint;
 #ifdef __GNUC__

@@ -36,7 +36,11 @@ pub enum DefaultReal {
 }
 
 fn number(constant: &Constant) -> Option<i32> {
-    let Value::Number(text) = constant.value else { return None };
+    let text = match constant.value {
+        Value::Number(text) => text,
+        Value::Object(_, number) => return Some(number.into()),
+        Value::Function(_) | Value::Variable => return None,
+    };
     let number = match text.strip_prefix("0x") {
         Some(digits) => u32::from_str_radix(digits, 16).ok()? as i32,
         None => text.parse().ok()?,
@@ -50,8 +54,8 @@ fn number(constant: &Constant) -> Option<i32> {
 }
 
 /// The name, the type and the value of each predefined handle.
-pub fn handles() -> impl Iterator<Item = (&'static str, &'static str, i32)> {
-    let handles = constants(Abi::Mpich).into_iter().filter(|each| is_handle(each.c_type));
+pub fn handles(abi: Abi) -> impl Iterator<Item = (&'static str, &'static str, i32)> {
+    let handles = constants(abi).into_iter().filter(|each| is_handle(each.c_type));
     handles.filter_map(|each| Some((each.name, each.c_type, number(&each)?)))
 }
 
@@ -67,7 +71,7 @@ fn parameter(kind: &str, name: &str, value: &str) -> String {
 
 /// The value of a predefined handle.
 fn handle(name: &str) -> i32 {
-    handles().find(|each| each.0 == name).expect("it is a predefined handle").2
+    handles(Abi::Mpich).find(|each| each.0 == name).expect("it is a predefined handle").2
 }
 
 /// Declares the constants of `binding`, but for the datatypes of the default `REAL`.

@@ -4,13 +4,18 @@
 use std::fmt::Write;
 
 use super::dummy::{Base, Dummy};
-use super::{Binding, Routine, routines, symbols};
+use super::{Binding, Routine, handle_types, routines, symbols};
+use crate::Abi;
 use crate::procedure::Audience;
 
 /// The source of every entry point, and of the data that modules refer to.
-pub fn entry_points() -> String {
-    let mut text = symbols::module_data();
-    for routine in routines() {
+pub fn entry_points(abi: Abi) -> String {
+    let mut text = symbols::module_data(abi);
+    for kind in handle_types().filter(|_| abi == Abi::OpenMpi).map(conversions) {
+        let declarations = format!("pub safe fn {kind}_f2c(_: i32) -> usize; pub safe fn {kind}_c2f(_: usize) -> i32;");
+        text += &format!("unsafe extern \"C-unwind\" {{ {declarations} }}\n");
+    }
+    for routine in routines(abi) {
         for symbol in routine.c.symbols() {
             text += &routine.c_declaration(&symbol);
         }
@@ -22,6 +27,11 @@ pub fn entry_points() -> String {
         }
     }
     text
+}
+
+/// The start of the names of the C functions that convert a handle of this type.
+fn conversions(handle_type: &str) -> String {
+    format!("P{}", handle_type.replace("Datatype", "Type"))
 }
 
 impl Routine {
@@ -38,7 +48,10 @@ impl Routine {
     fn c_declaration(&self, symbol: &str) -> String {
         let raw = |c: &crate::kind::Declarator| match c.is_pointer() {
             true => "Ref".to_owned(),
-            false => c.raw().to_string().replace("crate :: abi :: Handle", "i32"),
+            false => c
+                .raw()
+                .to_string()
+                .replace("crate :: abi :: Handle", if self.abi == Abi::Mpich { "i32" } else { "usize" }),
         };
         let parameters: Vec<_> = self.c.parameters.iter().map(|each| format!("_: {}", raw(&each.c))).collect();
         let returns = self.c.returns.as_ref().map_or("i32".to_owned(), raw);
@@ -53,7 +66,8 @@ impl Routine {
         parameters.extend(texts.map(|text| format!("{}_len: usize", text.name)));
 
         let mut arguments: Vec<_> = self.dummies.iter().map(|dummy| self.argument(dummy, binding)).collect();
-        let (before, after) = if binding == Binding::F08 { self.sections(&mut arguments) } else { Default::default() };
+        let (before, after) =
+            if self.is_mpich_f08(binding) { self.sections(&mut arguments) } else { Default::default() };
         let only_in_c = self.c.parameters[..self.c.parameters.len() - arguments.len()].iter();
         arguments.splice(..0, only_in_c.map(|each| if each.c.is_pointer() { "NULL" } else { "0" }.to_owned()));
 
@@ -74,19 +88,20 @@ impl Routine {
 
     /// The expression for the C argument, in which `$` stands for the dummy's name at first.
     fn argument(&self, dummy: &Dummy, binding: Binding) -> String {
-        let is_legacy = self.c.audience == Audience::Legacy;
+        if let (Abi::OpenMpi, Base::Handle(handle_type)) = (self.abi, &dummy.base) {
+            return self.handle_in_c(dummy, &conversions(handle_type));
+        }
+        let (is_legacy, is_mpich_f08) = (self.c.audience == Audience::Legacy, self.is_mpich_f08(binding));
         let expression = match (dummy.kind.as_str(), dummy.name.as_str(), &dummy.base) {
-            (.., Base::Choice) if binding == Binding::F08 => "Descriptor::at($).start()",
+            (.., Base::Choice) if is_mpich_f08 => "Descriptor::at($).start()",
             (.., Base::Choice | Base::Status | Base::F08Status)
             | ("FintStatusIn" | "FintStatusMut" | "WeightsIn" | "WeightsOut", ..)
             | (_, "array_of_errcodes", _) => "sentinel::in_c($)",
 
             ("TextOut", ..) => "TextOut::new($, $_len).place()",
             // MPICH's `mpi_f08` keeps the leading blanks of a program's arguments, and programs built for it expect that.
-            ("Words", ..) if binding == Binding::F08 => "Words::arguments($, $_len, Text::name, root, comm).place()",
-            ("WordLists", ..) if binding == Binding::F08 => {
-                "WordLists::new($, $_len, Text::name, count, root, comm).place()"
-            }
+            ("Words", ..) if is_mpich_f08 => "Words::arguments($, $_len, Text::name, root, comm).place()",
+            ("WordLists", ..) if is_mpich_f08 => "WordLists::new($, $_len, Text::name, count, root, comm).place()",
             ("Words", ..) => "Words::arguments($, $_len, Text::new, root, comm).place()",
             ("Commands", ..) => "Words::commands($, $_len, count, root, comm).place()",
             ("WordLists", ..) => "WordLists::new($, $_len, Text::new, count, root, comm).place()",
@@ -97,7 +112,7 @@ impl Routine {
             ("Out", "index", _) => "Index::new($).place()",
             (_, "array_of_indices", _) => "Indices::new($, outcount).place()",
             (_, "buffer_addr", _) if binding == Binding::Classic => "unused($, &mut 0)",
-            (_, "buffer_addr", _) => "Detached($).place()",
+            (_, "buffer_addr", _) if is_mpich_f08 => "Detached($).place()",
 
             ("QueryFn" | "FreeFn" | "CancelFn" | "ExtentFn", ..) => "Ref(callback::$ as _)",
             ("ConversionFn", ..) => "callback::conversion($, callback::$)",
@@ -117,6 +132,24 @@ impl Routine {
             _ => "$",
         };
         expression.replace('$', &dummy.name)
+    }
+
+    /// The C argument for a handle or an array of them, in an ABI whose handles differ between the languages.
+    fn handle_in_c(&self, Dummy { name, is_value_in_c, shape, .. }: &Dummy, kind: &str) -> String {
+        let is_neighborly = self.c.name.contains("eighbor");
+        let len = match name.as_str() {
+            _ if *is_value_in_c => return format!("{kind}_f2c({name}.read())"),
+            _ if shape.is_empty() => "1",
+            "sendtypes" if is_neighborly => "degrees(comm).1",
+            "recvtypes" if is_neighborly => "degrees(comm).0",
+            "sendtypes" => "if is_in_place(sendbuf) { 0 } else { peers(comm) }",
+            "recvtypes" => "peers(comm)",
+            "array_of_info" => "programs(array_of_info, count, root, comm)",
+            _ if self.has("max_datatypes") => "length(max_datatypes)",
+            _ if self.has("incount") => "length(incount)",
+            _ => "length(count)",
+        };
+        format!("Handles::new({name}, {len}, {kind}_f2c, {kind}_c2f).place()")
     }
 
     /// Makes the buffers of `mpi_f08` take array sections. Returns the statements before and after the call.

@@ -10,7 +10,7 @@ use crate::procedure::Audience;
 /// The source of the modules `mpi` and `mpi_f08`, and of those that they use.
 pub fn modules(real: DefaultReal) -> String {
     let (renamed_reals, declared_reals) = f08_reals(real);
-    let routines = routines();
+    let routines = routines(crate::Abi::Mpich);
     let handles = handle_types().map(|name| include_str!("text/handle.f90.in").replace("@TYPE@", name));
     let holders = [("Comm", "comm", "comm"), ("Type", "type", "datatype"), ("Win", "win", "win")];
     let attributes = holders.map(|(holder, lower, object)| {

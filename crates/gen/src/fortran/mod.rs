@@ -1,7 +1,7 @@
 //! Writes the Fortran interfaces, and the entry points and symbols of the library behind them.
 //!
 //! The binary interface is that of gfortran and MPICH, names of modules included, so that one library serves programs
-//! built against either.
+//! built against either. A second library has Open MPI's, for programs that were built with its modules.
 
 mod constants;
 mod dummy;
@@ -23,25 +23,28 @@ use crate::{Abi, kind, sources};
 enum Binding {
     /// `mpif.h` and `use mpi`, where a buffer is an address.
     Classic,
-    /// `use mpi_f08`, where a buffer is an array descriptor.
+    /// `use mpi_f08`, where a buffer is an array descriptor, except in Open MPI's ABI.
     F08,
 }
 
 /// A procedure as Fortran sees it.
 struct Routine {
+    abi: Abi,
     c: Procedure,
     dummies: Vec<Dummy>,
 }
 
-fn routines() -> Vec<Routine> {
-    let mut procedures = sources::procedures(Abi::Mpich);
+fn routines(abi: Abi) -> Vec<Routine> {
+    let mut procedures = sources::procedures(abi);
     procedures.sort_by_key(|each| (each.name.clone(), each.audience != Audience::Fortran));
     procedures.dedup_by(|a, b| a.name == b.name);
     let only_in_c = ["_c2f", "_f2c", "_c2f08", "_f082c", "_toint", "_fromint"];
     procedures.retain(|each| !each.name.starts_with("MPI_T_") && !only_in_c.iter().any(|end| each.name.ends_with(end)));
+    // Open MPI has no large counts. Its handles pass through copies, which would be gone when a shrink completes.
+    procedures.retain(|each| abi != Abi::OpenMpi || !(each.name.ends_with("_c") || each.name == "MPIX_Comm_ishrink"));
     let routine = |c: Procedure| {
         let dummies = c.parameters.iter().filter_map(|parameter| Dummy::of(&c, parameter)).collect();
-        Routine { c, dummies }
+        Routine { abi, c, dummies }
     };
     procedures.into_iter().map(routine).collect()
 }
@@ -69,14 +72,20 @@ impl Routine {
     }
 
     fn has_ierror(&self, binding: Binding) -> bool {
-        self.c.returns.is_none() && (binding == Binding::F08 || self.c.name != "MPI_Pcontrol")
+        self.c.returns.is_none() && (self.is_mpich_f08(binding) || self.c.name != "MPI_Pcontrol")
+    }
+
+    fn is_mpich_f08(&self, binding: Binding) -> bool {
+        binding == Binding::F08 && self.abi == Abi::Mpich
     }
 
     /// What the standard appends to the name of a specific procedure.
     fn suffix(&self, binding: Binding) -> &'static str {
         match binding {
             Binding::Classic => "",
-            Binding::F08 if self.dummies.iter().any(|dummy| dummy.base == Base::Choice) => "_f08ts",
+            Binding::F08 if self.abi == Abi::Mpich && self.dummies.iter().any(|dummy| dummy.base == Base::Choice) => {
+                "_f08ts"
+            }
             Binding::F08 => "_f08",
         }
     }

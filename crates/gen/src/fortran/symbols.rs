@@ -2,9 +2,7 @@
 
 use super::constants::{callbacks, handles};
 use super::{Binding, Routine, handle_types, routines};
-
-/// The modules that define the handle types: that of `mpi_f08`, and MPICH's second one for `use mpi`.
-const TYPE_MODULES: [&str; 2] = ["mpi_f08_types", "mpi_constants"];
+use crate::Abi;
 
 /// MPICH's specific procedures of `MPI_SIZEOF` in `use mpi`, by size. Each has a twin for arrays, whose name ends in `v`.
 const SIZEOFS: [(usize, &[&str]); 5] = [
@@ -17,23 +15,50 @@ const SIZEOFS: [(usize, &[&str]); 5] = [
 const F08_SIZEOFS: &str =
     "character logical xint8 xint16 xint32 xint64 xreal32 xreal64 xreal128 xcomplex32 xcomplex64 xcomplex128";
 
+/// Open MPI's, by size. Each has a form for every rank of array.
+const OPEN_MPI_SIZEOFS: [(usize, &str); 6] = [
+    (1, "character int8"),
+    (2, "int16 real16"),
+    (4, "int32 logical real32 complex16"),
+    (8, "int64 real64 complex32"),
+    (16, "real128 complex64"),
+    (32, "complex128"),
+];
+
+/// The modules that define the handle types: that of `mpi_f08`, and a second one that `use mpi` has too.
+fn type_modules(abi: Abi) -> [&'static str; 2] {
+    ["mpi_f08_types", if abi == Abi::Mpich { "mpi_constants" } else { "mpi_types" }]
+}
+
 /// Rust for the variables that gfortran makes of a module's derived types and of its constants of those types.
-pub fn module_data() -> String {
-    let types = handle_types().map(|name| (name, 1)).chain([("MPI_Status", 5)]).flat_map(|(name, integers)| {
-        let name = name.to_lowercase().replace("mpi_", "Mpi_");
-        TYPE_MODULES.map(|module| format!("derived_type!({module:?}, {name:?}, {integers});\n"))
+pub fn module_data(abi: Abi) -> String {
+    let (status_size, starts): (_, &[_]) = match abi {
+        Abi::OpenMpi => (6, &["__mpi_f08_types_MOD_", "ompi_f08_"]),
+        _ => (5, &["__mpi_f08_compile_constants_MOD_"]),
+    };
+    let types =
+        handle_types().map(|name| (name, 1)).chain([("MPI_Status", status_size)]).flat_map(|(name, integers)| {
+            let name = name.to_lowercase().replace("mpi_", "Mpi_");
+            type_modules(abi).map(|module| format!("derived_type!({module:?}, {module:?}, {name:?}, {integers});\n"))
+        });
+    let constants = handles(abi).flat_map(|(name, _, value)| {
+        let name = name.to_lowercase();
+        let symbols = starts.iter().map(move |start| match *start {
+            "ompi_f08_" => format!("{start}{}", name.trim_end_matches("_t")),
+            _ => format!("{start}{name}"),
+        });
+        symbols.map(move |symbol| format!("#[unsafe(no_mangle)] static {symbol}: i32 = {value};\n"))
     });
-    let constants = handles().map(|(name, _, value)| {
-        let symbol = format!("__mpi_f08_compile_constants_MOD_{}", name.to_lowercase());
-        format!("#[unsafe(export_name = {symbol:?})] static {name}: i32 = {value};\n")
-    });
-    types.chain(constants).collect()
+    let borrowed = ["C_ptr", "C_funptr"].into_iter().filter(|_| abi == Abi::OpenMpi);
+    let borrowed =
+        borrowed.map(|name| format!("derived_type!(\"mpi_f08_types\", \"__iso_c_binding\", {name:?}, 2);\n"));
+    types.chain(borrowed).chain(constants).collect()
 }
 
 /// A linker script that gives the library's functions their further names, which costs no code.
-pub fn link_script() -> String {
-    let routines = routines();
-    let aliases = routines.iter().flat_map(Routine::aliases).chain(support_aliases());
+pub fn link_script(abi: Abi) -> String {
+    let routines = routines(abi);
+    let aliases = routines.iter().flat_map(Routine::aliases).chain(support_aliases(abi));
     aliases.filter(|(alias, target)| alias != target).map(|(alias, target)| format!("{alias} = {target};\n")).collect()
 }
 
@@ -57,16 +82,23 @@ impl Routine {
             if binding == Binding::Classic && self.has("baseptr") {
                 names.extend(spellings(&format!("{name}_cptr")));
             }
+            if binding == Binding::Classic && self.abi == Abi::OpenMpi && self.c.returns.is_some() {
+                names.extend(spellings(&format!("{name}_f90")));
+            }
             // MPICH 4.0 has other names for the large-count procedures, and all MPICHs for `PMPI_` in `mpi_f08`.
             names.extend(name.strip_suffix("_c").map(|name| format!("{name}{suffix}_large_")));
             let target = self.symbol(self.defining(binding));
             for name in names {
                 let p = if name.starts_with('M') { 'P' } else { 'p' };
                 aliases.push((format!("{p}{name}"), format!("p{target}")));
-                if binding == Binding::F08 && name.ends_with('_') && !name.ends_with("__") {
+                if self.is_mpich_f08(binding) && name.ends_with('_') && !name.ends_with("__") {
                     aliases.push((format!("p{}", name.replacen('_', "r_", 1)), format!("p{target}")));
                 }
                 aliases.push((name, target.clone()));
+            }
+            // Open MPI 5's module misspells this one.
+            if self.abi == Abi::OpenMpi && binding == Binding::F08 && name == "mpi_neighbor_alltoallv_init" {
+                aliases.push(("pmpi_ineighbor_alltoallv_init_f08_".into(), format!("p{target}")));
             }
             if binding == Binding::F08 && self.has("f08_status") {
                 aliases.extend(["", "p"].map(|p| (format!("__mpi_f08_types_MOD_{p}{name}"), format!("{p}{target}"))));
@@ -77,7 +109,7 @@ impl Routine {
 }
 
 /// The names of the functions of `tutti-fortran` that have no C procedure behind them.
-fn support_aliases() -> Vec<(String, String)> {
+fn support_aliases(abi: Abi) -> Vec<(String, String)> {
     let mut aliases = Vec::new();
     let mut add = |names: Vec<String>, target: &str| {
         aliases.extend(names.into_iter().map(|name| (name, format!("tutti_{target}"))));
@@ -95,8 +127,22 @@ fn support_aliases() -> Vec<(String, String)> {
         add(vec![format!("__mpi_f08_callbacks_MOD_{}", name.to_lowercase())], target);
     }
     add(external("MPI_F_sync_reg"), "sync_reg");
+    let kinds = handle_types().map(|name| name["MPI_".len()..].to_lowercase());
+    if abi == Abi::OpenMpi {
+        add(external("MPI_F_sync_reg_f08"), "sync_reg");
+        for (kind, module) in kinds.flat_map(|kind| type_modules(abi).map(|module| (kind.clone(), module))) {
+            add(vec![format!("__{module}_MOD_ompi_{kind}_op_eq")], "eq");
+            add(vec![format!("__{module}_MOD_ompi_{kind}_op_ne")], "neq");
+        }
+        for (size, types) in OPEN_MPI_SIZEOFS {
+            let ranks = || (1..=15).map(|rank| format!("r{rank}")).chain(["scalar".into()]);
+            let forms = types.split(' ').flat_map(|name| ranks().map(move |rank| format!("mpi_sizeof_{name}_{rank}_")));
+            add(forms.flat_map(|form| [format!("p{form}"), form]).collect(), &format!("size_is_{size}"));
+        }
+        return aliases;
+    }
     add(["mpi", "pmpi", "pmpir"].map(|start| underscorings(&format!("{start}_f_sync_reg_f08ts"))).concat(), "sync_reg");
-    for name in handle_types().map(|name| name["MPI_".len()..].to_lowercase()) {
+    for name in kinds {
         for test in ["eq", "neq"] {
             let forms = [test.to_owned(), format!("f08_{test}_f"), format!("f_{test}_f08")];
             add(forms.map(|form| format!("__mpi_f08_types_MOD_mpi_{name}_{form}")).into(), test);

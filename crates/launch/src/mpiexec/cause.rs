@@ -37,6 +37,11 @@ pub enum Cause {
         id: Id,
         request: String,
     },
+    /// The rank has another MPI library, and the job has this flag, which needs ours.
+    Stranger {
+        id: Id,
+        flag: &'static str,
+    },
     NotStarted {
         reason: String,
         status: u8,
@@ -63,6 +68,7 @@ impl Cause {
             Self::SkippedFinalize { .. }
             | Self::Missed { .. }
             | Self::BadRequest { .. }
+            | Self::Stranger { .. }
             | Self::Deadlock(_)
             | Self::HostLost(_)
             | Self::OutputLost(_) => 1,
@@ -81,6 +87,10 @@ impl Display for Cause {
             Self::BadRequest { id, request } => {
                 write!(f, "{id} sent a PMI request that is not supported: {request:?}")
             }
+            Self::Stranger { id, flag } => write!(
+                f,
+                "{flag} needs Tutti's library, but {id} has loaded another: start the job with `tutti run -- mpiexec ...`"
+            ),
             Self::NotStarted { reason, .. } | Self::HostLost(reason) => f.write_str(reason),
             Self::Outlived(status) => write!(f, "a rank ended with status {status}"),
             Self::Interrupted(signal) => write!(f, "the job was ended by {}", describe(signal.as_raw())),

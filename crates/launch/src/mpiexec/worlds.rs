@@ -143,7 +143,9 @@ impl Worlds {
         let shares: Vec<_> = ranks_on.into_iter().map(share).collect();
 
         let (world, nodes) = (self.born, NodeMap::from_labels(&places));
-        let facts = Facts { world, nodes, one_machine: self.hosts.is_one_machine(), universe_size: self.universe_size };
+        let needs = parts.iter().map(|part| part.recipe.flag_for_library()).collect();
+        let facts =
+            Facts { world, nodes, one_machine: self.hosts.is_one_machine(), universe_size: self.universe_size, needs };
         let server = Server::new(facts, appnums);
         let recipes: Vec<_> = parts.into_iter().map(|part| part.recipe).collect();
         let running = (0..).zip(places).collect();

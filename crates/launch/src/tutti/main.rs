@@ -16,16 +16,19 @@ use tutti_core::Settings;
 use tutti_core::settings::TABLE;
 use tutti_core::tool::{EVENT_TYPES, VARIABLES};
 
+/// The layout from which the man page is made.
+const HELP: &str = "{name} - {about}\n\nUsage:\n  {usage}\n\n{all-args}";
+
 /// Questions about Tutti and its jobs, and a way to put other programs on it
 #[derive(Parser)]
-#[command(name = "tutti", bin_name = "tutti", version)]
+#[command(name = "tutti", bin_name = "tutti", version, help_template = HELP)]
 enum Command {
     /// Print the version, the machine, the settings, and the variables and events of MPI_T
     Info {
         /// Instead, say whether this program, which was built against another MPI library, can run on Tutti
         program: Option<PathBuf>,
     },
-    /// Run a command with Tutti in place of any library of the same ABI
+    /// Run a command with Tutti in place of MPICH, Intel MPI, Open MPI and any library of the standard ABI
     Run {
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true)]

@@ -66,7 +66,7 @@ const REMOVED: &str = " (of the C++ bindings, which MPI 3.0 removed)";
 fn is_mpi(library: &Path) -> bool {
     let name = library.file_name().unwrap_or_default().to_string_lossy();
     let stem = name.split_once(".so").and_then(|(stem, _)| stem.strip_prefix("libmpi"));
-    stem.is_some_and(|stem| ["", "ch", "fort", "chfort", "cxx", "chcxx", "_abi"].contains(&stem))
+    stem.is_some_and(|stem| ["", "ch", "fort", "chfort", "cxx", "chcxx"].contains(&stem) || stem.starts_with('_'))
 }
 
 fn foreign_note(library: &Path) -> &'static str {

@@ -51,6 +51,8 @@ pub struct Facts {
     pub nodes: NodeMap,
     pub one_machine: bool,
     pub universe_size: Option<u32>,
+    /// For each program, a flag of its own that works only with our library.
+    pub needs: Vec<Option<&'static str>>,
 }
 
 struct Rank {
@@ -168,6 +170,9 @@ impl Server {
                     .with("universe", universe_size)
                     .with("mapping", self.values.get(MAPPING_KEY).map_or("", String::as_str))
             }
+            "get_maxes" | "get_my_kvsname" if let Some(&Some(flag)) = self.facts.needs.get(*appnum as usize) => {
+                return Some(Response::End(Cause::Stranger { id, flag }));
+            }
             "get_maxes" => success("maxes")
                 .with("kvsname_max", STORE_NAME_MAX)
                 .with("keylen_max", KEY_MAX)
@@ -240,7 +245,13 @@ mod tests {
 
     fn pair() -> Server {
         Server::new(
-            Facts { world: 0, nodes: NodeMap::from_nodes([0, 0]), one_machine: true, universe_size: None },
+            Facts {
+                world: 0,
+                nodes: NodeMap::from_nodes([0, 0]),
+                one_machine: true,
+                universe_size: None,
+                needs: Vec::new(),
+            },
             0..2,
         )
     }

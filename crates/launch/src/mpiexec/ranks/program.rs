@@ -27,6 +27,16 @@ const LOCAL_RANK: [&str; 4] =
     ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MV2_COMM_WORLD_LOCAL_RANK"];
 const SIZE: [&str; 4] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "OMPI_UNIVERSE_SIZE", "MV2_COMM_WORLD_SIZE"];
 const LOCAL_SIZE: [&str; 3] = ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"];
+/// The settings that flags stand for.
+const FOR_LIBRARY: [(&str, &str); 4] = [
+    ("TUTTI_NFG", "-nfg"),
+    ("TUTTI_CHECK", "--check"),
+    (crate::trace::SETTING, "--trace"),
+    (INITIAL_ERRHANDLER, "-initial-errhandler"),
+];
+/// Open MPI's own library cannot join our job, and would make each rank a job of one without a word. Asked for a component
+/// that does not exist, it stops in `MPI_Init` and prints the name.
+const OPEN_MPI_GUARD: (&str, &str) = ("OMPI_MCA_bml", "this job has Tutti's mpiexec: start it with `tutti run`");
 /// The kernel looks no further into a file to tell its format.
 const HEAD_BYTES: u64 = 256;
 /// Where to look when there is no `PATH`.
@@ -80,6 +90,16 @@ impl Recipe {
         text.and_then(|text| text.to_string_lossy().trim().parse().ok()).unwrap_or_default()
     }
 
+    /// A flag that it has been given which another MPI library would ignore.
+    pub fn flag_for_library(&self) -> Option<&'static str> {
+        let is_set = |name| {
+            self.variables
+                .get(OsStr::new(name))
+                .is_some_and(|value| !["", "0", "off"].contains(&&*value.to_string_lossy()))
+        };
+        FOR_LIBRARY.into_iter().find(|(name, _)| is_set(*name)).map(|(_, flag)| flag)
+    }
+
     /// The recipe for a command that a rank of this one spawns.
     pub fn for_child(&self, command: tutti_boot::Command) -> Self {
         let mut variables = self.variables.clone();
@@ -106,6 +126,9 @@ impl Program {
         variables
             .extend(ours.into_iter().chain(sizes).chain(local_sizes).map(|(name, value)| (name.into(), value.into())));
         variables.extend((launch.world > 0).then(|| ("PMI_SPAWNED".into(), "1".into())));
+        if launch.size > 1 || launch.world > 0 || recipe.flag_for_library().is_some() {
+            variables.entry(OPEN_MPI_GUARD.0.into()).or_insert(OPEN_MPI_GUARD.1.into());
+        }
         crate::ranks::fine::preload(&mut variables)?;
         // Each rank then gets its own.
         if launch.recipes[share.ranks[0].1 as usize].machine().shape.is_some() {

@@ -1,9 +1,16 @@
 //! The layouts and data symbols of the MPICH ABI.
 
+mod sections;
+
 use std::ffi::c_void;
 use std::ptr;
 
 use tutti_datatype::StructBounds;
+use tutti_export::mpi;
+
+pub use super::plain::*;
+use crate::failure::{Result, fail};
+use crate::kind::Out;
 
 pub type Handle = u32;
 
@@ -46,6 +53,14 @@ pub const FAULT_CLASSES: [(i32, &str); 3] = [
     (super::MPIX_ERR_PROC_FAILED_PENDING, "a process has failed, and the request is pending"),
     (super::MPIX_ERR_REVOKED, "the communicator has been revoked"),
 ];
+
+#[mpi(mpich_only(MPIX_GPU_query_support), pure)]
+fn query_gpu_support(gpu_type: i32, is_supported: Out<bool>) -> Result<()> {
+    if ![super::MPIX_GPU_SUPPORT_CUDA, super::MPIX_GPU_SUPPORT_ZE, super::MPIX_GPU_SUPPORT_HIP].contains(&gpu_type) {
+        fail!(ERR_ARG, "gpu_type is {gpu_type}, which is no MPIX_GPU_SUPPORT constant");
+    }
+    is_supported.give(false)
+}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPIR_Dup_fn(

@@ -10,8 +10,8 @@ use crate::abi::{self, Handle};
 use crate::datatype::{self, Committed};
 use crate::failure::{Failure, Result};
 use crate::kind::{Value, non_negative};
-use crate::request::Request;
-use crate::state::{GATE, require_running};
+use crate::request::Operation;
+use crate::state::{GATE, rank, require_running, state};
 
 /// # Safety
 /// `text` must end with a zero, and outlive the result.
@@ -78,5 +78,19 @@ unsafe extern "C" fn tutti_fortran_stage(request: Handle, copy: *mut c_void, fil
         // SAFETY: the Fortran library gave this function for this copy.
         move || unsafe { step(staging.copy) }
     };
-    Request(request).bracket(step(fill), step(drain));
+    bracket(request, step(fill), step(drain));
+}
+
+/// Applies [`tutti_core::Request::bracket`] to a request that a collective has just made.
+fn bracket(request: Handle, before: impl Fn() + 'static, after: impl Fn() + Clone + 'static) {
+    let swap = |new| {
+        state().requests.with(request, |operation| match operation {
+            Operation::Core(request, _) => std::mem::replace(request, new),
+            _ => new,
+        })
+    };
+    match swap(tutti_core::Request::SENT) {
+        Some(request) => _ = swap(request.bracket(rank(), before, after)),
+        None => after(),
+    }
 }
