@@ -22,6 +22,12 @@ static void extensions_of_mpich(void) {
     if (me == 0) MPI_Barrier(MPI_COMM_WORLD);
     MPI_Wait(&agreement, MPI_STATUS_IGNORE);
     CHECK_EQ(bits, -(1 << ranks));
+    MPI_Comm revoked;
+    MPI_Comm_dup(MPI_COMM_SELF, &revoked);
+    MPIX_Comm_revoke(revoked);
+    CHECK_CLASS(MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, revoked), MPIX_ERR_REVOKED);
+    CHECK_CLASS(MPI_Recv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, revoked, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+    MPI_Comm_free(&revoked);
     int supported = 1;
     MPI_Request request;
     MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported);

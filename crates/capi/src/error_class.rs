@@ -15,6 +15,7 @@ macro_rules! classes {
             }
         }
 
+        #[allow(unreachable_patterns, reason = "an ABI that lacks a class gives it the number of another")]
         pub fn numbered(number: i32) -> Class {
             match number {
                 $(abi::$number => Class::$class,)*
@@ -23,6 +24,7 @@ macro_rules! classes {
         }
 
         /// What the predefined class of this number means.
+        #[allow(unreachable_patterns, reason = "as above")]
         pub fn meaning(number: i32) -> &'static str {
             match number {
                 $(abi::$number => $meaning,)*

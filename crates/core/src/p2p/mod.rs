@@ -142,8 +142,16 @@ impl Comm {
     pub fn irecv(&self, buffer: &Buffer, source: Peer, tag: Option<i32>) -> Result<Request> {
         Ok(match self.check_receive(source, tag)? {
             Some(pattern) => self.post_own_receive(buffer, pattern)?,
-            None => Request::done(Status::NULL),
+            None => Request::done(self.status_from_nobody()),
         })
+    }
+
+    fn status_from_nobody(&self) -> Status {
+        if self.rank_state().faults.exist.get() && self.is_revoked() {
+            self.check_not_revoked().into()
+        } else {
+            Status::NULL
+        }
     }
 
     #[inline(always)]
@@ -155,7 +163,7 @@ impl Comm {
     /// A bad argument is an `Err`; a message that is too long is an error in the status.
     #[inline(always)]
     pub fn recv(&self, buffer: &Buffer, source: Peer, tag: Option<i32>) -> Result<Status> {
-        let Some(pattern) = self.check_receive(source, tag)? else { return Ok(Status::NULL) };
+        let Some(pattern) = self.check_receive(source, tag)? else { return Ok(self.status_from_nobody()) };
         self.rank_state().count_fast_call();
         if let Peer::Rank(source) = source
             && let Some(status) = self.receive_next(Channel::PointToPoint, buffer, source, pattern)
