@@ -55,7 +55,7 @@ def pack(prefix: Path, version: str, folder: Path) -> Path:
 
 
 def platform_tag(prefix: Path) -> str:
-    """With the newest version of glibc that a file asks for in the tag, pip refuses the wheel where the loader would."""
+    """The tag has the newest glibc that a file asks for, so pip refuses the wheel where the loader would."""
     if platform.libc_ver()[0] != "glibc":
         refuse("a wheel can only be made on Linux with glibc")
     files = (file.read_bytes() for file in prefix.rglob("*") if file.is_file() and not file.is_symlink())
