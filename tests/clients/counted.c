@@ -101,7 +101,8 @@ static const struct Case {
     BOTH(barrier, 0), BOTH(bcast, 1), BOTH(reduce, 1), BOTH(allreduce, 1), BOTH(reduce_scatter, 1),
     BOTH(gather, 1), BOTH(gatherv, 1), BOTH(scatter, 1), BOTH(scatterv, 1),
     BOTH(allgather, 1), BOTH(allgatherv, 1), BOTH(alltoall, 1), BOTH(alltoallv, 1),
-    BOTH(neighbor_alltoall, 1), BOTH(empty_allreduce, 0), BOTH(lock_put_unlock, 0), BOTH(wasteful, 0),
+    BOTH(neighbor_alltoall, 1), BOTH(empty_allreduce, 0), BOTH(lock_put_unlock, 0),
+    PAIR(wasteful, empty_allreduce, 0),
 };
 
 static sem_t *turns;

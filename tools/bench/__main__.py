@@ -30,7 +30,7 @@ def parse() -> argparse.Namespace:
     add("--limit", type=float, default=90, metavar="SECONDS", help="for one job (default: %(default)s)")
     add("--save", type=Path, metavar="FILE.json", help="put the figures in this file, beside those of other cases")
     add("--load", type=Path, metavar="FILE.json", help="take saved figures, and measure nothing")
-    add("--plot", type=Path, metavar="FILE.svg", help="draw the figures of the groups, or the curves of the sweeps")
+    add("--plot", type=Path, metavar="FILE.svg", help="draw the cases, or the curves if only sweeps are chosen")
     args = parser.parse_intermixed_args()
     args.peers = [name for name in args.peers.split(",") if name]
     for kind, names, known in (("group", args.groups, GROUPS), ("peer", args.peers, PACKAGES)):
@@ -39,8 +39,6 @@ def parse() -> argparse.Namespace:
                 parser.error(f"'{name}' is not a {kind}; there are {', '.join(known)}")
     if args.rounds < 1 or args.limit <= 0:
         parser.error("--rounds and --limit must be above 0")
-    if args.plot and len({GROUPS[group].is_sweep for group in args.groups or GROUPS}) > 1:
-        parser.error("--plot draws either sweeps or other groups: name those that you want")
     for path in (args.save, args.plot):
         if path and not path.parent.is_dir():
             parser.error(f"{path.parent} is not a folder")
@@ -91,7 +89,8 @@ def main() -> int:
     if not results:
         refuse(f"no case of those groups starts with '{args.case}'")
     if args.plot:
-        args.plot.write_text((plot.curves if GROUPS[next(iter(results))].is_sweep else plot.svg)(results))
+        cases = {group: table for group, table in results.items() if not GROUPS[group].is_sweep}
+        args.plot.write_text(plot.svg(cases) if cases else plot.curves(results))
     verdicts = [
         (curves.verdict if GROUPS[group].is_sweep else report.verdict)(group, results[group]) for group in results
     ]

@@ -93,7 +93,8 @@ fn object_of(handle: Handle) -> Option<&'static Object> {
 /// The program's handle for one of the library's own.
 #[inline(always)]
 pub fn export(handle: Handle) -> usize {
-    object_of(handle).map_or(handle, |object| object.address.addr())
+    // The compiler can often answer this, and cannot look into the table.
+    if handle >= REQUEST_DONE { handle } else { object_of(handle).map_or(handle, |object| object.address.addr()) }
 }
 
 fn first_place(handle: Handle) -> usize {
