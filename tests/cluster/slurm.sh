@@ -1,4 +1,4 @@
-# Starts a Slurm cluster with its controller here and two CPUs on every host.
+# Starts a Slurm cluster with its controller here and two CPUs and two pretend GPUs on every host.
 
 mkdir /run/munge /run/slurm "${hosts[@]/#//run/slurm/}"
 mungekey --keyfile /run/munge/key
@@ -16,14 +16,19 @@ SlurmdPidFile=/run/slurm/%h.pid
 TmpFS=/run/slurm/%h
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
 MessageTimeout=60
-NodeName=one,two,three CPUs=2
+GresTypes=gpu
+NodeName=one,two,three CPUs=2 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES
 END
 
 # Nothing here uses control groups, and the plugin for version 1 starts without any.
 echo CgroupPlugin=cgroup/v1 >/run/slurm/cgroup.conf
+
+for number in 0 1; do mknod "/run/slurm/gpu$number" c 1 3; done
+echo 'Name=gpu File=/run/slurm/gpu[0-1]' >/run/slurm/gres.conf
 
 slurmctld
 for host in "${hosts[@]}"; do

@@ -15,6 +15,7 @@ const USAGE: &str = "\
 Usage: cargo xtask install --prefix DIR [--dev [--abi]]  build, and install a tree that can be moved
        cargo xtask run [-n N] [--release] FILE [ARG...]  compile a C, C++ or Fortran file and run it on N ranks
        cargo xtask test [--no-skip]                      run every test
+       cargo xtask lab                                   test on verbs and NFS, in an emulated machine
        cargo xtask dist [--out DIR]                      make a tarball and a wheel
        cargo xtask bench [GROUP...]                      time Tutti beside other libraries (see its --help)
        cargo xtask bench languages                       time a ping-pong from each language
@@ -62,7 +63,8 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
             install(&prefix.context("install needs --prefix DIR")?, profile, scope)
         }
         "run" => bail!("run needs a source file"),
-        "test" => test(may_skip),
+        "test" => test(&[], may_skip),
+        "lab" => lab(),
         "help" | "--help" | "-h" => {
             println!("{USAGE}");
             Ok(())
@@ -98,9 +100,17 @@ fn run_program(source: &Path, arguments: lexopt::RawArgs, ranks: OsString, profi
     Err(error).context("cannot run mpiexec")
 }
 
-fn test(may_skip: bool) -> Result<()> {
+fn lab() -> Result<()> {
+    let guest = std::env::var_os("GUEST_PREFIX").map_or_else(|| target().join("lab"), PathBuf::from);
+    if !guest.join("initrd").exists() {
+        run(Command::new(root().join("tests/lab/fetch")).arg(guest))?;
+    }
+    test(&["--test=lab", "--", "--include-ignored", "--test-threads=1"], false)
+}
+
+fn test(arguments: &[&str], may_skip: bool) -> Result<()> {
     skips::take()?;
-    let tests = run(cargo("test").args(["--workspace", "--no-fail-fast"]));
+    let tests = run(cargo("test").args(["--workspace", "--no-fail-fast"]).args(arguments));
     let skipped = skips::take()?;
     eprint!("{skipped}");
     tests?;

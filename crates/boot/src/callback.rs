@@ -10,14 +10,13 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
-use rustix::process::geteuid;
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 /// It holds the rank's name: the launcher's, then the world and the rank after a `/` each.
 pub const VARIABLE: &str = "PMI_CALLBACK";
 
 fn is_own_user(socket: impl AsFd) -> bool {
-    sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == geteuid())
+    tutti_sys::handover::is_same_user(socket).unwrap_or(false)
 }
 
 /// The launcher's end.

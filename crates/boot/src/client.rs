@@ -1,7 +1,7 @@
 //! The client side of PMI-1.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -10,7 +10,7 @@ use tutti_sys::{SharedMemory, handover};
 
 use crate::spawn::{Command, Request};
 use crate::watch::{Notice, Signal};
-use crate::wire::{LINE_MAX, MAPPING_KEY, Message, NODE_MEMORY, escape};
+use crate::wire::{LINE_MAX, MAPPING_KEY, Message, WHOLE_MAPPING_KEY, escape};
 use crate::{Error, Result, hydra};
 
 /// The most that Slurm reads of a line.
@@ -27,8 +27,6 @@ pub struct Welcome {
     pub appnum: Option<u32>,
     pub universe_size: Option<u32>,
     pub mapping: Option<String>,
-    /// Our node, for when the mapping is too long to be given.
-    pub node: Option<u32>,
     pub one_machine: Option<bool>,
     pub round: Option<u32>,
 }
@@ -75,8 +73,10 @@ impl Client {
             return Ok(Welcome {
                 appnum: reply.parsed("appnum"),
                 universe_size: reply.parsed("universe"),
-                mapping: reply.parsed("mapping"),
-                node: reply.parsed("node"),
+                mapping: match reply.parsed("mapping") {
+                    None => self.get_text(WHOLE_MAPPING_KEY)?,
+                    short => short,
+                },
                 one_machine: reply.parsed("one_machine"),
                 round: reply.parsed("round"),
             });
@@ -86,7 +86,6 @@ impl Client {
             appnum: self.call(&Message::new("get_appnum"), "appnum")?.parsed("appnum"),
             universe_size: self.call(&Message::new("get_universe_size"), "universe_size")?.parsed("size"),
             mapping: self.get_text(MAPPING_KEY)?,
-            node: None,
             one_machine: None,
             round: None,
         })
@@ -109,9 +108,8 @@ impl Client {
     }
 
     /// The reply is no line, so this must be the only request that is under way.
-    pub fn node_memory(&mut self, name: &str, round: u32, bytes: usize) -> Result<SharedMemory> {
+    pub fn node_memory(&mut self, request: &Message) -> Result<SharedMemory> {
         self.confirm_puts()?;
-        let request = Message::new(NODE_MEMORY).with("name", name).with("round", round).with("bytes", bytes);
         self.send(&request.to_line())?;
         let memory = handover::receive(self.socket.get_ref());
         // The line that follows says why, if the launcher could not make it.
@@ -201,6 +199,8 @@ impl Client {
     }
 
     fn get_text(&mut self, key: &str) -> Result<Option<String>> {
+        // Our launcher's agent may answer this itself, and would overtake those replies.
+        self.confirm_puts()?;
         let reply = self.ask(&Message::new("get").with("kvsname", &self.store).with("key", key))?;
         Ok(reply.parsed("value").filter(|_| reply.succeeded()))
     }
@@ -253,10 +253,9 @@ impl Client {
 
     fn receive_any(&mut self) -> Result<Message> {
         let mut line = Vec::new();
-        (&mut self.socket).take(LINE_MAX as u64).read_until(b'\n', &mut line)?;
+        self.socket.read_until(b'\n', &mut line)?;
         match line.last() {
             Some(b'\n') => Ok(Message::from_line(&line)),
-            _ if line.len() == LINE_MAX => Err(io::Error::other("its reply is too long").into()),
             _ => Err(io::Error::other("it closed the connection").into()),
         }
     }

@@ -11,7 +11,7 @@ use crate::client::Client;
 use crate::detect::{Launcher, take_launcher};
 use crate::pmix::Pmix;
 use crate::watch::{Notice, Signal};
-use crate::wire::KEY_MAX;
+use crate::wire::{KEY_MAX, Message, NODE_MEMORY};
 use crate::{Command, Error, NodeMap, Result, abort};
 
 /// The longest key, leaving room for a piece's number.
@@ -111,19 +111,17 @@ impl Job {
         job.spawned = env::var("PMI_SPAWNED").is_ok_and(|value| value == "1");
         job.nodes = match welcome.mapping.and_then(|text| NodeMap::from_mapping(&text, size)) {
             Some(nodes) => nodes,
-            None => job.exchange_host_names(welcome.node)?,
+            None => job.exchange_host_names()?,
         };
         job.one_machine = welcome.one_machine.unwrap_or(job.nodes.node_count() == 1);
         Ok(job)
     }
 
-    fn exchange_host_names(&mut self, node: Option<u32>) -> Result<NodeMap> {
+    fn exchange_host_names(&mut self) -> Result<NodeMap> {
         let key = |rank| format!("tutti-host-{rank}");
-        let name: Vec<u8> =
-            node.map_or_else(|| rustix::system::uname().nodename().to_bytes().into(), |node| node.to_le_bytes().into());
-        self.put(&key(self.rank), &name)?;
+        self.put(&key(self.rank), rustix::system::uname().nodename().to_bytes())?;
         self.fence()?;
-        let names = (0..self.size).map(|rank| self.get(&key(rank))).collect::<Result<Vec<_>>>()?;
+        let names = (0..self.size).map(|rank| self.get(rank, &key(rank))).collect::<Result<Vec<_>>>()?;
         Ok(NodeMap::from_labels(names))
     }
 
@@ -188,6 +186,19 @@ impl Job {
         }
     }
 
+    /// The same, but it calls `meanwhile` over and over as it waits.
+    pub fn fence_with(&mut self, mut meanwhile: impl FnMut()) -> Result<()> {
+        std::thread::scope(|scope| {
+            let fence = tutti_sys::thread::without_signals(|| {
+                std::thread::Builder::new().spawn_scoped(scope, || self.fence())
+            })?;
+            while !fence.is_finished() {
+                meanwhile();
+            }
+            fence.join().expect("a fence does not panic")
+        })
+    }
+
     /// A number that tells apart the programs which a rank runs one after the other.
     pub fn round(&self) -> u32 {
         self.round
@@ -196,8 +207,24 @@ impl Job {
     /// The memory that this node's ranks share, if the launcher is our own and so keeps that. The first rank to ask
     /// gives its `name` and its size in `bytes`.
     pub fn node_memory(&mut self, name: &str, bytes: usize) -> Result<Option<SharedMemory>> {
+        self.ask_for_memory(Message::new(NODE_MEMORY).with("name", name).with("round", self.round).with("bytes", bytes))
+    }
+
+    /// The same for further memory, which as many ranks as `takers` ask for with one `token`.
+    pub fn more_node_memory(
+        &mut self,
+        name: &str,
+        bytes: usize,
+        token: u64,
+        takers: u32,
+    ) -> Result<Option<SharedMemory>> {
+        let request = Message::new(NODE_MEMORY).with("name", name).with("bytes", bytes);
+        self.ask_for_memory(request.with("token", token).with("takers", takers))
+    }
+
+    fn ask_for_memory(&mut self, request: Message) -> Result<Option<SharedMemory>> {
         match &mut self.server {
-            Server::Pmi(client) if client.is_ours => client.node_memory(name, self.round, bytes).map(Some),
+            Server::Pmi(client) if client.is_ours => client.node_memory(&request).map(Some),
             _ => Ok(None),
         }
     }
@@ -216,18 +243,18 @@ impl Job {
                     self.put(KEY, proposal)?;
                 }
                 self.fence()?;
-                self.get(KEY)
+                self.get(0, KEY)
             }
         }
     }
 
-    /// Fetches a value that some rank put before the last fence, or that the parent gave to [`Self::spawn`].
-    pub fn get(&mut self, key: &str) -> Result<Vec<u8>> {
+    /// Fetches a value that rank `owner` put before the last fence, or that the parent gave to [`Self::spawn`].
+    pub fn get(&mut self, owner: u32, key: &str) -> Result<Vec<u8>> {
         check_key(key)?;
         let value = match &mut self.server {
             Server::None(alone) => alone.values.get(key).cloned(),
             Server::Pmi(client) => client.get(key)?,
-            Server::Pmix(pmix) => pmix.get(key)?,
+            Server::Pmix(pmix) => pmix.get(owner, key)?,
         };
         value.ok_or_else(|| Error::MissingKey(key.to_owned()))
     }
@@ -428,9 +455,9 @@ mod tests {
                 let (key, value) = (format!("{length:0KEY_LIMIT$}"), Vec::from_iter((0..length).map(|at| at as u8)));
                 job.put(&key, &value).unwrap();
                 job.fence().unwrap();
-                assert_eq!(job.get(&key).unwrap(), value);
+                assert_eq!(job.get(0, &key).unwrap(), value);
             }
-            assert!(matches!(job.get("absent"), Err(Error::MissingKey(_))));
+            assert!(matches!(job.get(0, "absent"), Err(Error::MissingKey(_))));
             assert!(matches!(job.put("two words", b""), Err(Error::InvalidKey(_))));
         }
     }

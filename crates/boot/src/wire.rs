@@ -15,6 +15,8 @@ pub const VALUE_MAX: usize = 1024;
 pub const LINE_MAX: usize = 4096;
 /// The key under which a launcher says which node each rank is on.
 pub const MAPPING_KEY: &str = "PMI_process_mapping";
+/// The same for our own library, with no limit on its length.
+pub const WHOLE_MAPPING_KEY: &str = "tutti-mapping";
 /// The request for a node's shared memory, which our own `mpiexec` answers on that node.
 pub const NODE_MEMORY: &str = "node_memory";
 /// The flag with which `mpiexec` serves the process that started it, on its standard input.

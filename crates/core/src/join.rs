@@ -40,18 +40,19 @@ struct Facts {
     /// A hash of the settings that decide the steps of collectives.
     common_settings: u64,
     proposer: u32,
-    has_fabric: u16,
+    /// See [`Networks::fabric`].
+    fabric: u16,
     is_traced: u16,
 }
 
 impl Facts {
-    fn proposed_by(proposer: u32, settings: &Settings, has_fabric: bool) -> io::Result<Self> {
+    fn proposed_by(proposer: u32, settings: &Settings, fabric: u16) -> io::Result<Self> {
         Ok(Self {
             job_key: random()?,
             secret: bytemuck::cast([random()?, random()?]),
             common_settings: FxBuildHasher.hash_one(settings.common()),
             proposer,
-            has_fabric: has_fabric.into(),
+            fabric,
             is_traced: settings.trace.0.is_some().into(),
         })
     }
@@ -106,7 +107,7 @@ impl Source {
         let memory = match self {
             Self::Held(memory) => Ok(memory),
             Self::Giving(memory, giver, takers) => (0..takers).try_for_each(|_| giver.give(&memory)).map(|()| memory),
-            Self::Taking(giver) => handover::take(read(&job.get(&Self::key(giver))?)?),
+            Self::Taking(giver) => handover::take(read(&job.get(giver, &Self::key(giver))?)?),
         };
         memory.map_err(no_shared_memory)
     }
@@ -130,16 +131,17 @@ impl RankState {
         if settings.fault_tolerance == Switch::On {
             job.signal(&Signal::Listening);
         }
-        let networks = Networks::open(job, shared, &settings)?;
-        let proposal = Facts::proposed_by(me, &settings, networks.has_fabric()).map_err(no_shared_memory)?;
-        let Facts { job_key, secret, has_fabric, is_traced, proposer, .. } = proposal.agree(job, joining, &settings)?;
+        let member = members.partition_point(|&member| member < me);
+        let machine = settings.machine.seen_by(member, members.len());
+        let networks = Networks::open(job, shared, &settings, (&machine, member))?;
+        let proposal = Facts::proposed_by(me, &settings, networks.fabric()).map_err(no_shared_memory)?;
+        let Facts { job_key, secret, fabric, is_traced, proposer, .. } = proposal.agree(job, joining, &settings)?;
         let arena = Arena::open(&source.after_fence(job)?, geometry).map_err(no_shared_memory)?;
-        let machine = settings.machine.seen_by(members.partition_point(|&member| member < me), members.len());
         let place = Place { me, size, nodes, job_key, secret, machine };
         // SAFETY: the launcher gives each process of the job its own rank.
         let mut rank_state = unsafe { Self::new(gate, settings, place, Rc::new(arena), Some(shared.clone()), None) }?;
         rank_state.tracing.compares_clocks = is_traced != 0;
-        networks.hand_to(&rank_state, (has_fabric != 0).then_some(proposer))?;
+        networks.hand_to(&rank_state, proposer, fabric)?;
         Ok(rank_state)
     }
 }

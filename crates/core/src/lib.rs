@@ -6,6 +6,7 @@
 pub mod coll;
 mod comm;
 pub mod dynamic;
+pub mod examine;
 mod fault;
 mod fine;
 mod gate;

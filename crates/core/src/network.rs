@@ -2,11 +2,14 @@
 
 use std::cell::{RefCell, RefMut};
 use std::fmt::Display;
+use std::hash::BuildHasher;
 use std::io;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustc_hash::FxBuildHasher;
 use tutti_boot::Job;
+use tutti_sys::machine::{Machine, NetworkCard};
 use tutti_transport::ofi::{Ofi, Options};
 use tutti_transport::tcp::{Card, Identity, Reach, Tcp};
 use tutti_transport::{Directory, ProcessId};
@@ -20,6 +23,8 @@ use crate::{Address, Class, Error, Result, Settings};
 const SPINS: u32 = 1000;
 /// The same where other jobs, or other pretend hosts, may need the core: this node cannot count their ranks.
 const WARY_SPINS: u32 = 20;
+/// A rank that has left the last fence closes its endpoint, which those that are still in it may take for a failure.
+const PARTING: Duration = Duration::from_secs(5);
 
 fn no_network(cause: impl Display) -> Error {
     Error::new(Class::Other, format_args!("cannot start the network: {cause}"))
@@ -35,7 +40,7 @@ fn directory<T: 'static>(job: &Rc<RefCell<Job>>, network: Transport, read: fn(Ve
     Box::new(move |process| {
         let mut job = job.try_borrow_mut().map_err(|_| io::ErrorKind::WouldBlock)?;
         let key = address_key(&job, network, process);
-        let bytes = job.get(&key).map_err(|error| match error {
+        let bytes = job.get(process, &key).map_err(|error| match error {
             // A session does not wait for the other processes to join.
             tutti_boot::Error::MissingKey(_) if job.has_own_launcher() => io::ErrorKind::WouldBlock.into(),
             error => io::Error::other(error),
@@ -44,28 +49,50 @@ fn directory<T: 'static>(job: &Rc<RefCell<Job>>, network: Transport, read: fn(Ve
     })
 }
 
+/// An RDMA card that is up, or that does not say.
+pub(crate) fn idle_card(machine: &Machine) -> Option<String> {
+    let is_up = |card: &NetworkCard| card.speed > 0 || card.name.starts_with("cxi");
+    machine.network_cards().into_iter().find(|card| card.is_rdma && is_up(card)).map(|card| card.name)
+}
+
 /// The networks between a job's own processes, while it starts.
 pub(crate) struct Networks {
     tcp: Option<Tcp>,
     ofi: io::Result<Ofi>,
     reach: Reach,
+    /// Why a faster network than the chosen one is not used.
+    warning: Option<String>,
 }
 
 impl Networks {
     /// Opens those that the job may need, and puts their addresses in its store. `job` is borrowed from `shared`.
-    pub fn open(job: &mut Job, shared: &Rc<RefCell<Job>>, settings: &Settings) -> Result<Self> {
-        let mut networks =
-            Self { tcp: None, ofi: Err(io::Error::other("it has another TUTTI_TRANSPORT")), reach: reach_of(job) };
+    pub fn open(
+        job: &mut Job,
+        shared: &Rc<RefCell<Job>>,
+        settings: &Settings,
+        (machine, member): (&Machine, usize),
+    ) -> Result<Self> {
+        let mut networks = Self {
+            tcp: None,
+            ofi: Err(io::Error::other("it has another TUTTI_TRANSPORT")),
+            reach: reach_of(job),
+            warning: None,
+        };
         let (me, size, reach, wish) = (job.rank(), job.size(), networks.reach, settings.transport);
         if size == 1 || job.nodes().node_count() == 1 && !settings.keeps_apart() {
             return Ok(networks);
         }
-        // Only TCP outlives a peer.
-        let may_choose = wish == Transport::Auto && reach == Reach::Network && settings.fault_tolerance == Switch::Off;
-        if wish == Transport::Ofi || may_choose {
-            let (only_fast, is_strict) = (wish == Transport::Auto, settings.ofi_strict == Switch::On);
-            let options = Options { reach, interfaces: &settings.iface, only_fast, is_strict };
+        if let Some(options) = settings.fabric_options(reach, machine, member) {
             networks.ofi = Ofi::new(me, size, directory(shared, Transport::Ofi, Some), &options);
+            networks.warning = match &networks.ofi {
+                Ok(ofi) => ofi
+                    .passed_over
+                    .first()
+                    .map(|cause| format!("using {}, since libfabric cannot open {cause}", ofi.offer().stack)),
+                Err(cause) => {
+                    idle_card(machine).map(|card| format!("using TCP and not the card {card}, since {cause}"))
+                }
+            };
         }
         match &networks.ofi {
             Ok(ofi) => job.put(&address_key(job, Transport::Ofi, me), &ofi.name().map_err(no_network)?)?,
@@ -81,19 +108,27 @@ impl Networks {
         Ok(networks)
     }
 
-    pub fn has_fabric(&self) -> bool {
-        self.ofi.is_ok()
+    /// Tells providers apart, and is 0 if there is none.
+    pub fn fabric(&self) -> u16 {
+        self.ofi.as_ref().map_or(0, |ofi| FxBuildHasher.hash_one(&ofi.offer().stack) as u16 | 1)
     }
 
-    /// The job uses libfabric if the process that decides has chosen it: that is then the `fabric_user`.
-    pub fn hand_to(self, rank_state: &RankState, fabric_user: Option<u32>) -> Result<()> {
+    /// The job uses the `fabric` of the process that decides, if that has one.
+    pub fn hand_to(self, rank_state: &RankState, decider: u32, fabric: u16) -> Result<()> {
         let (mut engine, place) = (rank_state.engine.borrow_mut(), &rank_state.place);
         let networks = engine.networks();
-        if let Some(user) = fabric_user {
+        if let Some(warning) = self.warning.as_ref().filter(|_| place.me == decider) {
+            eprintln!("tutti: warning: {warning}; TUTTI_TRANSPORT=tcp chooses TCP without this warning");
+        }
+        if fabric != 0 {
             let advice = "set TUTTI_TRANSPORT=tcp to do without";
-            let refused =
-                |cause| no_network(format!("rank {user} uses libfabric, but this rank cannot: {cause}; {advice}"));
-            let mut ofi = self.ofi.map_err(refused)?;
+            let refused = |cause: &dyn Display| {
+                no_network(format!("rank {decider} uses libfabric, but this rank cannot: {cause}; {advice}"))
+            };
+            let (is_alike, mut ofi) = (self.fabric() == fabric, self.ofi.map_err(|cause| refused(&cause))?);
+            if !is_alike {
+                return Err(refused(&format_args!("its provider {} is another", ofi.offer().stack)));
+            }
             ofi.join_job(place.secret);
             networks.add_fabric(ofi);
         } else if let Some(mut tcp) = self.tcp {
@@ -113,6 +148,28 @@ impl Settings {
     /// Whether the ranks of a node talk to each other as if each had a node of its own.
     pub(crate) fn keeps_apart(&self) -> bool {
         !matches!(self.transport, Transport::Auto | Transport::Shm)
+    }
+
+    /// What to ask of libfabric, if it is to be tried.
+    pub(crate) fn fabric_options<'a>(
+        &'a self,
+        reach: Reach,
+        machine: &'a Machine,
+        member: usize,
+    ) -> Option<Options<'a>> {
+        // Only TCP outlives a peer.
+        let only_fast =
+            self.transport == Transport::Auto && reach == Reach::Network && self.fault_tolerance == Switch::Off;
+        let (interfaces, is_strict, timeout) = (&*self.iface, self.ofi_strict == Switch::On, self.network_timeout());
+        (only_fast || self.transport == Transport::Ofi).then_some(Options {
+            reach,
+            interfaces,
+            only_fast,
+            is_strict,
+            machine,
+            member,
+            timeout,
+        })
     }
 
     fn network_timeout(&self) -> Duration {
@@ -160,6 +217,18 @@ impl RankState {
         }
     }
 
+    fn poll_while_parting(&self, failure: &mut Option<(Instant, io::Error)>) {
+        let polled = self.engine.borrow_mut().poll_networks();
+        if let Some((_, error)) = failure.take_if(|(since, _)| since.elapsed() > PARTING) {
+            self.die(error);
+        }
+        match polled {
+            Ok(true) => _ = self.engine.borrow_mut().progress(),
+            Ok(false) => std::thread::sleep(Duration::from_micros(100)),
+            Err(error) => _ = failure.get_or_insert((Instant::now(), error)),
+        }
+    }
+
     /// Makes it safe for this process to end with no further call, or to go on. Returns false if libfabric prevents that.
     pub(crate) fn rest_networks(&self) -> bool {
         let can_rest = !self.engine.borrow_mut().networks().has_fabric();
@@ -189,7 +258,8 @@ impl RankState {
             self.poll_until_left();
             // A provider does not say when data has arrived, and may drop it on closing.
             if let Some(job) = self.process().job().filter(|_| self.engine.borrow_mut().networks().has_fabric()) {
-                job.borrow_mut().fence()?;
+                let mut failure = None;
+                job.borrow_mut().fence_with(|| self.poll_while_parting(&mut failure))?;
             }
             self.engine.borrow_mut().networks().close();
             self.has_network.set(false);
@@ -280,8 +350,6 @@ fn reach_of(job: &Job) -> Reach {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Instant;
-
     use super::*;
     use crate::engine::{Envelope, Key};
     use crate::{Buffer, Gate, Joining, Rank};

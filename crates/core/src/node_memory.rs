@@ -9,6 +9,8 @@ use crate::coll::{Barrier, Call, Collective};
 use crate::sequence::Sequence;
 use crate::{Class, Comm, Error, NodeId, Result};
 
+const NAME: &str = "tutti-shared";
+
 /// Zeroed memory with a part for each rank of the node. The parts follow each other in rank order, and the first
 /// starts a page. It holds no descriptor, and each rank may drop it when it likes.
 pub struct NodeMemory {
@@ -50,18 +52,29 @@ impl NodeMemory {
     pub(crate) async fn new_in(call: &Call, ranks: &Sequence, len: usize) -> Result<Self> {
         let me = call.comm().rank();
         let letterbox = (me != ranks.get(0)).then(Letterbox::new).transpose().map_err(refused)?;
-        let wishes = call.allgather_among(ranks, [len as u64, letterbox.as_ref().map_or(0, Letterbox::name)]).await?;
+        let name =
+            letterbox.as_ref().map_or_else(tutti_sys::random, |letterbox| Ok(letterbox.name())).map_err(refused)?;
+        let wishes = call.allgather_among(ranks, [len as u64, name, handover::namespace()]).await?;
         let (mut parts, mut total) = (Vec::with_capacity(wishes.len()), 0_usize);
-        for (rank, &[len, _]) in ranks.iter().zip(&wishes) {
+        for (rank, &[len, ..]) in ranks.iter().zip(&wishes) {
             parts.push((rank, total));
             total = total.saturating_add(len as usize);
         }
-        let letterboxes = wishes[1..].iter().map(|&[_, name]| name);
-        let made = letterbox.is_none().then(|| make_and_post(total, letterboxes)).transpose().map_err(refused)?;
-        // Only this node need wait for its letters.
-        call.allgather_among(ranks, 0_u8).await?;
-        let posted = letterbox.map(Letterbox::collect).transpose().map_err(refused)?;
-        let shared = made.as_ref().or(posted.as_ref()).expect("a rank makes the memory or is sent it");
+        let [_, token, namespace] = wishes[0];
+        let job = call.comm().rank_state().process().job().filter(|job| job.borrow().has_own_launcher());
+        let shared = &if let Some(job) = job.filter(|_| wishes.iter().any(|wish| wish[2] != namespace)) {
+            // Ranks in containers of their own have only the launcher in common.
+            memory::check_available(total).map_err(refused)?;
+            let given = job.borrow_mut().more_node_memory(NAME, total, token, ranks.len());
+            given.map_err(|cause| refused(io::Error::other(cause)))?.expect("our launcher keeps memory")
+        } else {
+            let letterboxes = wishes[1..].iter().map(|&[_, name, _]| name);
+            let made = letterbox.is_none().then(|| make_and_post(total, letterboxes)).transpose().map_err(refused)?;
+            // Only this node need wait for its letters.
+            call.allgather_among(ranks, 0_u8).await?;
+            let posted = letterbox.map(Letterbox::collect).transpose().map_err(refused)?;
+            made.or(posted).expect("a rank makes the memory or is sent it")
+        };
         let memory = Self { mapping: Mapping::new(shared).map_err(refused)?, parts };
         // Each rank takes its own pages, so that they are near its core.
         memory::reserve(shared, memory.offset_of(me).expect("a rank is on its own node"), len).map_err(refused)?;
@@ -81,7 +94,7 @@ impl NodeMemory {
 
 fn make_and_post(len: usize, mut letterboxes: impl Iterator<Item = u64>) -> io::Result<SharedMemory> {
     memory::check_available(len)?;
-    let shared = SharedMemory::new("tutti-shared", len)?;
+    let shared = SharedMemory::new(NAME, len)?;
     letterboxes.try_for_each(|name| handover::post(name, &shared))?;
     Ok(shared)
 }

@@ -20,6 +20,8 @@ use crate::{Class, Error, Result};
 /// The first sleep is short, because a frame sent just as the bell was set does not ring it.
 const NAP: Duration = Duration::from_millis(1);
 const SLEEP: Duration = Duration::from_millis(500);
+/// A fabric wakes nobody, so a sleep can add 1 ms to a wait. One that is this much longer than usual hardly feels that.
+const FABRIC_PATIENCE: u128 = 50;
 
 /// How far a wait has come since something last moved.
 enum Patience {
@@ -207,6 +209,11 @@ impl RankState {
         self.clear_bell();
     }
 
+    fn microseconds_awake(&self) -> u128 {
+        let is_unwakeable = self.has_network.get() && self.engine.borrow_mut().networks().has_fabric();
+        self.settings.sleep_after_us as u128 * if is_unwakeable && self.may_spin() { FABRIC_PATIENCE } else { 1 }
+    }
+
     fn pause(&self, start: Instant, pause: impl FnOnce()) -> Pause {
         let others_per_cpu = self.engine.borrow().neighbours().others_per_cpu();
         self.process().time_pause(others_per_cpu, start, pause)
@@ -227,7 +234,7 @@ impl RankState {
             Patience::Spinning(_) | Patience::Yielding(_) => {
                 let now = Instant::now();
                 let since = if let Patience::Yielding(since) = *patience { since } else { now };
-                if (now - since).as_micros() < self.settings.sleep_after_us as u128
+                if (now - since).as_micros() < self.microseconds_awake()
                     && self.process().yield_policy().allows_yield(now)
                 {
                     let pause = self.pause(now, || self.gate.outside(std::thread::yield_now));

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use tutti_core::{Class, Comm, Error, Info, Result, fail};
 
 use crate::collective::Buffers;
-use crate::disk::{self, Disk, System};
+use crate::disk::{self, Disk, Striping, System};
 use crate::hints::{Hints, Switch};
 use crate::independent::Mover;
 use crate::pointer::SharedPointer;
@@ -77,7 +77,10 @@ impl File {
 
     async fn open_disk(&mut self, info: &Info) -> Result<()> {
         let (team, name, mode) = (&self.team, &self.name, self.mode);
-        let wanted = self.hints.get().with(info, 1).striping;
+        let mut wanted = self.hints.get().with(info, 1).striping;
+        if info.get("striping_factor").map(str::trim) == Some("-1") {
+            wanted.factor = Striping::ALL_SERVERS;
+        }
         let keep = |opened: Result<Disk>| opened.map(|disk| self.disk.replace(Some(Rc::new(disk)))).map(drop);
         // One rank creates the file, so that an exclusive open succeeds.
         let mut start = Ok(0);
@@ -203,8 +206,9 @@ impl File {
     async fn take_hints(&self, info: &Info) -> Result<()> {
         let ranks = self.team.comm.size();
         let mut hints = self.hints.get().with(info, ranks);
-        if self.team.is_first() && self.system == System::Lustre {
-            hints.striping = self.on_disk(|mover| Ok(mover.disk.striping())).ok().flatten().unwrap_or(hints.striping);
+        if self.team.is_first() && matches!(self.system, System::Lustre | System::Other) {
+            hints.striping =
+                self.on_disk(|mover| Ok(mover.disk.striping(hints.striping))).ok().flatten().unwrap_or(hints.striping);
         }
         let hints = Hints::from_info(&self.team.first_info(&hints.to_info()).await?, ranks);
         self.has_sieved.update(|has_sieved| has_sieved || hints.of(Direction::Write).sieve == Switch::Enable);

@@ -1,9 +1,9 @@
 //! Copying straight between the memory of two processes.
 
-use std::io;
+use std::{fs, io};
 
 use libc::{c_ulong, iovec, pid_t, ssize_t};
-use rustix::process::{PTracer, getppid, set_ptracer};
+use rustix::process::{PTracer, Pid, getppid, set_ptracer};
 
 type Call = unsafe extern "C" fn(pid_t, *const iovec, c_ulong, *const iovec, c_ulong, c_ulong) -> ssize_t;
 
@@ -27,12 +27,38 @@ impl Direction {
 /// In place of a pid, this names the calling process. Its memory is copied with no help or check from the kernel.
 pub const THIS_PROCESS: u32 = u32::MAX;
 
-/// Lets the parent's other descendants copy to and from this process, which Yama otherwise forbids.
-pub fn admit_siblings() {
+/// Lets the launcher's other descendants copy to and from this process, which Yama otherwise forbids.
+pub fn admit_other_ranks() {
     if let Some(parent) = getppid() {
         // A kernel without Yama refuses the call, and needs none.
-        let _ = set_ptracer(PTracer::ProcessID(parent));
+        let _ = set_ptracer(PTracer::ProcessID(first_outside_rank(parent)));
     }
+}
+
+/// Goes up from `process` past the wrappers of a rank, which are those that were started with its number.
+fn first_outside_rank(mut process: Pid) -> Pid {
+    let parent_in_rank = |process: Pid| {
+        let read = |file| fs::read(format!("/proc/{}/{file}", process.as_raw_pid())).ok();
+        let is_rank = |entry: &[u8]| entry.starts_with(b"PMI_RANK=") || entry.starts_with(b"PMIX_RANK=");
+        read("environ")?.split(|&byte| byte == 0).find(|entry| is_rank(entry))?;
+        let status = read("status")?;
+        Pid::from_raw(String::from_utf8_lossy(&status).split_once("\nPPid:\t")?.1.lines().next()?.parse().ok()?)
+    };
+    while let Some(parent) = parent_in_rank(process) {
+        process = parent;
+    }
+    process
+}
+
+/// Why the ranks of this host cannot copy between each other, if they cannot.
+pub fn hindrance() -> Option<String> {
+    let (from, mut to) = (0_u8, 0_u8);
+    // SAFETY: it is one byte at each end.
+    if let Err(cause) = unsafe { read(std::process::id(), &raw const from as usize, &mut to, 1) } {
+        return Some(format!("process_vm_readv: {cause}"));
+    }
+    let scope: u32 = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok()?.trim().parse().ok()?;
+    (scope > 1).then(|| format!("kernel.yama.ptrace_scope is {scope}"))
 }
 
 /// Copies `len` bytes from `remote` in process `pid` to `local`.
@@ -95,4 +121,23 @@ unsafe fn copy(direction: Direction, pid: u32, remote: usize, local: *mut u8, le
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn the_launcher_is_found_above_two_wrappers() {
+        let mut wrapper = Command::new("sh");
+        wrapper.args(["-c", "sh -c 'echo $$; read end'; true"]).env("PMI_RANK", "3");
+        let mut wrapper = wrapper.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let inner = BufReader::new(wrapper.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let found = first_outside_rank(Pid::from_raw(inner.parse().unwrap()).unwrap());
+        wrapper.wait().unwrap();
+        assert_eq!(found, rustix::process::getpid());
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
@@ -10,7 +10,7 @@ use bytemuck::{bytes_of, bytes_of_mut};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-    recvmsg, sendmsg, sockopt,
+    recvmsg, sendmsg,
 };
 
 use crate::SharedMemory;
@@ -22,8 +22,20 @@ pub(crate) fn address(name: u64) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("tutti-{name:016x}"))
 }
 
-fn is_same_user(stream: &UnixStream) -> io::Result<bool> {
-    Ok(sockopt::socket_peercred(stream)?.uid == rustix::process::geteuid())
+/// Whether this user has the other end. It may be in another pid namespace, whose pid of 0 `rustix` cannot hold.
+pub fn is_same_user(socket: impl AsFd) -> io::Result<bool> {
+    let (mut peer, mut len) = (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as libc::socklen_t);
+    let socket = socket.as_fd().as_raw_fd();
+    // SAFETY: the kernel writes at most `len` bytes.
+    match unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len) } {
+        0 => Ok(peer.uid == rustix::process::geteuid().as_raw()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Tells network namespaces apart. These sockets reach no further than one.
+pub fn namespace() -> u64 {
+    rustix::fs::stat("/proc/self/ns/net").map_or(0, |stat| stat.st_ino)
 }
 
 fn listen() -> io::Result<(UnixListener, u64)> {
@@ -42,7 +54,10 @@ fn accept(listener: &UnixListener) -> io::Result<UnixStream> {
 }
 
 fn connect(name: u64) -> io::Result<UnixStream> {
-    let stream = UnixStream::connect_addr(&address(name)?)?;
+    let stream = UnixStream::connect_addr(&address(name)?).map_err(|cause| {
+        let likely = "another rank has ended, or has a network namespace of its own, which takes Tutti's mpiexec";
+        io::Error::new(cause.kind(), format!("{cause}: {likely}"))
+    })?;
     if !is_same_user(&stream)? {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user"));
     }

@@ -1,9 +1,9 @@
-//! The limits on the size of files and of the address space, which batch systems often set.
+//! The limits on files, the address space, locked memory and descriptors, which batch systems often set.
 
 use std::fs::File;
 use std::io::{self, Write};
 
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// The bytes that a file may hold, a memory file too. The kernel answers an attempt at more with `SIGXFSZ`.
 pub fn file_size() -> u64 {
@@ -13,6 +13,26 @@ pub fn file_size() -> u64 {
 /// The bytes that this process may map, if there is a limit.
 pub fn address_space() -> Option<u64> {
     getrlimit(Resource::As).current
+}
+
+/// The bytes that this process may pin, as a network card needs, if there is a limit.
+pub fn locked_memory() -> Option<u64> {
+    getrlimit(Resource::Memlock).current
+}
+
+/// How many descriptors this process can be made to have.
+pub fn descriptors() -> Option<u64> {
+    getrlimit(Resource::Nofile).maximum
+}
+
+/// Raises the soft limit on descriptors to the hard one, if it is below `wanted`. Returns whether it has risen.
+///
+/// It is not done without need, since a program may count on the limit to keep descriptors fit for `select`.
+pub fn allow_descriptors(wanted: u64) -> bool {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    current.is_some_and(|current| current < wanted)
+        && current != maximum
+        && setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).is_ok()
 }
 
 /// Fails if a file may not hold `len` bytes.

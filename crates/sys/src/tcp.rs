@@ -5,15 +5,39 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+
+use crate::limits::allow_descriptors;
 
 /// Keepalive probes that go unanswered before the kernel gives up.
 const PROBES: u32 = 3;
 const TCP_RTO_MAX_MS: i32 = 44;
 
+/// How many descriptors are left to the program before the limit on them is raised.
+const SPARE_DESCRIPTORS: u64 = 128;
+
+/// Makes a descriptor, and raises the limit on them if that is near.
+fn with_room<T: AsRawFd>(mut make: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    match make() {
+        Err(error) if is_shortage(&error) && allow_descriptors(u64::MAX) => make(),
+        made => made.inspect(|made| _ = allow_descriptors(made.as_raw_fd() as u64 + SPARE_DESCRIPTORS)),
+    }
+}
+
+pub fn accept(listener: &TcpListener) -> io::Result<(TcpStream, SocketAddr)> {
+    let mut caller = None;
+    let stream = with_room(|| {
+        let (stream, address) = listener.accept()?;
+        caller = Some(address);
+        Ok(stream)
+    })?;
+    Ok((stream, caller.expect("a call has been taken")))
+}
+
 fn socket(address: SocketAddr) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+    let socket = with_room(|| Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None))?;
     if address.ip().is_loopback() {
         // There is no network to be careful of, and a default that paces, as BBR does, only slows the copy.
         let _ = socket.set_tcp_congestion(b"reno");
@@ -36,6 +60,13 @@ pub fn dial(address: SocketAddr) -> io::Result<TcpStream> {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
         _ => Ok(socket.into()),
     }
+}
+
+/// Waits until one of `streams` has connected or failed to, but for no longer than `limit`.
+pub fn await_dialling<'a>(streams: impl Iterator<Item = &'a TcpStream>, limit: Duration) {
+    let mut watched = Vec::from_iter(streams.map(|stream| PollFd::new(stream, PollFlags::OUT)));
+    // The caller looks at them whatever has happened.
+    let _ = poll(&mut watched, Timespec::try_from(limit).ok().as_ref());
 }
 
 /// For the options that `socket2` lacks.

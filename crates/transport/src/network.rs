@@ -1,7 +1,11 @@
 //! The transports that reach other hosts, behind one trait.
 
+use std::cell::Cell;
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
+
+use tutti_sys::cross::Direction;
 
 use crate::tcp::Tcp;
 use crate::{Header, ProcessId, Room};
@@ -84,6 +88,31 @@ pub trait Network {
     unsafe fn read(&mut self, _token: u32, _from: ProcessId, _remote: Remote, _into: Room) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
+
+    /// Lets peers [copy](Self::copy) to and from `len` bytes until they are withdrawn. `None` if that cannot be done.
+    ///
+    /// # Safety
+    /// They must stay valid until then.
+    unsafe fn expose(&mut self, _at: *mut u8, _len: usize) -> Option<Remote> {
+        None
+    }
+
+    fn withdraw(&mut self, _remote: Remote) {}
+
+    /// Starts to read or write what `peer` has exposed. Unless this fails, `count` is one higher until the bytes are there.
+    ///
+    /// # Safety
+    /// `local` must be valid until then.
+    unsafe fn copy(
+        &mut self,
+        _direction: Direction,
+        _peer: ProcessId,
+        _remote: Remote,
+        _local: Room,
+        _count: Rc<Cell<usize>>,
+    ) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 /// The networks of one process. Their owner starts them, sleeps on them and leaves them.
@@ -104,6 +133,10 @@ impl Networks {
 
     pub fn has_fabric(&self) -> bool {
         self.fabric.is_some()
+    }
+
+    pub fn fabric(&mut self) -> Option<&mut (dyn Network + 'static)> {
+        self.fabric.as_deref_mut()
     }
 
     pub fn add_tcp(&mut self, tcp: Tcp) {
@@ -150,8 +183,9 @@ impl Networks {
         self.tcp().map(Tcp::leave);
     }
 
+    /// A fabric does not say. It must be polled until the whole job has left.
     pub fn has_left(&self) -> bool {
-        self.tcp.as_deref().is_none_or(Tcp::has_left) && self.fabric.as_deref().is_none_or(Network::is_delivered)
+        self.tcp.as_deref().is_none_or(Tcp::has_left)
     }
 
     pub fn close(&mut self) {

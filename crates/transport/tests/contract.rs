@@ -10,7 +10,6 @@ use fastrand::Rng;
 use tutti_transport::ofi::{Ofi, Options};
 use tutti_transport::shm::{Arena, Geometry};
 use tutti_transport::sim::Network;
-use tutti_transport::tcp::Reach;
 use tutti_transport::{Peeked, ProcessId};
 
 const PROCESSES: u32 = 4;
@@ -29,7 +28,7 @@ fn network(depth: usize, max_payload: usize) -> Vec<End> {
 
 fn over_libfabric() -> Option<Vec<End>> {
     let names = Rc::new(RefCell::new(Vec::<Vec<u8>>::new()));
-    let options = Options { reach: Reach::Machine, interfaces: "lo", only_fast: false, is_strict: true };
+    let options = Options { is_strict: true, ..Options::for_loopback() };
     let end = |me| {
         let (known, mut end) = (names.clone(), End::alone(me, None));
         let directory = Box::new(move |process| Ok(known.borrow()[process as usize].clone()));
@@ -100,7 +99,16 @@ fn a_full_route_has_room_again_once_it_is_drained() {
     for mut job in jobs() {
         for len in [0, 100, 3000, 1 << 20] {
             let [first, second] = [(); 2].map(|()| {
-                let room = fill_up(&mut job[0], 1, len);
+                let mut room = fill_up(&mut job[0], 1, len);
+                // A fabric's sender learns of room when it polls.
+                if job[0].transports.networks().has_fabric() {
+                    until(|| {
+                        job[0].poll().is_ok() && {
+                            room += fill_up(&mut job[0], 1, len);
+                            room > 0
+                        }
+                    });
+                }
                 assert!((1..TOO_MANY as usize).contains(&room));
                 assert_eq!(take(&mut job, 1, room).len(), room);
                 room

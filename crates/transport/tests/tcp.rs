@@ -24,7 +24,7 @@ fn deliver(job: &mut [End], from: usize, number: u32, to: usize) {
     insist(job, from, number, 7, 100);
     until(|| {
         poll_all(job);
-        job[to].inbox.frames.len() > before
+        job[to].inbox.frames.len() > before && [from, to].iter().all(|&end| tcp(&mut job[end]).connections() > 0)
     });
 }
 
@@ -59,11 +59,37 @@ fn calls_that_cross_and_closes_at_any_time_keep_one_connection_and_the_order() {
 }
 
 #[test]
+fn a_first_frame_comes_once_with_its_senders_help_or_without() {
+    for (len, rides) in [(0, true), (1024, true), (1025, false)] {
+        let mut job = over_tcp(1, 2).0;
+        assert_eq!(job[0].give(1, 0, len).is_some(), rides);
+        if rides {
+            until(|| job[1].poll().is_ok() && !job[1].inbox.frames.is_empty());
+        } else {
+            insist(&mut job, 0, 1, 0, len);
+        }
+        insist(&mut job, 0, 1, 1, 8);
+        until(|| job[1].poll().is_ok() && serials(&job[1]).contains(&1));
+        assert_eq!(job[1].inbox.frames, [(0, 0, len), (0, 1, 8)]);
+    }
+}
+
+#[test]
+fn a_slower_address_is_dialled_only_if_the_fastest_fails() {
+    let (mut job, cards) = over_tcp(1, 2);
+    let slower = TcpListener::bind("127.0.0.1:0").unwrap();
+    slower.set_nonblocking(true).unwrap();
+    cards.borrow_mut()[1].addresses.push(slower.local_addr().unwrap());
+    deliver(&mut job, 0, 1, 1);
+    assert!(slower.accept().is_err());
+}
+
+#[test]
 fn strangers_are_dropped_and_the_job_goes_on() {
     let ((mut job, cards), mut rng) = (over_tcp(1, 2), Rng::with_seed(1));
     let address = cards.borrow()[1].addresses[0];
     // Beyond a limit, the oldest of the silent ones must go too.
-    for (count, len) in [(20, 128), (20, 5000), (300, 10)] {
+    for (count, len) in [(20, 1500), (20, 5000), (300, 10)] {
         let mut stranger = || {
             let mut stream = TcpStream::connect(address).unwrap();
             stream.write_all(&Vec::from_iter((0..len).map(|_| rng.u8(..)))).unwrap();

@@ -34,7 +34,7 @@ fn play() -> Result<(), Box<dyn Error>> {
                 let (value, next) = (|rank: u32| rank.to_le_bytes().repeat(300), (rank + 1) % size);
                 job.put(&format!("ring-{rank}"), &value(rank))?;
                 job.fence()?;
-                assert_eq!(job.get(&format!("ring-{next}"))?, value(next));
+                assert_eq!(job.get(next, &format!("ring-{next}"))?, value(next));
                 assert!(job.nodes().ranks_on(job.nodes().node_of(rank)).contains(&rank));
             }
             "report" => println!("{rank} of {size}, app {:?}, universe {:?}", job.appnum(), job.universe_size()),
@@ -46,7 +46,7 @@ fn play() -> Result<(), Box<dyn Error>> {
                 let commands = value.split(" : ").map(command).collect::<Result<Vec<_>, _>>()?;
                 job.spawn(&commands, &[("bequest", BEQUEST)]).unwrap_or_else(|error| println!("refused: {error}"));
             }
-            "child" => assert!(job.is_spawned() && job.get("bequest")? == BEQUEST),
+            "child" => assert!(job.is_spawned() && job.get(0, "bequest")? == BEQUEST),
             "publish" => println!("published: {}", job.publish(value, PORT)?),
             "unpublish" => println!("unpublished: {}", job.unpublish(value)?),
             "lookup" => println!("found: {}", job.lookup(value)?.inspect(|port| assert_eq!(port, PORT)).is_some()),

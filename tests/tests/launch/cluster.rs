@@ -66,6 +66,31 @@ fn an_allocation_gives_the_hosts() {
 }
 
 #[test]
+fn one_step_gives_each_host_its_gpus() {
+    let script = r#"cat >job <<'END'
+#!/bin/sh
+mpiexec sh -c 'echo $(hostname)=$SLURMD_NODENAME/$SLURM_STEP_ID/$CUDA_VISIBLE_DEVICES' | sort -u | xargs
+mpiexec "$@"
+END
+        batch() { sbatch --quiet --wait --output=out "$@" || true; cat out; }
+        for flags in '-N3 -n6 --gpus=6' '--ntasks-per-gpu=1 --gres=gpu:2 -N3' '-N3 -n6 --gpus-per-task=1'; do
+            SLURM_EXACT=1 batch $flags job $program
+        done
+        batch -N3 -n6 --gpus=6 job -n 3 -genv CUDA_VISIBLE_DEVICES 7 printenv CUDA_VISIBLE_DEVICES | tail -3 | xargs
+        batch -N3 -n6 --gpus=5 job true | grep -c 'hosts differ in their GPUs'
+        sbatch --quiet -w two -n1 --gres=gpu:1 --wrap 'touch held; sleep 100'; await test -e held
+        batch -N2 -w one,two -n2 --gres=gpu:1 job true"#;
+    let whole = "one=one/0/0,1 three=three/0/0,1 two=two/0/0,1\n".repeat(3);
+    check(&SLURM, script, &(whole + "7 7 7\n2\none=one/0/0 two=two/0/1\n"));
+}
+
+#[test]
+fn a_step_that_cannot_start_is_named() {
+    let script = "salloc --quiet -N1 -w one mpiexec -hosts one,two true 2>&1 | head -1 || true";
+    check(&SLURM, script, "mpiexec: cannot reach host one: srun has ended\n");
+}
+
+#[test]
 fn srun_starts_a_job() {
     let script = "for kind in pmi2 pmix; do
             srun -Q --mpi=$kind -n 6 -m cyclic $member ring 0:nodes finalize

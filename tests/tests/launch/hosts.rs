@@ -11,8 +11,8 @@ scripts! {
     ranks_know_their_nodes: "pretend -hosts a:3,b:1,c:2 -n 7 $member ring 6:nodes finalize
         pretend -hosts a,b -n 3 sh -c 'echo $PMI_RANK $MPI_LOCALRANKID $MPI_LOCALNRANKS' | sort"
         => 0, "[0, 0, 0, 1, 2, 2, 0] on one machine\n0 0 2\n1 0 1\n2 1 2\n";
-    placement_too_long_for_a_mapping: "pretend -hosts $(printf 'a,b,a,c,%.0s' {1..45})d $member 0:nodes finalize"
-        => 0, &format!("[{}3] on one machine\n", "0, 1, 0, 2, ".repeat(45));
+    placement_too_long_for_a_mapping: "pretend -hosts $(printf 'a,b,a,c,%.0s' {1..160})d $member 0:nodes finalize"
+        => 0, &format!("[{}3] on one machine\n", "0, 1, 0, 2, ".repeat(160));
     agents_form_a_tree: r#"pretend -hosts $(seq -s, 40) sh -c '$member ring finalize; cut -d" " -f4 /proc/$PPID/stat' |
         sort -u | wc -l"# => 0, "14\n";
     interface_is_passed_on: "pretend -hosts a -iface lo printenv TUTTI_IFACE" => 0, "lo\n";

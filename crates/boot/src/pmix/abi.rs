@@ -11,14 +11,13 @@ pub type Status = c_int;
 
 /// The rank under which facts of the whole job are kept.
 pub const WHOLE_JOB: u32 = u32::MAX - 1;
-/// The rank for a key whose owner is not known.
-pub const ANY_RANK: u32 = u32::MAX;
 /// The scope of a value that every process may read.
 pub const GLOBAL: u8 = 3;
 pub const KEY_BYTES: usize = 512;
 
 const BOOL: u16 = 1;
 const STRING: u16 = 3;
+const INT: u16 = 6;
 const UINT32: u16 = 14;
 const BYTES: u16 = 27;
 
@@ -115,6 +114,10 @@ pub enum Answer {
 impl<'a> Value<'a> {
     pub fn yes() -> Self {
         Self { kind: BOOL, words: [1, 0, 0], ..Self::default() }
+    }
+
+    pub fn int(value: u16) -> Self {
+        Self { kind: INT, words: [value.into(), 0, 0], ..Self::default() }
     }
 
     pub fn text(text: &'a CStr) -> Self {

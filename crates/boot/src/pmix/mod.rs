@@ -8,12 +8,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::{env, iter, ptr};
 
 pub use self::abi::Abort;
-use self::abi::{ANY_RANK, Answer, Api, App, GLOBAL, Info, KEY_BYTES, Process, Published, Status, Value, WHOLE_JOB};
+use self::abi::{Answer, Api, App, GLOBAL, Info, KEY_BYTES, Process, Published, Status, Value, WHOLE_JOB};
 use crate::spawn::Command;
 use crate::{Error, NodeMap, Result};
 
 /// PMIx has no preput, so a spawned job finds those values in variables whose names start with this.
 const PREPUT_PREFIX: &str = "PMIX_TUTTI_PREPUT_";
+/// How long the server may take to fetch a value from its owner's host.
+const GET_SECONDS: u16 = 600;
 const NOT_FOUND: Status = -46;
 const DUPLICATE_KEY: Status = -53;
 
@@ -75,11 +77,12 @@ impl Pmix {
         self.check("PMIx_Fence", unsafe { (self.api.fence)(ptr::null(), 0, &collect, 1) })
     }
 
-    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    pub fn get(&self, owner: u32, key: &str) -> Result<Option<Vec<u8>>> {
         if let Some(digits) = env::var_os(preput_variable(key)).filter(|_| self.is_spawned()) {
             return Ok(hex::decode(digits.as_bytes()).ok());
         }
-        Ok(self.fetch(ANY_RANK, &own_key(key)?, c"pmix.immediate").and_then(bytes))
+        // Some servers have kept nothing of what the fence collected, and must be allowed to ask.
+        Ok(self.fetch_by(owner, &own_key(key)?, &Info::new(c"pmix.timeout", Value::int(GET_SECONDS))).and_then(bytes))
     }
 
     pub fn spawn(&self, commands: &[Command], preput: &[(&str, &[u8])]) -> Result<()> {
@@ -142,10 +145,14 @@ impl Pmix {
 
     /// `reach` is the flag that says how far to ask. With none, the library waits for a missing key to appear.
     fn fetch(&self, rank: u32, key: &CStr, reach: &CStr) -> Option<Answer> {
-        let (owner, reach, mut value) = (Process { rank, ..self.me }, Info::new(reach, Value::yes()), ptr::null_mut());
+        self.fetch_by(rank, key, &Info::new(reach, Value::yes()))
+    }
+
+    fn fetch_by(&self, rank: u32, key: &CStr, reach: &Info) -> Option<Answer> {
+        let (owner, mut value) = (Process { rank, ..self.me }, ptr::null_mut());
         // SAFETY: there is one info. On success the value is the library's work, from `malloc`, and ours to free.
         unsafe {
-            ((self.api.get)(&owner, key.as_ptr(), &reach, 1, &mut value) == 0 && !value.is_null()).then(|| {
+            ((self.api.get)(&owner, key.as_ptr(), reach, 1, &mut value) == 0 && !value.is_null()).then(|| {
                 let answer = value.read().into_answer();
                 libc::free(value.cast());
                 answer

@@ -33,7 +33,7 @@ impl Rank {
         let Some(job) = self.rank_state.process().job().filter(|job| job.borrow().is_spawned()) else {
             return Ok(None);
         };
-        let port = || Port::parse(&job.borrow_mut().get(PARENT_PORT)?).map(|port| (port, None));
+        let port = || Port::parse(&job.borrow_mut().get(0, PARENT_PORT)?).map(|port| (port, None));
         self.world().connect_within(0, port).await.map(Some)
     }
 }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::control::Control;
 use super::delegate::Mailbox;
+use super::fabric::Exposure;
 use super::orders::Signal;
 use super::server::Served;
 use super::target::{Card, Target, Targets};
@@ -97,12 +98,18 @@ impl Window {
         // An empty part has no address, unless it marks a place in contiguous memory.
         let has_address = flavor.is_allocated() && (exposed.size > 0 || alignment == 1);
         let base = if has_address { part_of(me).wrapping_add(offset) } else { exposed.base };
-        let wants_frames =
+        let wants_frames: u64 =
             (rank_state.settings.window_path == WindowPath::Frames || rank_state.settings.keeps_apart()).into();
         let size = if flavor == Flavor::Dynamic { 0 } else { exposed.size };
         let (unit, context) = (exposed.unit, rank_state.mint_context());
         let table = std::ptr::slice_from_raw_parts_mut(part_of(first).wrapping_add(table_at).cast::<Card>(), ranks);
-        let card = Card { base: base as usize, size, unit, offset, context, wants_frames };
+        let wants_fabric =
+            rank_state.settings.window_path != WindowPath::Frames && (near.len() < comm.size() || wants_frames != 0);
+        // SAFETY: the window keeps its own memory, and the user has promised any other.
+        let remote = wants_fabric.then(|| unsafe { rank_state.expose(base, size) }).flatten();
+        let exposure = remote.map(|remote| Exposure(rank_state.clone(), remote));
+        let (is_exposed, remote) = (remote.is_some().into(), remote.unwrap_or_default());
+        let card = Card { base: base as usize, size, unit, offset, remote, is_exposed, context, wants_frames };
         if let Some(mut cards) = call.gather_on_hosts(card).await?.filter(|_| me == first) {
             cards[0].wants_frames = cards.iter().any(|card| card.wants_frames != 0).into();
             // SAFETY: the table is aligned in this rank's part, and the others read it only after the barrier.
@@ -146,6 +153,7 @@ impl Window {
             calls: Cell::new(0),
             turn: Cell::new(0),
             is_mailbox_taken: Cell::new(false),
+            _exposure: exposure,
             _memory: memory,
         })
     }

@@ -2,7 +2,8 @@
 //!
 //! An operation takes one of three paths, by its target: a plain copy if this process has the target's memory mapped
 //! ([`action`]), the kernel's cross-memory copy if it is a neighbour's own ([`cross`]), or else orders that the
-//! target's [`server`] carries out ([`orders`]). The first two are complete when the call returns.
+//! target's [`server`] carries out ([`orders`]). The first two are complete when the call returns. A contiguous put or get
+//! needs no order where the network has RMA ([`fabric`]).
 
 mod action;
 mod active;
@@ -12,6 +13,7 @@ mod create;
 mod cross;
 mod delegate;
 mod dynamic;
+mod fabric;
 mod fast;
 mod hints;
 mod orders;
@@ -101,6 +103,8 @@ pub struct Window {
     turn: Cell<usize>,
     /// Whether a delegated copy of this rank is under way.
     is_mailbox_taken: Cell<bool>,
+    /// It ends before the memory does.
+    _exposure: Option<fabric::Exposure>,
     /// What the targets point into.
     _memory: NodeMemory,
 }
@@ -212,6 +216,7 @@ impl Window {
         match self.target(rank).path.get() {
             Path::Mapped => self.apply(rank, action, memory).await,
             Path::Cross if self.try_cross(rank, action, memory).await? => {}
+            Path::Frames if self.try_fabric(rank, action, memory).await => {}
             Path::Cross | Path::Frames => self.order(rank, action, memory).await,
         }
         Ok(())

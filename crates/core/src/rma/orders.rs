@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
@@ -83,6 +84,16 @@ struct Line {
     pending: VecDeque<Pending>,
     /// Whether an operation has gone since the last order that has a reply.
     is_unconfirmed: bool,
+    /// Whether a request for its lock may be unanswered.
+    awaits_lock: bool,
+    /// How many copies by the fabric are under way.
+    copies: Option<Rc<Cell<usize>>>,
+}
+
+impl Line {
+    fn has_copies(&self) -> bool {
+        self.copies.as_ref().is_some_and(|count| count.get() > 0)
+    }
 }
 
 /// The orders that may not be complete.
@@ -101,6 +112,19 @@ impl Outbox {
         self.lines.borrow().is_empty() && self.strayed.get().is_none()
     }
 
+    pub fn copies(&self, rank: u32) -> Rc<Cell<usize>> {
+        self.lines.borrow_mut().entry(rank).or_default().copies.get_or_insert_default().clone()
+    }
+
+    pub fn has_copies(&self, rank: u32) -> bool {
+        self.lines.borrow().get(&rank).is_some_and(Line::has_copies)
+    }
+
+    pub fn awaits_lock(&self, rank: u32) -> bool {
+        self.retire(rank);
+        self.lines.borrow().get(&rank).is_some_and(|line| line.awaits_lock)
+    }
+
     fn add(&self, rank: u32, request: Request, _packet: Vec<u8>) {
         if !request.is_sent() {
             let serial = self.serial.replace(self.serial.get() + 1);
@@ -109,16 +133,23 @@ impl Outbox {
     }
 
     /// Forgets the oldest messages for `rank` as far as they are complete. Gives the first serial left, and how many are.
-    fn retire(&self, rank: u32) -> (u64, usize) {
+    fn retire(&self, rank: u32) -> (Option<u64>, usize) {
         let mut lines = self.lines.borrow_mut();
-        let Some(line) = lines.get_mut(&rank) else { return (u64::MAX, 0) };
+        let Some(line) = lines.get_mut(&rank) else { return (Some(u64::MAX), 0) };
         while let Some(done) = line.pending.pop_front_if(|pending| pending.request.is_complete()) {
             if done.request.status().tag == Some(STRAYED) {
                 self.strayed.set(Some(rank));
             }
         }
-        let left = (line.pending.front().map_or(u64::MAX, |pending| pending.serial), line.pending.len());
-        if line.pending.is_empty() && !line.is_unconfirmed {
+        line.awaits_lock &= !line.pending.is_empty();
+        // Copies end in any order, so they count as older than all.
+        let first = if line.has_copies() {
+            None
+        } else {
+            Some(line.pending.front().map_or(u64::MAX, |pending| pending.serial))
+        };
+        let left = (first, line.pending.len());
+        if first == Some(u64::MAX) && !line.is_unconfirmed {
             lines.remove(&rank);
         }
         left
@@ -158,6 +189,9 @@ impl Window {
         self.expect_reply(rank, &Buffer::EMPTY);
         self.tell(rank, signal);
         self.set_unconfirmed(rank, false);
+        if matches!(signal, Signal::LockShared | Signal::LockExclusive) {
+            self.outbox.lines.borrow_mut().entry(rank).or_default().awaits_lock = true;
+        }
     }
 
     /// Sends the order to apply `action` to `memory`, which is in the process of `rank`.
@@ -194,7 +228,7 @@ impl Window {
     pub(super) async fn drain(&self, scope: Option<u32>) {
         let next = self.outbox.serial.get();
         for rank in self.outbox.ranks(scope) {
-            until(|| self.outbox.retire(rank).0 >= next).await;
+            until(|| self.outbox.retire(rank).0 >= Some(next)).await;
         }
     }
 

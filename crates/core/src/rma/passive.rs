@@ -6,6 +6,7 @@ use std::sync::atomic::fence;
 use super::control::{Lock, LockKind};
 use super::orders::Signal;
 use super::{Epoch, Hold, Window};
+use crate::task::until;
 use crate::{Peer, Result, fail};
 
 /// How many polls a rank stands back for when others already wait for a lock, so that a loop cannot starve them.
@@ -95,6 +96,8 @@ impl Window {
     /// Completes the operations on `ranks`, which are one or all as `scope` says, and releases their locks.
     async fn give_back(&self, ranks: &[u32], scope: Option<u32>) -> Result<()> {
         for &rank in ranks.iter().filter(|&&rank| self.target(rank).control.is_none()) {
+            // An order could overtake them.
+            until(|| !self.outbox.has_copies(rank)).await;
             match self.target(rank).hold.get() {
                 Hold::Locked(Some(LockKind::Shared)) => self.ask(rank, Signal::UnlockShared),
                 Hold::Locked(Some(LockKind::Exclusive)) => self.ask(rank, Signal::UnlockExclusive),

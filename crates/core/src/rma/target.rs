@@ -18,6 +18,9 @@ pub(super) struct Card {
     pub unit: usize,
     /// Where its memory or its mailbox starts in its part of the node's memory.
     pub offset: usize,
+    /// How the fabric knows its memory, if it does.
+    pub remote: [u64; 2],
+    pub is_exposed: u64,
     /// In rank 0's card, these two hold for the whole window.
     pub context: u64,
     pub wants_frames: u64,

@@ -34,7 +34,11 @@ pub fn set_striping(file: &File, wanted: Striping) {
     let layout = Layout {
         magic: PLAIN[0],
         stripe_size: wanted.unit.try_into().unwrap_or(0),
-        stripe_count: wanted.factor.min(MOST_STRIPES.into()) as u16,
+        stripe_count: if wanted.factor == Striping::ALL_SERVERS {
+            u16::MAX
+        } else {
+            wanted.factor.min(MOST_STRIPES.into()) as u16
+        },
         first_server: u16::MAX,
         ..Layout::zeroed()
     };

@@ -41,6 +41,14 @@ pub struct Striping {
     pub factor: u64,
 }
 
+impl Striping {
+    /// A factor that may be asked for, and is never found.
+    pub const ALL_SERVERS: u64 = u64::MAX;
+}
+
+/// GPFS, BeeGFS and CephFS, which lock and place whole blocks, and give their size as `st_blksize`.
+const OF_BLOCKS: [FsWord; 3] = [0x4750_4653, 0x1983_0326, 0x00c3_6400];
+
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum System {
@@ -103,9 +111,13 @@ impl Disk {
         outcome.map_err(|cause| failure(action, &self.name, cause.into()))
     }
 
-    /// The striping of a file on Lustre, if it tells.
-    pub fn striping(&self) -> Option<Striping> {
-        lustre::striping(&self.file)
+    /// The striping of a file on a parallel file system, if it tells. Blocks count only where no unit is `wanted`.
+    pub fn striping(&self, wanted: Striping) -> Option<Striping> {
+        if self.system == System::Lustre {
+            return lustre::striping(&self.file);
+        }
+        let has_blocks = wanted.unit == 0 && OF_BLOCKS.contains(&rustix::fs::fstatfs(&self.file).ok()?.f_type);
+        Some(Striping { unit: self.file.metadata().ok().filter(|_| has_blocks)?.blksize(), ..wanted })
     }
 
     /// The size now, with what other hosts have written.

@@ -78,7 +78,7 @@ impl Disk {
 
     fn open_as_cached(name: &Path, mode: Mode, wanted: Striping) -> Result<Self> {
         let (path, creates) = (without_prefix(name), mode.contains(Mode::CREATE));
-        let sets_layout = creates && wanted.unit + wanted.factor > 0 && System::of_new_file(path) == System::Lustre;
+        let sets_layout = creates && wanted.unit.max(wanted.factor) > 0 && System::of_new_file(path) == System::Lustre;
         let mut options = fs::OpenOptions::new();
         options.write(!mode.contains(Mode::READ_ONLY)).create(creates);
         options.create_new(creates && mode.contains(Mode::EXCLUSIVE));

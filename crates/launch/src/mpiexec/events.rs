@@ -28,6 +28,9 @@ pub enum Event {
     Reports(Host),
     /// The command that started that agent has written to its standard error.
     Complaint(Host),
+    /// The `srun` with this number has written to its standard output, or to its standard error.
+    StepOutput(usize),
+    StepComplaint(usize),
 }
 
 /// An event, with the descriptor and the condition that announce it.

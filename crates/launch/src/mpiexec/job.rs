@@ -148,8 +148,9 @@ impl Job {
             site.ranks.adopt(stdin);
             parent = Some(Parent::new()?);
         } else {
+            let delegates = site.delegates(&shares);
             match options.reader.and_then(|rank| worlds.host_of(Id { rank, ..Id::FIRST })) {
-                Some(HERE) => site.ranks.stdin = Some(stdin),
+                Some(HERE) if !delegates => site.ranks.stdin = Some(stdin),
                 Some(host) => tap = Some(Tap::new(stdin, host)),
                 None => {}
             }

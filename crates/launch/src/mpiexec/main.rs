@@ -37,7 +37,7 @@ fn main() -> ExitCode {
     let outcome = match options::parse(std::env::args_os().skip(1)) {
         Ok(Request::Run(options)) if options.is_dry_run => plan::describe(&options).and_then(|plan| print(&plan)),
         Ok(Request::Run(options)) => job::run(&options),
-        Ok(Request::Agent) => hosts::agent::run(),
+        Ok(Request::Agent { is_in_step }) => hosts::agent::run(is_in_step),
         Ok(Request::Print(text)) => print(&text),
         Err(error) => return complain(&format!("{error:#} (see mpiexec --help)"), USAGE_ERROR),
     };

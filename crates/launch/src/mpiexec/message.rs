@@ -41,6 +41,8 @@ pub enum Flow {
 pub struct Launch {
     pub world: u32,
     pub size: u32,
+    /// Which node each rank is on.
+    pub mapping: String,
     pub recipes: Vec<Recipe>,
     pub placement: Placement,
     pub reports_bindings: bool,
@@ -85,6 +87,11 @@ pub enum Order {
     ReplyToAll {
         world: u32,
         line: Vec<u8>,
+    },
+    /// Keys and values with which to answer the ranks' gets.
+    Store {
+        world: u32,
+        entries: Vec<(String, String)>,
     },
     /// More standard input. No bytes at all mean the end.
     Input {

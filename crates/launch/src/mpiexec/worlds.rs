@@ -142,10 +142,15 @@ impl Worlds {
         let share = |(host, ranks)| Share { host, name: self.hosts.name(host).to_owned(), ranks, bind: None };
         let shares: Vec<_> = ranks_on.into_iter().map(share).collect();
 
-        let (world, nodes) = (self.born, NodeMap::from_labels(&places));
+        let (world, mapping) = (self.born, NodeMap::from_labels(&places).to_mapping());
         let needs = parts.iter().map(|part| part.recipe.flag_for_library()).collect();
-        let facts =
-            Facts { world, nodes, one_machine: self.hosts.is_one_machine(), universe_size: self.universe_size, needs };
+        let facts = Facts {
+            world,
+            mapping: mapping.clone(),
+            one_machine: self.hosts.is_one_machine(),
+            universe_size: self.universe_size,
+            needs,
+        };
         let server = Server::new(facts, appnums);
         let recipes: Vec<_> = parts.into_iter().map(|part| part.recipe).collect();
         let running = (0..).zip(places).collect();
@@ -171,6 +176,7 @@ impl Worlds {
             Launch {
                 world,
                 size: size as u32,
+                mapping,
                 recipes,
                 placement,
                 reports_bindings: false,
@@ -231,7 +237,10 @@ impl Worlds {
 
     pub fn on_request(&mut self, id: Id, line: &[u8]) {
         let Some(state) = self.living.get_mut(&id.world) else { return };
-        match state.server.handle(id.rank, line, &mut self.names) {
+        let response = state.server.handle(id.rank, line, &mut self.names);
+        let fenced = Some(state.server.take_fenced()).filter(|entries| !entries.is_empty());
+        self.actions.extend(fenced.map(|entries| Action::Send(Order::Store { world: id.world, entries })));
+        match response {
             Response::Wait => {}
             Response::Reply(reply) => self.reply(id, &reply),
             Response::ReplyToAll(reply) => {

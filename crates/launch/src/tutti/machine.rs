@@ -12,6 +12,10 @@ const PARTS: [(&str, Resource, bool); 5] = [
 ];
 
 pub fn describe(machine: &Machine) -> String {
+    format!("\n## Machine\n\n- {}\n", lines(machine).join("\n- "))
+}
+
+pub fn lines(machine: &Machine) -> Vec<String> {
     let mut lines = vec![format!("CPUs that this process may use: {}", cpu_list(&machine.allowed()))];
     lines.extend(PARTS.map(|(name, resource, is_listed)| match machine.parts(resource) {
         None => format!("{name}: not described"),
@@ -26,7 +30,7 @@ pub fn describe(machine: &Machine) -> String {
         [] => format!("Network card: {}", card.name),
         cpus => format!("Network card: {}, near CPUs {}", card.name, cpu_list(cpus)),
     }));
-    format!("\n## Machine\n\n- {}\n", lines.join("\n- "))
+    lines
 }
 
 /// Writes the kernel's notation, such as `0-3,8`.

@@ -1,5 +1,6 @@
 //! `tutti`: questions about the installation and its jobs, and a way to put other programs on it.
 
+mod doctor;
 mod machine;
 mod program;
 mod report;
@@ -39,6 +40,17 @@ enum Command {
         /// Ask only the mpiexec with this process id
         pid: Option<u32>,
     },
+    /// Say for each host what a job would run on and what would slow it, and time a message between hosts
+    Doctor {
+        /// The flags of mpiexec that give the hosts and reach them
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<OsString>,
+    },
+    #[command(hide = true)]
+    Examine {
+        #[arg(long)]
+        one_machine: bool,
+    },
     /// Print the profile of a trace
     Report {
         #[arg(value_name = "FILE.json")]
@@ -72,6 +84,8 @@ fn run(command: Command) -> Result<()> {
         Command::Run { command } => match program::run(command[0].as_ref(), &command[1..])? {},
         Command::Status { pid: None } => status::of_all()?,
         Command::Status { pid: Some(pid) } => status::of_one(pid)?,
+        Command::Doctor { flags } => match doctor::start(&flags)? {},
+        Command::Examine { one_machine } => doctor::examine(one_machine)?,
         Command::Report { trace, html } => report::make(&trace, html.as_deref())?,
         Command::Merge { trace } => tutti_trace::merge(&trace, None).map(report::warn).map(|()| String::new())?,
     };

@@ -42,6 +42,17 @@ pub struct NetworkCard {
     pub name: String,
     /// The processors of its NUMA node; none if the system does not say.
     pub near_cpus: Vec<usize>,
+    /// In Mbit/s; 0 if the system does not say.
+    pub speed: u32,
+    /// Whether it moves data without the kernel.
+    pub is_rdma: bool,
+    /// The kernel's network interfaces on such a card.
+    pub interfaces: Vec<String>,
+}
+
+/// The Mbit/s of a network interface; 0 if the system does not say.
+pub fn speed_of(interface: &str) -> u32 {
+    sysfs::speed(&std::path::Path::new("/sys/class/net").join(interface))
 }
 
 /// What a simulation has in place of the kernel's and the processor's answers.

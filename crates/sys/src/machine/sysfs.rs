@@ -37,14 +37,31 @@ pub(super) fn sharers(resource: Resource, cpu: usize) -> Option<Vec<usize>> {
 
 /// The RDMA cards and the network interfaces that have hardware behind them, in order of name.
 pub(super) fn network_cards() -> Vec<NetworkCard> {
-    let all = ["/sys/class/infiniband", "/sys/class/net"].into_iter().flat_map(|class| entries(class.as_ref(), ""));
+    let classes = ["/sys/class/infiniband", "/sys/class/cxi", "/sys/class/net"];
+    let all = classes.into_iter().flat_map(|class| entries(class.as_ref(), ""));
+    let name = |folder: &Path| folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let card = |folder: PathBuf| NetworkCard {
-        name: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        name: name(&folder),
         near_cpus: read(&folder.join("device/local_cpulist")).and_then(|list| parse_list(&list)).unwrap_or_default(),
+        speed: speed(&folder),
+        is_rdma: !folder.starts_with("/sys/class/net"),
+        interfaces: entries(&folder.join("device/net"), "").map(|interface| name(&interface)).collect(),
     };
     let mut cards: Vec<_> = all.filter(|folder| folder.join("device").exists()).map(card).collect();
     cards.sort_by(|a, b| a.name.cmp(&b.name));
     cards
+}
+
+/// An RDMA port gives its rate as `100 Gb/sec (4X EDR)`, even if it is down.
+pub(super) fn speed(card: &Path) -> u32 {
+    let active = entries(&card.join("ports"), "")
+        .filter(|port| read(&port.join("state")).is_some_and(|it| it.ends_with("ACTIVE")));
+    let rates = active.filter_map(|port| read(&port.join("rate"))?.split(' ').next()?.parse::<f32>().ok());
+    rates
+        .map(|rate| (rate * 1000.0) as u32)
+        .chain(read(&card.join("speed")).and_then(|it| it.parse().ok()))
+        .max()
+        .unwrap_or(0)
 }
 
 fn read(path: &Path) -> Option<String> {

@@ -27,7 +27,9 @@ macro_rules! abi {
 pub type Opaque = *mut c_void;
 
 abi! {
-    struct QueueAttr = fi_tx_attr { caps: u64, mode: u64, op_flags: u64, msg_order: u64 }
+    struct QueueAttr = fi_tx_attr {
+        caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, inject_size: usize
+    }
     struct ReceiveAttr = fi_rx_attr { caps: u64, mode: u64, op_flags: u64, msg_order: u64 }
     struct EndpointAttr = fi_ep_attr { r#type: c_int, protocol: u32, protocol_version: u32, max_msg_size: usize }
     struct DomainAttr = fi_domain_attr {
@@ -103,20 +105,33 @@ abi! {
         size: usize,
         recv: unsafe extern "C" fn(*mut Endpoint, *mut u8, usize, Opaque, u64, Opaque) -> isize,
         recvv: usize, recvmsg: usize,
-        send: unsafe extern "C" fn(*mut Endpoint, *const u8, usize, Opaque, u64, Opaque) -> isize
+        send: unsafe extern "C" fn(*mut Endpoint, *const u8, usize, Opaque, u64, Opaque) -> isize,
+        sendv: usize, sendmsg: usize,
+        inject: unsafe extern "C" fn(*mut Endpoint, *const u8, usize, u64) -> isize
     }
     struct RmaOps = fi_ops_rma {
         size: usize,
-        read: unsafe extern "C" fn(*mut Endpoint, *mut u8, usize, Opaque, u64, u64, u64, Opaque) -> isize
+        read: unsafe extern "C" fn(*mut Endpoint, *mut u8, usize, Opaque, u64, u64, u64, Opaque) -> isize,
+        readv: usize, readmsg: usize, write: usize, writev: usize,
+        writemsg: unsafe extern "C" fn(*mut Endpoint, *const RmaMessage, u64) -> isize
+    }
+    struct RmaRun = fi_rma_iov { addr: u64, len: usize, key: u64 }
+    struct RmaMessage = fi_msg_rma {
+        msg_iov: *const libc::iovec, desc: *mut Opaque, iov_count: usize, addr: u64, rma_iov: *const RmaRun,
+        rma_iov_count: usize, context: Opaque, data: u64
     }
 
     const {
         FI_MSG: u64 = 1 << 1;
         FI_RMA: u64 = 1 << 2;
         FI_READ: u64 = 1 << 8;
+        FI_WRITE: u64 = 1 << 9;
         FI_RECV: u64 = 1 << 10;
         FI_SEND: u64 = 1 << 11;
         FI_REMOTE_READ: u64 = 1 << 12;
+        FI_REMOTE_WRITE: u64 = 1 << 13;
+        FI_COMPLETION: u64 = 1 << 24;
+        FI_DELIVERY_COMPLETE: u64 = 1 << 28;
         FI_CONTEXT2: u64 = 1 << 52;
         FI_CONTEXT: u64 = 1 << 59;
         FI_ORDER_SAS: u64 = 1 << 8;
@@ -127,6 +142,8 @@ abi! {
         FI_MR_ALLOCATED: c_int = 1 << 5;
         FI_MR_PROV_KEY: c_int = 1 << 6;
         FI_MR_ENDPOINT: c_int = 1 << 9;
+        FI_AV_UNSPEC: c_int = 0;
+        FI_AV_TABLE: c_int = 2;
         FI_EP_RDM: c_int = 3;
         FI_THREAD_DOMAIN: c_int = 3;
         FI_RM_ENABLED: c_int = 2;

@@ -3,13 +3,19 @@
 use std::ffi::c_int;
 use std::{io, mem, ptr};
 
+use tutti_sys::cross::Direction;
+use tutti_sys::machine::Machine;
+
 use super::Options;
 use super::abi::{self, *};
+use super::choice::{self, Offer};
 use super::library::{ALL_MODES, BASIC_MODES, Library, Provider};
 
 const NONE: Opaque = ptr::null_mut();
 const MAX_NAME: usize = 256;
 const COMPLETIONS: usize = 16;
+/// The end of each part of a long copy shows that the link is alive, and lets frames through.
+const MAX_COPY: usize = 16 << 20;
 
 /// An object of the library, which starts with a [`Fid`]. It is closed when dropped.
 struct Object<T>(*mut T);
@@ -81,12 +87,38 @@ pub struct Endpoint {
     /// The modes that the provider itself asks for.
     needed_modes: c_int,
     key_mask: u64,
-    pub max_read: usize,
+    /// The most bytes in one read or write, and in a message that is injected.
+    pub max_copy: usize,
+    pub max_inject: usize,
 }
 
 impl Endpoint {
-    pub fn open(options: &Options, peers: usize) -> io::Result<Self> {
-        let provider = Library::load()?.choose(options)?;
+    /// Opens the best provider that can be opened. Why each better one could not is added to `passed_over`.
+    pub fn open_best(options: &Options, peers: usize, passed_over: &mut Vec<String>) -> io::Result<Self> {
+        let cards = options.machine.network_cards();
+        if cards.iter().any(|card| card.name.starts_with("hfi1")) {
+            // `psm2` aborts if a peer is too busy to connect within 5 s.
+            // SAFETY: providers set variables as they start too, so no thread may be reading any.
+            unsafe { libc::setenv(c"FI_PSM2_CONN_TIMEOUT".as_ptr(), c"3600".as_ptr(), 0) };
+        }
+        let providers = Library::load()?.providers(options)?;
+        let offers = Vec::from_iter(providers.iter().map(|provider| provider.offer.clone()));
+        let mut providers = Vec::from_iter(providers.into_iter().map(Some));
+        for index in choice::order(&offers, options, &cards, &Machine::allowed(options.machine)) {
+            let Offer { stack, domain } = &offers[index];
+            match Self::open(providers[index].take().expect("each is tried once"), options, peers) {
+                Ok(endpoint) => return Ok(endpoint),
+                Err(cause) => passed_over.push(format!("{stack} on {domain}: {cause}")),
+            }
+        }
+        Err(io::Error::other(match &passed_over[..] {
+            [] if options.only_fast => "libfabric has no provider that is faster than TCP (see FI_PROVIDER)".into(),
+            [] => "no provider of libfabric suits the job (see FI_PROVIDER and TUTTI_IFACE)".into(),
+            causes => format!("libfabric cannot open {}", causes.join("; nor ")),
+        }))
+    }
+
+    fn open(provider: Provider, options: &Options, peers: usize) -> io::Result<Self> {
         let (library, info) = (&provider.library, provider.info);
         // SAFETY: each call gets open objects, and attributes of which zeros ask for the defaults.
         unsafe {
@@ -97,7 +129,9 @@ impl Endpoint {
             let ops = (*domain.0).ops;
             let mut queue_attr = CqAttr { format: FI_CQ_FORMAT_MSG, ..mem::zeroed() };
             let queue = Object::open(library, "fi_cq_open", |out| (ops.cq_open)(domain.0, &mut queue_attr, out, NONE))?;
-            let mut vector_attr = VectorAttr { r#type: attr.av_type, count: peers, ..mem::zeroed() };
+            // Some releases of `opx` offer no type, and then insist on one.
+            let kind = if attr.av_type == FI_AV_UNSPEC { FI_AV_TABLE } else { attr.av_type };
+            let mut vector_attr = VectorAttr { r#type: kind, count: peers, ..mem::zeroed() };
             let vector =
                 Object::open(library, "fi_av_open", |out| (ops.av_open)(domain.0, &mut vector_attr, out, NONE))?;
             let endpoint = Object::open(library, "fi_endpoint", |out| (ops.endpoint)(domain.0, info, out, NONE))?;
@@ -108,7 +142,8 @@ impl Endpoint {
                 modes: needed_modes | if options.is_strict { ALL_MODES } else { 0 },
                 needed_modes,
                 key_mask: u64::MAX >> (64 - 8 * attr.mr_key_size.clamp(1, 8)),
-                max_read: (*(*info).ep_attr).max_msg_size,
+                max_copy: (*(*info).ep_attr).max_msg_size.min(MAX_COPY),
+                max_inject: (*(*info).tx_attr).inject_size,
                 endpoint: Some(endpoint),
                 vector,
                 queue,
@@ -179,13 +214,17 @@ impl Endpoint {
         Ok(Region { object, address: if self.modes & FI_MR_VIRT_ADDR == 0 { 0 } else { at as u64 } })
     }
 
+    pub fn registers_local(&self) -> bool {
+        self.modes & FI_MR_LOCAL != 0
+    }
+
     /// Registers memory that only this process's own operations use, if the provider wants that.
     ///
     /// # Safety
     /// As for [`Self::register`].
     pub unsafe fn register_local(&self, at: *const u8, len: usize, access: u64) -> io::Result<Option<Region>> {
         // SAFETY: passed on to the caller.
-        (self.modes & FI_MR_LOCAL != 0).then(|| unsafe { self.register(at, len, access) }).transpose()
+        self.registers_local().then(|| unsafe { self.register(at, len, access) }).transpose()
     }
 
     /// # Safety
@@ -206,13 +245,46 @@ impl Endpoint {
         })
     }
 
+    /// Sends a message of at most [`Self::max_inject`] bytes, which the provider copies. It has no completion.
+    pub fn inject(&self, bytes: &[u8], to: u64) -> io::Result<()> {
+        let endpoint = self.object().0;
+        // SAFETY: it is through with the bytes when it returns.
+        self.check("fi_inject", unsafe { ((*endpoint).msg.inject)(endpoint, bytes.as_ptr(), bytes.len(), to) })
+    }
+
+    /// Reads or writes the memory of `peer`. A write completes only when its bytes are there.
+    ///
     /// # Safety
     /// As for [`Self::send`].
-    pub unsafe fn read(&self, into: Local, from: u64, [address, key]: [u64; 2], context: Opaque) -> io::Result<()> {
-        let (endpoint, descriptor) = (self.object().0, Region::descriptor(into.region));
-        // SAFETY: passed on to the caller.
-        self.check("fi_read", unsafe {
-            ((*endpoint).rma.read)(endpoint, into.at, into.len, descriptor, from, address, key, context)
+    pub unsafe fn copy(
+        &self,
+        direction: Direction,
+        local: Local,
+        peer: u64,
+        [addr, key]: [u64; 2],
+        context: Opaque,
+    ) -> io::Result<()> {
+        let (endpoint, mut descriptor, len) = (self.object().0, Region::descriptor(local.region), local.len);
+        if direction == Direction::Read {
+            // SAFETY: passed on to the caller.
+            return self.check("fi_read", unsafe {
+                ((*endpoint).rma.read)(endpoint, local.at, len, descriptor, peer, addr, key, context)
+            });
+        }
+        let (msg_iov, rma_iov) = (&libc::iovec { iov_base: local.at.cast(), iov_len: len }, &RmaRun { addr, len, key });
+        let message = RmaMessage {
+            msg_iov,
+            desc: &mut descriptor,
+            iov_count: 1,
+            addr: peer,
+            rma_iov,
+            rma_iov_count: 1,
+            context,
+            data: 0,
+        };
+        // SAFETY: passed on to the caller. The provider keeps nothing of the message itself.
+        self.check("fi_writemsg", unsafe {
+            ((*endpoint).rma.writemsg)(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
         })
     }
 

@@ -1,14 +1,12 @@
-//! Loading libfabric, and choosing a provider.
+//! Loading libfabric, and asking what it offers.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::{io, mem, ptr};
 
 use super::Options;
 use super::abi::*;
-use crate::tcp::Reach;
+use super::choice::Offer;
 
-/// The providers that drive a network faster than the kernel's TCP can, best first.
-const FAST: [&str; 5] = ["cxi", "efa", "opx", "psm2", "verbs"];
 /// The newest interface whose structures are those of [`super::abi`]: 1.18.
 const VERSION: u32 = 1 << 16 | 18;
 pub const BASIC_MODES: c_int = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
@@ -92,14 +90,16 @@ impl Library {
         Err(io::Error::new(kind, format!("{call}: {}", unsafe { string((self.strerror)(-result)) })))
     }
 
-    /// The best provider that has reliable, ordered messages and remote reads.
-    pub fn choose(self, options: &Options) -> io::Result<Provider> {
+    /// The providers that have reliable, ordered messages and RMA, once for each of their domains.
+    pub fn providers(self, options: &Options) -> io::Result<Vec<Provider>> {
         // SAFETY: the library makes every description whole, and each is freed once.
         unsafe {
             let (hints, mut list) = ((self.dupinfo)(ptr::null()), ptr::null_mut());
             let wish = hints.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
-            (wish.caps, wish.mode) =
-                (FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ, FI_CONTEXT | FI_CONTEXT2);
+            wish.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+            wish.mode = FI_CONTEXT | FI_CONTEXT2;
+            // `opx` reports the end of a read only if it is told so.
+            ((*wish.tx_attr).op_flags, (*wish.rx_attr).op_flags) = (FI_COMPLETION, FI_COMPLETION);
             ((*wish.tx_attr).msg_order, (*wish.rx_attr).msg_order) = (FI_ORDER_SAS, FI_ORDER_SAS);
             (*wish.ep_attr).r#type = FI_EP_RDM;
             let domain = &mut *wish.domain_attr;
@@ -111,47 +111,21 @@ impl Library {
             (self.freeinfo)(hints);
             self.check("libfabric has no provider with reliable messages and RMA (see FI_PROVIDER)", result)?;
             let offers = std::iter::successors(list.as_ref(), |info| info.next.as_ref());
-            let best = offers.filter_map(|info| Some((rank(info, options)?, info))).min_by_key(|(rank, _)| *rank);
-            let best = best.map(|(_, info)| (self.dupinfo)(info)).filter(|info| !info.is_null());
+            let copies = offers.map(|info| (self.dupinfo)(info)).filter(|info| !info.is_null());
+            let providers = Vec::from_iter(copies.map(|info| {
+                let (stack, domain) = (string((*(*info).fabric_attr).prov_name), string((*(*info).domain_attr).name));
+                Provider { library: self, offer: Offer { stack, domain }, info }
+            }));
             (self.freeinfo)(list);
-            let info = best.ok_or_else(|| {
-                io::Error::other("no provider of libfabric suits the job (see FI_PROVIDER and TUTTI_IFACE)")
-            })?;
-            Ok(Provider { library: self, name: provider_name(&*info), info })
+            Ok(providers)
         }
     }
 }
 
-/// Without the layers on top of it: `verbs`, and not `verbs;ofi_rxm`.
-fn provider_name(info: &Info) -> String {
-    // SAFETY: the library has filled it in.
-    unsafe { string((*info.fabric_attr).prov_name) }.split(';').next().unwrap_or_default().to_owned()
-}
-
-/// Lower is better, and `None` will not do.
-fn rank(info: &Info, options: &Options) -> Option<(usize, bool)> {
-    // SAFETY: the library has filled it in.
-    let (name, domain) = (provider_name(info), unsafe { string((*info.domain_attr).name) });
-    let is_named = options.interfaces.split(',').any(|wanted| wanted.trim() == domain);
-    if let Some(place) = FAST.iter().position(|fast| *fast == name) {
-        return Some((place, !is_named));
-    }
-    let is_too_near_or_far = (domain == "lo") != (options.reach == Reach::Machine);
-    let suits = !options.only_fast && (is_named || options.interfaces.is_empty());
-    suits.then_some((FAST.len() + usize::from(name != "tcp"), is_too_near_or_far))
-}
-
 pub struct Provider {
     pub library: Library,
-    pub name: String,
+    pub offer: Offer,
     pub info: *mut Info,
-}
-
-impl Provider {
-    /// Whether a NIC moves what has been posted, and not this process's later calls.
-    pub fn is_hardware(&self) -> bool {
-        FAST.contains(&self.name.as_str())
-    }
 }
 
 impl Drop for Provider {

@@ -1,47 +1,73 @@
-//! Frames and remote reads over libfabric, between the processes of one job.
+//! Frames, remote reads and remote writes over libfabric, between the processes of one job.
 //!
-//! A frame is one untagged message, copied through a slot that is registered once. Completions may come out of order, so
-//! frames are numbered. An endpoint has no connection to prove itself on, so each frame bears a keyed hash instead.
+//! A frame is one untagged message, copied through a slot or injected. Completions may come out of order, so frames are
+//! numbered. An endpoint has no connection to prove itself on, so each frame bears a keyed hash instead.
 
 mod abi;
+mod choice;
+mod copy;
 mod endpoint;
 mod library;
-mod read;
+mod silence;
+mod slots;
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io;
+use std::net::{SocketAddr, TcpListener};
 use std::ptr::NonNull;
-use std::time::Duration;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 use siphasher::sip::SipHasher13;
 use slab::Slab;
+use tutti_sys::cross::Direction;
+use tutti_sys::machine::Machine;
 
-use crate::tcp::{Reach, Secret};
+use crate::tcp::{self, Reach, Secret};
 use crate::{Abilities, Directory, Header, Network, ProcessId, Receiver, Remote, Room};
-use endpoint::{Endpoint, Local, Region};
-use read::Read;
+pub use choice::Offer;
+use copy::{Copy, Ending};
+use endpoint::{Endpoint, Region};
+use silence::{CHECK_EVERY, Silence};
+use slots::Slots;
 
-/// What `ofi_rxm` sends without a rendezvous of its own.
-const SLOT_BYTES: usize = 16 << 10;
-const RECEIVE_SLOTS: usize = 64;
+const RECEIVE_SLOTS: usize = 48;
 /// How many frames to one peer may be in the provider's hands.
 const WINDOW: u32 = 32;
 /// How many frames a peer may have been sent and not have taken. A provider keeps a whole slot for each, without limit.
 const UNTAKEN: u64 = 256;
-/// The serial number of a frame that only says how many have been taken.
+/// The serial numbers of a frame that only says how many have been taken, and of one that asks for that.
 const RECEIPT: u64 = u64::MAX;
+const PROBE: u64 = RECEIPT - 1;
 const PREFIX: usize = size_of::<Prefix>();
+/// A frame that is injected is never reported, so all that may be untaken must fit in a socket's buffer.
+const MAX_INJECTED: usize = 256;
+/// How many polls in a row may find work before the clock is read.
+const POLLS_PER_LOOK: u32 = 64;
 
 pub struct Options<'a> {
     pub reach: Reach,
-    /// Names of domains with commas between, or nothing for any.
+    /// Names of domains, cards or interfaces with commas between, or nothing for any.
     pub interfaces: &'a str,
     /// Take only a provider that is better than TCP.
     pub only_fast: bool,
     /// Register memory in all the ways that any provider demands.
     pub is_strict: bool,
+    pub machine: &'a Machine,
+    /// This process's number on its host.
+    pub member: usize,
+    /// How long a link may be dead.
+    pub timeout: Duration,
+}
+
+impl Options<'_> {
+    pub fn for_loopback() -> Self {
+        let (reach, machine, timeout) = (Reach::Machine, &Machine::Real, Duration::from_secs(60));
+        Self { reach, interfaces: "lo", only_fast: false, is_strict: false, machine, member: 0, timeout }
+    }
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -56,9 +82,16 @@ struct Prefix {
 }
 
 enum Task {
-    Receive,
-    Send { to: u32 },
-    Read(Read),
+    /// The operation is free to be used again.
+    None,
+    Receive {
+        slot: usize,
+    },
+    Send {
+        slot: usize,
+        to: u32,
+    },
+    Copy(Copy),
 }
 
 /// The provider knows an operation by the address of its first field, which is the provider's to write.
@@ -70,10 +103,7 @@ struct Context {
 
 struct Operation {
     task: Task,
-    region: Option<Region>,
     context: NonNull<Context>,
-    /// Empty for a read.
-    slot: Vec<u8>,
 }
 
 impl Drop for Operation {
@@ -96,28 +126,51 @@ struct Flow {
     /// Frames that have overtaken others, by serial number.
     early: FxHashMap<u64, Vec<u8>>,
     is_ignored: bool,
+    /// Whether the provider has turned the latest frame down, as it does while it connects.
+    is_refused: bool,
+    /// Reads and writes that are under way.
+    copies: usize,
+    /// What had been sent at the last probe.
+    probed: u64,
+    is_suspect: bool,
+    /// Whether the link has shown itself to work since the last check.
+    has_answered: bool,
+    /// Where it hangs up on callers.
+    addresses: Vec<SocketAddr>,
 }
 
 /// The fields are dropped in this order, after the endpoint has been stopped.
 pub struct Ofi {
     operations: Slab<Operation>,
+    slots: Slots,
     /// What peers may read, by the token that it was registered with.
     registered: FxHashMap<u32, Region>,
+    /// What they may write too.
+    exposed: Vec<(Remote, Region)>,
     endpoint: Endpoint,
-    /// The send slots that are free.
+    /// The operations that are free.
     spare: Vec<usize>,
-    /// The receives and reads that the provider has not taken yet.
+    /// The receives and copies that the provider has not taken yet.
     unposted: VecDeque<usize>,
-    /// Sends and reads that are under way.
+    /// Sends and copies that are under way.
     busy: usize,
     ended: Vec<(abi::Opaque, io::Result<usize>)>,
     peers: FxHashMap<u32, Flow>,
     /// The peers that are due a receipt.
     owed: Vec<u32>,
+    /// Those that may owe an answer.
+    suspects: FxHashMap<u32, Silence>,
+    listeners: Vec<TcpListener>,
+    polls: u32,
+    last_check: Instant,
+    timeout: Duration,
     directory: Directory<Vec<u8>>,
     me: u32,
     job_size: u32,
     secret: Secret,
+    is_hardware: bool,
+    /// Why better providers could not be opened.
+    pub passed_over: Vec<String>,
     failure: Option<io::Error>,
 }
 
@@ -127,32 +180,52 @@ fn cannot_reach(process: u32, cause: &io::Error) -> io::Error {
 
 impl Ofi {
     pub fn new(me: u32, job_size: u32, directory: Directory<Vec<u8>>, options: &Options) -> io::Result<Self> {
+        let mut passed_over = Vec::new();
+        let endpoint = Endpoint::open_best(options, job_size as usize, &mut passed_over)?;
+        let interfaces =
+            tcp::own_addresses(options.reach, options.interfaces).or_else(|_| tcp::own_addresses(options.reach, ""))?;
         let mut ofi = Self {
             operations: Slab::new(),
+            slots: Slots::new(endpoint.provider.offer.slot_bytes()),
             registered: FxHashMap::default(),
-            endpoint: Endpoint::open(options, job_size as usize)?,
+            exposed: Vec::new(),
+            is_hardware: endpoint.provider.offer.is_hardware(),
+            endpoint,
             spare: Vec::new(),
             unposted: VecDeque::new(),
             busy: 0,
             ended: Vec::new(),
             peers: FxHashMap::default(),
             owed: Vec::new(),
+            suspects: FxHashMap::default(),
+            listeners: tcp::listen_on(interfaces)?.into_iter().map(|(listener, _)| listener).collect(),
+            polls: 0,
+            last_check: Instant::now(),
+            timeout: options.timeout,
             directory,
             me,
             job_size,
             secret: Secret::default(),
+            passed_over,
             failure: None,
         };
         for _ in 0..RECEIVE_SLOTS {
-            let key = ofi.new_slot(Task::Receive, abi::FI_RECV)?;
+            let slot = ofi.slots.take(&ofi.endpoint)?;
+            let key = ofi.add(Task::Receive { slot });
             ofi.unposted.push_back(key);
         }
         Ok(ofi)
     }
 
+    /// The provider and the domain in use.
+    pub fn offer(&self) -> &Offer {
+        &self.endpoint.provider.offer
+    }
+
     /// What the directory of the other processes must give for this one.
     pub fn name(&self) -> io::Result<Vec<u8>> {
-        self.endpoint.name()
+        let addresses = self.listeners.iter().map(TcpListener::local_addr).collect::<io::Result<Vec<_>>>()?;
+        postcard::to_allocvec(&(self.endpoint.name()?, addresses)).map_err(io::Error::other)
     }
 
     /// Sets the job's secret, which a process may learn only after it has published its name.
@@ -160,24 +233,28 @@ impl Ofi {
         self.secret = secret;
     }
 
-    fn add(&mut self, task: Task, slot: Vec<u8>, region: Option<Region>) -> usize {
+    fn add(&mut self, task: Task) -> usize {
+        if let Some(key) = self.spare.pop() {
+            self.operations[key].task = task;
+            return key;
+        }
         let context = Box::leak(Box::new(Context { scratch: [0; 8], key: self.operations.vacant_key() })).into();
-        self.operations.insert(Operation { task, region, context, slot })
+        self.operations.insert(Operation { task, context })
     }
 
-    fn new_slot(&mut self, task: Task, access: u64) -> io::Result<usize> {
-        let mut slot = vec![0; SLOT_BYTES];
-        // SAFETY: an operation drops its region before its slot.
-        let region = unsafe { self.endpoint.register_local(slot.as_mut_ptr(), SLOT_BYTES, access) }?;
-        Ok(self.add(task, slot, region))
+    fn retire(&mut self, key: usize) -> Task {
+        self.spare.push(key);
+        std::mem::replace(&mut self.operations[key].task, Task::None)
     }
 
     fn handle(&mut self, process: u32) -> io::Result<u64> {
         let peer = self.peers.entry(process).or_default();
-        match peer.handle {
-            Some(handle) => Ok(handle),
-            None => Ok(*peer.handle.insert(self.endpoint.insert(&(self.directory)(process)?)?)),
+        if let Some(handle) = peer.handle {
+            return Ok(handle);
         }
+        let name: Vec<u8>;
+        (name, peer.addresses) = postcard::from_bytes(&(self.directory)(process)?).map_err(io::Error::other)?;
+        Ok(*peer.handle.insert(self.endpoint.insert(&name)?))
     }
 
     fn seal(&self, prefix: Prefix, to: u32) -> u64 {
@@ -208,49 +285,78 @@ impl Ofi {
         }
         let mut prefix = Prefix { header, from: self.me, serial, taken: peer.received, seal: 0 };
         prefix.seal = self.seal(prefix, to);
-        let key = self.spare.pop().map_or_else(|| self.new_slot(Task::Send { to }, abi::FI_SEND), Ok)?;
-        let Operation { task, region, context, slot } = &mut self.operations[key];
-        *task = Task::Send { to };
-        slot[..PREFIX].copy_from_slice(bytemuck::bytes_of(&prefix));
-        fill(Room::plain(slot[PREFIX..].as_mut_ptr(), len));
-        let local = Local { at: slot.as_mut_ptr(), len: PREFIX + len, region: region.as_ref() };
-        // SAFETY: the operation is left alone until it completes.
-        unsafe { self.endpoint.send(local, handle, context.as_ptr().cast()) }.inspect_err(|_| self.spare.push(key))?;
+        let slot = self.slots.take(&self.endpoint)?;
+        let (key, local) = (self.add(Task::Send { slot, to }), self.slots.local(slot, PREFIX + len));
+        // SAFETY: the slot has room for the prefix.
+        unsafe { local.at.cast::<Prefix>().write_unaligned(prefix) };
+        fill(Room::plain(local.at.wrapping_add(PREFIX), len));
+        let is_injected = local.len <= self.endpoint.max_inject.min(MAX_INJECTED);
+        // SAFETY: the slot has been filled, and the operation is left alone until it completes.
+        let sent = unsafe {
+            match is_injected {
+                true => self.endpoint.inject(std::slice::from_raw_parts(local.at, local.len), handle),
+                false => self.endpoint.send(local, handle, self.operations[key].context.as_ptr().cast()),
+            }
+        };
         let peer = self.peers.entry(to).or_default();
-        (peer.told, peer.in_flight, self.busy) = (peer.received, peer.in_flight + 1, self.busy + 1);
-        Ok(())
+        if sent.is_ok() {
+            peer.told = peer.received;
+        }
+        if serial < PROBE {
+            peer.is_refused = sent.is_err();
+        }
+        if sent.is_ok() && !is_injected {
+            (peer.in_flight, self.busy) = (peer.in_flight + 1, self.busy + 1);
+        } else {
+            self.retire(key);
+            self.slots.give_back(slot);
+        }
+        sent
     }
 
-    /// Offers each waiting operation to the provider once.
-    fn post(&mut self, receiver: &mut dyn Receiver) -> io::Result<()> {
+    /// Offers a receive or a copy to the provider.
+    fn post(&self, key: usize) -> io::Result<()> {
+        let Operation { task, context } = &self.operations[key];
+        // SAFETY: the operation is left alone until it completes, and a copy's starter vouches for its memory.
+        unsafe {
+            match task {
+                Task::Copy(copy) => copy.post(&self.endpoint, &self.slots, context.as_ptr().cast()),
+                Task::Receive { slot } => {
+                    self.endpoint.receive(self.slots.local(*slot, self.slots.bytes), context.as_ptr().cast())
+                }
+                Task::None | Task::Send { .. } => unreachable!("these never wait"),
+            }
+        }
+    }
+
+    /// Offers each waiting operation once.
+    fn post_all(&mut self, receiver: &mut dyn Receiver) -> io::Result<()> {
         for _ in 0..self.unposted.len() {
             let Some(key) = self.unposted.pop_front() else { break };
-            let Operation { task, region, context, slot } = &mut self.operations[key];
-            let (region, context) = (region.as_ref(), context.as_ptr().cast());
-            // SAFETY: the operation is left alone until it completes, and a read's starter vouches for its memory.
-            let posted = unsafe {
-                match task {
-                    Task::Read(read) => read.post(&self.endpoint, region, context),
-                    _ => self.endpoint.receive(Local { at: slot.as_mut_ptr(), len: SLOT_BYTES, region }, context),
-                }
-            };
-            match posted {
+            match self.post(key) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.unposted.push_back(key),
-                Err(_) if matches!(task, Task::Read(_)) => self.part_read(key, false, receiver),
+                failure @ Err(_) if matches!(self.operations[key].task, Task::Copy(_)) => {
+                    self.part_copied(key, failure, receiver)?
+                }
                 posted => posted?,
             }
         }
         Ok(())
     }
 
-    fn deliver(&mut self, key: usize, len: usize, receiver: &mut dyn Receiver) {
-        let Some(frame) = self.operations[key].slot.get(..len).filter(|_| len >= PREFIX) else { return };
+    fn deliver(&mut self, slot: usize, len: usize, receiver: &mut dyn Receiver) {
+        if !(PREFIX..=self.slots.bytes).contains(&len) {
+            return;
+        }
+        // SAFETY: the provider has written that many bytes, and does not have the slot again until it is posted.
+        let frame = unsafe { std::slice::from_raw_parts(self.slots.local(slot, len).at, len) };
         let prefix_of = |frame: &[u8]| bytemuck::pod_read_unaligned::<Prefix>(&frame[..PREFIX]);
         let prefix @ Prefix { from, serial, taken, seal, .. } = prefix_of(frame);
         if seal != self.seal(prefix, self.me) || from >= self.job_size || from == self.me {
             return;
         }
         let peer = self.peers.entry(from).or_default();
+        peer.has_answered |= taken > peer.taken || serial == RECEIPT;
         peer.taken = peer.taken.max(taken);
         let mut take = |peer: &mut Flow, frame: &[u8]| {
             peer.received += 1;
@@ -268,7 +374,7 @@ impl Ofi {
         } else if (peer.received..peer.received + UNTAKEN).contains(&serial) {
             peer.early.insert(serial, frame.to_vec());
         }
-        if peer.received - peer.told >= UNTAKEN / 2 && !self.owed.contains(&from) {
+        if (serial == PROBE || peer.received - peer.told >= UNTAKEN / 2) && !self.owed.contains(&from) {
             self.owed.push(from);
         }
     }
@@ -290,7 +396,8 @@ impl Network for Ofi {
         len: usize,
         fill: &mut dyn FnMut(Room),
     ) -> Option<usize> {
-        let len = len.min(SLOT_BYTES - PREFIX);
+        let len = len.min(self.slots.bytes - PREFIX);
+        self.suspect(to);
         let peer = self.peers.entry(to).or_default();
         let serial = Some(peer.sent).filter(|sent| sent.saturating_sub(peer.taken) < UNTAKEN)?;
         self.transmit(to, serial, header, len, fill).then(|| {
@@ -300,11 +407,11 @@ impl Network for Ofi {
     }
 
     fn holds(&self, ProcessId(to): ProcessId) -> bool {
-        !self.endpoint.provider.is_hardware() && self.peers.get(&to).is_some_and(|peer| peer.in_flight > 0)
+        !self.is_hardware && self.peers.get(&to).is_some_and(|peer| peer.in_flight > 0)
     }
 
     fn poll(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
-        self.post(receiver)?;
+        self.post_all(receiver)?;
         let mut ended = std::mem::take(&mut self.ended);
         self.endpoint.poll(&mut ended)?;
         let moved = !ended.is_empty();
@@ -315,32 +422,43 @@ impl Network for Ofi {
             // SAFETY: the provider gives back the address of a context, which lasts as long as its operation.
             let key = unsafe { (*context.cast::<Context>()).key };
             match self.operations[key].task {
-                Task::Receive => {
+                Task::None => {}
+                Task::Receive { slot } => {
                     // One that failed, for instance by being too long, is not from this job.
                     if let Ok(len) = outcome {
-                        self.deliver(key, len, receiver);
+                        self.deliver(slot, len, receiver);
                     }
                     self.unposted.push_back(key);
                 }
-                Task::Send { to } => {
+                Task::Send { slot, to } => {
                     self.peers.entry(to).or_default().in_flight -= 1;
                     self.busy -= 1;
-                    self.spare.push(key);
+                    self.retire(key);
+                    self.slots.give_back(slot);
                     outcome.map_err(|cause| cannot_reach(to, &cause))?;
                 }
-                Task::Read(_) => self.part_read(key, outcome.is_ok(), receiver),
+                Task::Copy(_) => self.part_copied(key, outcome.map(drop), receiver)?,
             }
         }
         self.ended = ended;
         let mut owed = std::mem::take(&mut self.owed);
         owed.retain(|&to| !self.transmit(to, RECEIPT, Header::default(), 0, &mut |_| ()));
         self.owed = owed;
+        self.polls = self.polls.wrapping_add(1);
+        if !moved || self.polls.is_multiple_of(POLLS_PER_LOOK) {
+            let now = Instant::now();
+            if now - self.last_check >= CHECK_EVERY {
+                self.last_check = now;
+                self.check_silences(now)?;
+            }
+        }
         self.failure.take().map_or(Ok(moved), Err)
     }
 
-    /// All that a provider tells is whether it has finished every send and read.
+    /// Only a peer's own word counts, which a probe gets.
     fn is_delivered(&self) -> bool {
-        self.busy == 0
+        let owes = |process| self.peers.get(process).is_some_and(|peer| peer.taken < peer.sent || peer.is_refused);
+        self.busy == 0 && !self.suspects.keys().any(owes)
     }
 
     fn longest_sleep(&self) -> Option<Duration> {
@@ -348,6 +466,9 @@ impl Network for Ofi {
     }
 
     unsafe fn register(&mut self, token: u32, at: *const u8, len: usize) -> Option<Remote> {
+        if len < self.offer().shortest_read() {
+            return None;
+        }
         // SAFETY: passed on to the caller.
         let region = unsafe { self.endpoint.register(at, len, abi::FI_REMOTE_READ) }.ok()?;
         let remote = [region.address, region.key()];
@@ -361,7 +482,34 @@ impl Network for Ofi {
 
     unsafe fn read(&mut self, token: u32, ProcessId(from): ProcessId, remote: Remote, into: Room) -> io::Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.start_read(token, from, remote, into) }
+        unsafe { self.start_copy(Direction::Read, from, remote, into, Ending::Message(token)) }
+    }
+
+    unsafe fn expose(&mut self, at: *mut u8, len: usize) -> Option<Remote> {
+        // SAFETY: passed on to the caller.
+        let region = unsafe { self.endpoint.register(at, len, abi::FI_REMOTE_READ | abi::FI_REMOTE_WRITE) }.ok()?;
+        let remote = [region.address, region.key()];
+        self.exposed.push((remote, region));
+        Some(remote)
+    }
+
+    fn withdraw(&mut self, remote: Remote) {
+        // A provider's cache may give two windows over the same memory one key.
+        if let Some(place) = self.exposed.iter().position(|(known, _)| *known == remote) {
+            self.exposed.swap_remove(place);
+        }
+    }
+
+    unsafe fn copy(
+        &mut self,
+        direction: Direction,
+        ProcessId(peer): ProcessId,
+        remote: Remote,
+        local: Room,
+        count: Rc<Cell<usize>>,
+    ) -> io::Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.start_copy(direction, peer, remote, local, Ending::Counted(count)) }
     }
 }
 
@@ -369,7 +517,13 @@ impl Drop for Ofi {
     fn drop(&mut self) {
         // A region that is bound to the endpoint must be closed first. The slots outlast both.
         self.registered.clear();
-        self.operations.iter_mut().for_each(|(_, operation)| operation.region = None);
+        self.exposed.clear();
+        self.slots.deregister();
+        for (_, operation) in &mut self.operations {
+            if let Task::Copy(copy) = &mut operation.task {
+                copy.region = None;
+            }
+        }
         self.endpoint.stop();
     }
 }

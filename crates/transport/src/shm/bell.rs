@@ -6,7 +6,7 @@
 //! a short one and look again; from then on every sender sees the bell.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use tutti_sys::{doorbell, futex};
@@ -20,6 +20,7 @@ const STATE: u32 = 3;
 #[repr(C)]
 pub struct Bell {
     word: AtomicU32,
+    is_out_of_earshot: AtomicBool,
     /// While a thread sleeps on sockets, where a futex cannot wake it, the name of its doorbell. Otherwise 0.
     doorbell: AtomicU64,
 }
@@ -50,6 +51,11 @@ impl Bell {
     /// Sleeps unless the bell has rung since it was set. Returns false if `limit` passed in silence.
     pub fn sleep(&self, alarm: Alarm, limit: Duration) -> bool {
         futex::wait(&self.word, alarm.0, limit)
+    }
+
+    /// Whether a member in another network namespace has failed to ring its doorbell.
+    pub(crate) fn is_out_of_earshot(&self) -> bool {
+        self.is_out_of_earshot.load(Relaxed)
     }
 
     /// Runs `sleep`, which the doorbell with this name must end, unless the bell has rung since it was set.
@@ -91,7 +97,9 @@ impl Bell {
             futex::wake(&self.word);
             if let name @ 1.. = self.doorbell.load(SeqCst) {
                 // A sleep has a time limit, should this fail.
-                let _ = doorbell::ring(name);
+                if doorbell::ring(name).is_err_and(|cause| cause.kind() == std::io::ErrorKind::ConnectionRefused) {
+                    self.is_out_of_earshot.store(true, Relaxed);
+                }
             }
         }
     }

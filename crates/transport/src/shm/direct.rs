@@ -30,7 +30,7 @@ impl Direct {
         };
         let proof = Box::new(proof);
         if allowed && members > 1 && pid != cross::THIS_PROCESS {
-            cross::admit_siblings();
+            cross::admit_other_ranks();
         }
         mailbox.proof[0].store(*proof, Relaxed);
         mailbox.proof[1].store(&raw const *proof as u64, Relaxed);

@@ -1,12 +1,12 @@
 //! Making connections, without ever blocking.
 //!
-//! A caller dials all the callee's addresses together, and gives its proof on the first that answers rightly. When two
+//! A caller dials the callee's fastest addresses together, then if need be the rest, and gives its proof on the first that answers rightly. When two
 //! processes call each other at once, the one with the greater identity gives up its call as it answers the other's,
 //! and answers none once its own is through. So a pair has one connection, and order is the stream's.
 
 use std::io::{self, Read};
 use std::net::{SocketAddr, TcpStream};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
 use rustix::event::epoll::EventFlags;
@@ -22,6 +22,8 @@ const MAX_STRANGERS: usize = 256;
 /// How often a call is made in all, if the callee hangs up: a slow caller can be taken for a stranger.
 const ROUNDS: u32 = 3;
 const ACCEPTS_PER_POLL: usize = 32;
+/// For how long only the fastest addresses are dialled. A lost SYN is sent again after one second.
+const HEAD_START: Duration = Duration::from_millis(1500);
 
 /// A call to a process.
 pub struct Call {
@@ -29,6 +31,8 @@ pub struct Call {
     started: Instant,
     round: u32,
     was_hung_up_on: bool,
+    /// The slower addresses, until they are dialled.
+    reserve: Vec<SocketAddr>,
     /// Each address that has failed, and why.
     failures: Vec<String>,
 }
@@ -108,9 +112,9 @@ impl Tcp {
         if self.peer(process).card.is_none() && process < self.job_size {
             match (self.directory)(process) {
                 // It was published before its owner knew the job's key and secret.
-                Ok(Card { addresses, .. }) => {
+                Ok(card) => {
                     let identity = self.identify(process);
-                    self.peer(process).card = Some(Card { identity, secret: self.card.secret, addresses });
+                    self.peer(process).card = Some(Card { identity, secret: self.card.secret, ..card });
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
                 Err(error) => return self.lose(process, "cannot find", &error),
@@ -118,15 +122,47 @@ impl Tcp {
         }
         // Without a card, it is a process of another job that called, and has closed its connection.
         let Some(card) = self.peer(process).card.clone() else { return self.peer(process).has_left = true };
-        let mut call =
-            Call { secret: card.secret, started: Instant::now(), round, was_hung_up_on: false, failures: Vec::new() };
-        for &address in &card.addresses {
-            if let Err(error) = self.dial_address(process, address, card.identity, &card.secret) {
-                call.failures.push(format!("{address}: {error}"));
+        let (first, reserve) = card.addresses.split_at(card.fastest.min(card.addresses.len()));
+        let (secret, started, reserve) = (card.secret, Instant::now(), reserve.into());
+        self.peer(process).call =
+            Some(Box::new(Call { secret, started, round, was_hung_up_on: false, reserve, failures: Vec::new() }));
+        self.dial_addresses(process, first);
+    }
+
+    fn dial_addresses(&mut self, process: u32, addresses: &[SocketAddr]) {
+        let Some((callee, secret)) = self.peer(process).card.as_ref().map(|card| (card.identity, card.secret)) else {
+            return;
+        };
+        for &address in addresses {
+            if let Err(error) = self.dial_address(process, address, callee, &secret) {
+                let advice = if tutti_sys::tcp::is_shortage(&error) { ", see `ulimit -Hn`" } else { "" };
+                self.peer(process)
+                    .call
+                    .iter_mut()
+                    .for_each(|call| call.failures.push(format!("{address}: {error}{advice}")));
             }
         }
-        self.peer(process).call = Some(Box::new(call));
         self.review_call(process);
+    }
+
+    /// Returns whether there were any slower addresses left to dial.
+    fn dial_reserve(&mut self, process: u32) -> bool {
+        let reserve =
+            self.peer(process).call.as_mut().map(|call| std::mem::take(&mut call.reserve)).unwrap_or_default();
+        if !reserve.is_empty() {
+            self.dial_addresses(process, &reserve);
+        }
+        !reserve.is_empty()
+    }
+
+    /// Greets `process` on each connection that is through.
+    pub(super) fn say_hellos(&mut self, process: u32) {
+        let is_through =
+            |handshake: &Handshake| handshake.stage == Stage::Dialling && handshake.stream.peer_addr().is_ok();
+        if let Some(&key) = self.handshakes_with(process, is_through).first() {
+            self.shake(key);
+            self.say_hellos(process);
+        }
     }
 
     fn dial_address(&mut self, process: u32, address: SocketAddr, callee: Identity, secret: &Secret) -> io::Result<()> {
@@ -140,8 +176,16 @@ impl Tcp {
 
     /// Ends a call that has nothing left to wait for.
     fn review_call(&mut self, process: u32) {
+        if !self.peer(process).handshakes.is_empty() || self.dial_reserve(process) {
+            return;
+        }
         let peer = self.peer(process);
-        let Some(call) = peer.call.take_if(|_| peer.handshakes.is_empty()) else { return };
+        let Some(call) = peer.call.take() else {
+            // The call for which ours was given up has failed, and no send will come to make another.
+            return if peer.rider.is_some() {
+                self.call(process)
+            };
+        };
         if call.was_hung_up_on && call.round < ROUNDS {
             self.dial(process, call.round + 1);
         } else if peer.has_parted {
@@ -155,7 +199,7 @@ impl Tcp {
     pub(super) fn accept(&mut self, listener: usize) {
         for _ in 0..ACCEPTS_PER_POLL {
             let Socket::Listener(socket) = &self.sockets[listener] else { return };
-            match socket.accept() {
+            match tutti_sys::tcp::accept(socket) {
                 Ok((stream, address)) => {
                     if self.watch(&stream, EventFlags::IN).is_ok() {
                         let handshake = Handshake::new(stream, address, Stage::AwaitsHello, None, Greeting::zeroed());
@@ -169,7 +213,7 @@ impl Tcp {
                 }
                 Err(error) if tutti_sys::tcp::is_shortage(&error) => match self.strangers.front() {
                     Some(&oldest) => drop(self.take_handshake(oldest)),
-                    None => return self.fail(None, format!("cannot accept a connection: {error}; see `ulimit -n`")),
+                    None => return self.fail(None, format!("cannot accept a connection: {error}; see `ulimit -Hn`")),
                 },
                 Err(_) => return,
             }
@@ -188,10 +232,11 @@ impl Tcp {
         let (me, own_secret, timeout) = (self.card.identity, self.card.secret, self.timeout);
         let process = self.handshake(key).process;
         let secret = process.and_then(|process| Some(self.peer(process).call.as_ref()?.secret)).unwrap_or_default();
+        let rider = process.and_then(|process| self.peer(process).rider.as_deref().copied());
         let handshake = self.handshake(key);
         match handshake.stage {
             Stage::Dialling => {
-                handshake.say(handshake.last)?;
+                handshake.say(rider.map_or(handshake.last, |rider| handshake.last.with_rider(rider, &secret)))?;
                 handshake.stage = Stage::AwaitsAnswer;
                 tutti_sys::tcp::prepare(&handshake.stream, timeout)?;
                 let Socket::Handshake(handshake) = &self.sockets[key] else { return Ok(()) };
@@ -211,6 +256,7 @@ impl Tcp {
                 self.peer(caller).handshakes.push(key);
                 let handshake = self.handshake(key);
                 (handshake.stage, handshake.process) = (Stage::Parked, Some(caller));
+                self.take_rider(caller, hello.rider);
                 self.answer_parked(caller);
             }
             Stage::Parked => return handshake.stream.read(&mut [0]).and(Err(io::ErrorKind::InvalidData.into())),
@@ -261,6 +307,7 @@ impl Tcp {
             self.links.push(key);
             let peer = self.peer(process);
             (peer.link, peer.has_left, peer.has_parted) = (Some(key), false, false);
+            self.repeat_rider(process, key);
         }
     }
 
@@ -286,12 +333,15 @@ impl Tcp {
 
     /// Gives up a handshake whose other host does not answer. A process that is too busy to answer may take its time.
     pub(super) fn check_handshake(&mut self, key: usize) {
-        let timeout = self.timeout;
+        let (timeout, process) = (self.timeout, self.handshake(key).process);
+        let waited =
+            process.and_then(|process| Some(self.peer(process).call.as_ref()?.started.elapsed())).unwrap_or_default();
+        if let Some(process) = process.filter(|_| waited >= HEAD_START) {
+            self.dial_reserve(process);
+        }
         let handshake = self.handshake(key);
-        let is_late = match (handshake.stage, handshake.process) {
-            (Stage::Dialling, Some(process)) if handshake.stream.peer_addr().is_err() => {
-                self.peer(process).call.as_ref().is_some_and(|call| call.started.elapsed() >= timeout)
-            }
+        let is_late = match handshake.stage {
+            Stage::Dialling if handshake.stream.peer_addr().is_err() => waited >= timeout,
             _ => tutti_sys::tcp::is_silent(&handshake.stream, timeout),
         };
         if is_late {

@@ -11,9 +11,10 @@ use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use super::card::{Identity, Secret};
+use super::rider::Rider;
 
 /// It changes with the format of greetings and frames.
-const VERSION: [u8; 7] = *b"tutti/2";
+const VERSION: [u8; 7] = *b"tutti/3";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
@@ -31,6 +32,7 @@ pub struct Greeting {
     pub callee: Identity,
     /// The caller's and the callee's.
     challenges: [[u64; 2]; 2],
+    pub rider: Rider,
     seal: [u8; 32],
 }
 
@@ -41,6 +43,10 @@ fn challenge() -> io::Result<[u64; 2]> {
 impl Greeting {
     pub fn hello(caller: Identity, callee: Identity, secret: &Secret) -> io::Result<Self> {
         Ok(Self { caller, callee, challenges: [challenge()?, [0; 2]], ..Self::zeroed() }.sealed(Step::Hello, secret))
+    }
+
+    pub fn with_rider(self, rider: Rider, secret: &Secret) -> Self {
+        Self { rider, ..self }.sealed(Step::Hello, secret)
     }
 
     pub fn answer(mut self, secret: &Secret) -> io::Result<Self> {

@@ -54,6 +54,8 @@ pub struct Inflow {
     /// The length of the first frame in the buffer, if the receiver has no place for it.
     awaited: usize,
     landing: Option<Landing>,
+    /// How many bytes are still to be dropped at the start.
+    pub skipped: usize,
     /// Whether the latest frame was [`IN_BURST`].
     pub is_in_burst: bool,
     /// Whether it was [`RESTING`].
@@ -96,7 +98,9 @@ impl Inflow {
     }
 
     fn cut(&mut self, from: u32, receiver: &mut dyn Receiver) -> Result<(), End> {
-        let mut rest = &self.buffer[..self.filled];
+        let dropped = self.skipped.min(self.filled);
+        self.skipped -= dropped;
+        let mut rest = &self.buffer[dropped..self.filled];
         while let Some((prefix, after)) = rest.split_at_checked(PREFIX) {
             let Prefix { header, word } = bytemuck::pod_read_unaligned(prefix);
             let len = (word & !IN_BURST) as usize;

@@ -59,6 +59,11 @@ impl Link {
         }
     }
 
+    /// Drops the first `bytes` that arrive.
+    pub fn skip(&mut self, bytes: usize) {
+        self.inflow.skipped = bytes;
+    }
+
     /// Whether the kernel has yet to take a part of the last frame.
     pub fn holds(&self) -> bool {
         !self.staged.is_empty()

@@ -9,6 +9,7 @@ mod greeting;
 mod inflow;
 mod link;
 mod poller;
+mod rider;
 mod traffic;
 
 use std::collections::VecDeque;
@@ -23,12 +24,14 @@ use rustc_hash::FxHashMap;
 use rustix::event::epoll::EventFlags;
 use slab::Slab;
 
-pub use card::{Card, Identity, Reach, Secret};
+pub(crate) use card::listen_on;
+pub use card::{Card, Identity, Interface, Reach, Secret, own_addresses};
 pub use poller::Poller;
 
 use crate::{Directory, ProcessId};
 use connect::{Call, Handshake};
 use link::Link;
+use rider::Rider;
 
 /// A failure waits this long to be reported. If a rank has died, its launcher knows why, and should speak first.
 const GRACE: Duration = Duration::from_secs(2);
@@ -46,6 +49,11 @@ struct Contact {
     link: Option<usize>,
     call: Option<Box<Call>>,
     handshakes: Vec<usize>,
+    /// The first frame for it, until there is a link.
+    rider: Option<Box<Rider>>,
+    /// The length on the wire of its first frame, if that has come with a hello.
+    ridden: usize,
+    has_had_link: bool,
     /// Its last connection was closed in order, so it may have ended since.
     has_parted: bool,
     /// It has ended in order, and frames for it are dropped.
@@ -79,6 +87,8 @@ pub struct Tcp {
     /// The links that have sent since the last poll.
     senders: Vec<usize>,
     ready: Vec<usize>,
+    /// Those that have come, with their senders, until the poll hands them over.
+    riders: Vec<(u32, Rider)>,
     last_sweep: Instant,
     last_check: Instant,
     /// Oldest first.
@@ -95,7 +105,7 @@ impl Tcp {
         timeout: Duration,
     ) -> io::Result<Self> {
         Ok(Self {
-            card: Card { identity: me, secret, addresses: Vec::new() },
+            card: Card { identity: me, secret, addresses: Vec::new(), fastest: 0 },
             job_size,
             directory,
             timeout,
@@ -110,6 +120,7 @@ impl Tcp {
             strangers: VecDeque::new(),
             senders: Vec::new(),
             ready: Vec::new(),
+            riders: Vec::new(),
             last_sweep: Instant::now(),
             last_check: Instant::now(),
             failures: VecDeque::new(),
@@ -124,22 +135,15 @@ impl Tcp {
     /// Takes calls from at least as far as `reach`, or on the `interfaces` if any are named. Returns this process's card.
     pub fn listen(&mut self, reach: Reach, interfaces: &str) -> io::Result<&Card> {
         if self.reach < Some(reach) {
-            let (mut addresses, mut refusal) = (Vec::new(), io::Error::other("this host has no address"));
-            for address in card::own_addresses(reach, interfaces)? {
-                // An address that is still being configured cannot be bound, and the others may do.
-                match tutti_sys::tcp::listen((address, 0).into()) {
-                    Ok(listener) => {
-                        addresses.push(listener.local_addr()?);
-                        self.watch(&listener, EventFlags::IN)?;
-                        self.sockets.insert(Socket::Listener(listener));
-                    }
-                    Err(error) => refusal = error,
-                }
+            let listeners = listen_on(own_addresses(reach, interfaces)?)?;
+            self.card.addresses =
+                listeners.iter().map(|(listener, _)| listener.local_addr()).collect::<Result<_, _>>()?;
+            self.card.fastest = listeners.iter().filter(|(_, speed)| *speed == listeners[0].1).count();
+            for (listener, _) in listeners {
+                self.watch(&listener, EventFlags::IN)?;
+                self.sockets.insert(Socket::Listener(listener));
             }
-            if addresses.is_empty() {
-                return Err(refusal);
-            }
-            (self.card.addresses, self.reach) = (addresses, Some(reach));
+            self.reach = Some(reach);
         }
         Ok(&self.card)
     }

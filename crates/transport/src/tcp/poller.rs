@@ -46,6 +46,7 @@ impl Poller {
 
     /// As [`Bell::sleep`], but a socket that is ready also ends it. One thread at a time may sleep so.
     pub fn sleep(&self, bell: &Bell, alarm: Alarm, limit: Duration) -> bool {
+        let limit = if bell.is_out_of_earshot() { limit.min(Duration::from_millis(1)) } else { limit };
         bell.sleep_behind(self.doorbell.name(), alarm, || self.doorbell.wait(self.epoll.as_fd(), limit))
     }
 }

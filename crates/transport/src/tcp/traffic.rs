@@ -16,8 +16,8 @@ const SWEEP_EVERY: Duration = Duration::from_micros(100);
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 /// A payload that is packed goes in parts that stay in the cache, and that the receiver unpacks meanwhile.
 const MAX_COPIED: usize = 64 << 10;
-/// A shorter payload is cheaper to copy than to give a vector of its own.
-const MIN_LENT: usize = 1024;
+/// A payload of up to this size is cheaper to copy than to give a vector of its own.
+const MAX_UNLENT: usize = 1024;
 
 impl Network for Tcp {
     fn abilities(&self) -> Abilities {
@@ -40,7 +40,8 @@ impl Network for Tcp {
     }
 
     unsafe fn lend(&mut self, ProcessId(to): ProcessId, header: Header, bytes: &[u8]) -> Option<usize> {
-        let (copied, lent) = if bytes.len() < MIN_LENT { (bytes.len(), 0) } else { (0, bytes.len().min(MAX_PAYLOAD)) };
+        let (copied, lent) =
+            if bytes.len() <= MAX_UNLENT { (bytes.len(), 0) } else { (0, bytes.len().min(MAX_PAYLOAD)) };
         // SAFETY: the room is for `copied` bytes, and the caller vouches for those that are lent.
         unsafe {
             self.send_frame(to, header, copied, &mut |room| room.at.copy_from(bytes.as_ptr(), copied), &bytes[..lent])
@@ -48,8 +49,9 @@ impl Network for Tcp {
     }
 
     fn holds(&self, ProcessId(to): ProcessId) -> bool {
-        let key = self.peers.get(&to).and_then(|peer| peer.link);
-        key.is_some_and(|key| matches!(&self.sockets[key], Socket::Link(link) if link.holds()))
+        let Some(peer) = self.peers.get(&to) else { return false };
+        peer.rider.is_some() && !peer.has_left
+            || peer.link.is_some_and(|key| matches!(&self.sockets[key], Socket::Link(link) if link.holds()))
     }
 
     fn poll(&mut self, receiver: &mut dyn Receiver) -> io::Result<bool> {
@@ -77,6 +79,7 @@ impl Network for Tcp {
                 Some(Socket::Handshake(_)) => self.shake(key),
                 None => {}
             }
+            self.deliver_riders(receiver);
             // The next step of a handshake is not far off.
             self.last_sweep = now - SWEEP_EVERY;
             moved = true;
@@ -116,7 +119,7 @@ impl Tcp {
         }
         let Some(key) = peer.link else {
             self.call(to);
-            return None;
+            return if lent.is_empty() { self.send_rider(to, header, copied, fill) } else { None };
         };
         let link = self.link(key);
         if link.is_closing || link.holds() {

@@ -1,6 +1,7 @@
 //! `mpiexec` on another host. It decides nothing: it obeys orders, reports, and ends with its connection.
 
 use std::iter;
+use std::os::fd::AsFd;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -8,15 +9,21 @@ use rustix::process::Signal;
 
 use crate::events::{self, Event};
 use crate::hosts::channel::Channel;
+use crate::hosts::door::Door;
 use crate::hosts::remote::Remote;
 use crate::hosts::site::Site;
 use crate::message::{Order, Report};
 use crate::signals::{self, Signals};
 
-pub fn run() -> Result<u8> {
+pub fn run(is_in_step: bool) -> Result<u8> {
+    let mut above = match is_in_step.then(Door::await_call).transpose()? {
+        None => Channel::of_agent(rustix::stdio::stdin(), rustix::stdio::stdout())?,
+        Some(Some(socket)) => Channel::of_agent(socket.as_fd(), socket.as_fd())?,
+        Some(None) => return Ok(0),
+    };
     let signals = Signals::catch().context("cannot catch signals")?;
-    let mut above = Channel::of_agent()?;
     let mut site = Site::new(Remote::default())?;
+    site.ranks.is_in_step = is_in_step;
     // While the job is suspended, so is `mpiexec`, and its silence means nothing.
     let mut suspended = false;
     loop {

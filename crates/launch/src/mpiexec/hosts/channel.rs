@@ -1,9 +1,10 @@
 //! The connection to an agent: frames over the standard input and output of the command that started it.
 //!
-//! That command has proved who we are, so there is no port and no secret. Nothing here blocks.
+//! That command has proved who we are. Under Slurm it is a socket instead, from [`super::door`]. Nothing here blocks.
 
+use std::collections::VecDeque;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -29,7 +30,7 @@ pub struct Channel {
     /// `None` once closed.
     output: Option<OwnedFd>,
     received: Vec<u8>,
-    unsent: Vec<u8>,
+    unsent: VecDeque<u8>,
     greeted: bool,
     last_beat: Instant,
     /// Silence is counted in our own beats, so that the time for which we are stopped ourselves does not count.
@@ -40,15 +41,14 @@ impl Channel {
     /// The end of whoever started the agent.
     pub fn to_agent(input: OwnedFd, output: OwnedFd) -> io::Result<Self> {
         [&input, &output].into_iter().try_for_each(|end| rustix::io::ioctl_fionbio(end, true))?;
-        let (received, unsent, last_beat) = (Vec::new(), Vec::new(), Instant::now());
+        let (received, unsent, last_beat) = (Vec::new(), VecDeque::new(), Instant::now());
         Ok(Self { input, output: Some(output), received, unsent, greeted: false, last_beat, silent_beats: 0 })
     }
 
     /// The agent's end.
-    pub fn of_agent() -> io::Result<Self> {
-        let (input, output) = (rustix::stdio::stdin(), rustix::stdio::stdout());
+    pub fn of_agent(input: BorrowedFd, output: BorrowedFd) -> io::Result<Self> {
         let channel = Self::to_agent(input.try_clone_to_owned()?, output.try_clone_to_owned()?)?;
-        Ok(Self { greeted: true, unsent: GREETING.to_vec(), ..channel })
+        Ok(Self { greeted: true, unsent: GREETING.to_vec().into(), ..channel })
     }
 
     /// Whether the other end has ever spoken.
@@ -76,7 +76,7 @@ impl Channel {
 
     pub fn flush(&mut self) {
         let Some(output) = self.output.as_ref().filter(|_| !self.unsent.is_empty()) else { return };
-        match rustix::io::write(output, &self.unsent) {
+        match rustix::io::write(output, self.unsent.as_slices().0) {
             Ok(length) => drop(self.unsent.drain(..length)),
             Err(Errno::AGAIN | Errno::INTR) => {}
             // The other end has gone, which reading will show.
@@ -86,7 +86,8 @@ impl Channel {
 
     /// Tells the other end that we have no more to say.
     pub fn close(&mut self) {
-        self.output = None;
+        // Only a socket needs this, and a pipe refuses it.
+        let _ = self.output.take().map(|output| rustix::net::shutdown(output, rustix::net::Shutdown::Write));
     }
 
     /// The messages that have arrived whole.

@@ -3,11 +3,14 @@
 pub mod agent;
 mod branch;
 mod channel;
+mod door;
+mod helper;
 pub mod list;
 mod nodelist;
 pub mod remote;
 pub mod schedulers;
 pub mod site;
+mod step;
 
 use std::collections::HashMap;
 use std::iter;

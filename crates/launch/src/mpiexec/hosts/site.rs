@@ -13,7 +13,8 @@ use rustix::process::{self, WaitOptions};
 
 use crate::events::{Event, Interest};
 use crate::hosts::branch::Branch;
-use crate::hosts::remote::Remote;
+use crate::hosts::remote::{Kind, Remote};
+use crate::hosts::step::{self, Step};
 use crate::hosts::{HERE, Host};
 use crate::message::{Launch, Order, Report, Share};
 use crate::ranks::Ranks;
@@ -24,6 +25,9 @@ const FAN_OUT: usize = 16;
 /// How long agents have to clean up when the job is over.
 const FAREWELL: Duration = Duration::from_secs(2);
 
+/// Where the root is, once it has left the ranks of its own host to an agent.
+const NOWHERE: Host = Host::MAX;
+
 pub struct Site {
     host: Host,
     pub remote: Remote,
@@ -32,6 +36,10 @@ pub struct Site {
     pub ranks: Ranks,
     /// By the host that the agent is on.
     branches: BTreeMap<Host, Branch>,
+    /// Only the root starts any.
+    steps: Vec<Step>,
+    /// While the last step is starting: the order that needs it, and those that have come since.
+    held: Vec<Order>,
     /// What has happened, for the caller to take.
     pub reports: Vec<Report>,
 }
@@ -44,12 +52,43 @@ impl Site {
             origin: None,
             ranks: Ranks::new()?,
             branches: BTreeMap::new(),
+            steps: Vec::new(),
+            held: Vec::new(),
             reports: Vec::new(),
         })
     }
 
+    /// Decides whether this host's share of the first launch goes to an agent as the others do, to be in their step.
+    pub fn delegates(&mut self, shares: &[Share]) -> bool {
+        if self.remote.kind == Kind::Slurm
+            && step::own_node().is_some()
+            && shares.iter().any(|share| share.host != HERE)
+        {
+            self.host = NOWHERE;
+        }
+        self.host == NOWHERE
+    }
+
+    fn needs_step(&self, share: &Share) -> bool {
+        self.remote.kind == Kind::Slurm && share.host != self.host && !self.remote.doors.contains_key(&share.name)
+    }
+
     pub fn obey(&mut self, order: Order) {
         match order {
+            Order::Signal(libc::SIGINT | libc::SIGTERM | libc::SIGKILL) if !self.held.is_empty() => {
+                self.give_up_step("the job was ended while srun was starting");
+                self.obey(order);
+            }
+            _ if !self.held.is_empty() => self.held.push(order),
+            Order::Start(_, ref shares) if shares.iter().any(|share| self.needs_step(share)) => {
+                let needy = Vec::from_iter(shares.iter().filter(|share| self.needs_step(share)));
+                let started = Step::start(&needy, &self.remote, &mut self.reports);
+                self.held.push(order);
+                match started {
+                    Ok(step) => self.steps.push(step),
+                    Err(error) => self.give_up_step(&format!("cannot start the agents: {error:#}")),
+                }
+            }
             Order::Become { host, remote, origin } => (self.host, self.remote, self.origin) = (host, remote, origin),
             Order::Start(launch, shares) => self.start(&launch, shares),
             order => {
@@ -66,7 +105,12 @@ impl Site {
     /// What to wait for. A site that is not `listening` takes in nothing that it would have to report.
     pub fn interests(&self, listening: bool) -> impl Iterator<Item = Interest<'_>> {
         let branches = self.branches.iter().flat_map(move |(&host, branch)| branch.interests(host, listening));
-        self.ranks.interests().filter(move |(event, ..)| listening || matches!(event, Event::Room)).chain(branches)
+        let steps = self.steps.iter().enumerate().flat_map(|(number, step)| step.interests(number));
+        self.ranks
+            .interests()
+            .filter(move |(event, ..)| listening || matches!(event, Event::Room))
+            .chain(branches)
+            .chain(steps)
     }
 
     pub fn handle(&mut self, event: Event) {
@@ -75,6 +119,12 @@ impl Site {
             Event::Callback => self.ranks.take_call(),
             Event::Output(source) => self.ranks.read_output(source, &mut self.reports),
             Event::Complaint(host) => self.branches.get_mut(&host).into_iter().for_each(Branch::read_complaint),
+            Event::StepOutput(number) => {
+                self.remote.doors.extend(self.steps.get_mut(number).into_iter().flat_map(Step::read))
+            }
+            Event::StepComplaint(number) => {
+                self.steps.get_mut(number).into_iter().for_each(|step| step.helper.read_complaint())
+            }
             Event::Reports(host) => match self.branches.get_mut(&host).map(|branch| branch.channel.receive()) {
                 Some(Ok(reports)) => self.reports.extend::<Vec<Report>>(reports),
                 Some(Err(error)) => self.lose(host, &error),
@@ -87,13 +137,17 @@ impl Site {
     /// Collects the children that have ended.
     pub fn reap(&mut self) {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            self.branches.values_mut().for_each(|branch| _ = branch.process.take_if(|process| *process == pid));
+            let helpers = self.branches.values_mut().filter_map(|branch| branch.helper.as_mut());
+            for helper in helpers.chain(self.steps.iter_mut().map(|step| &mut step.helper)) {
+                helper.process.take_if(|process| *process == pid);
+            }
             self.ranks.on_exit(pid, status, &mut self.reports);
         }
     }
 
     /// Sends what is queued and watches over the agents. Says when that is next due.
     pub fn advance(&mut self, now: Instant, listening: bool) -> Option<Instant> {
+        let step_due = self.review_step(now);
         self.ranks.flush(&mut self.reports);
         let mut silent = Vec::new();
         for (&host, branch) in &mut self.branches {
@@ -102,7 +156,29 @@ impl Site {
         }
         silent.into_iter().for_each(|(host, error)| self.lose(host, &error));
         let beats = self.branches.values().map(|branch| branch.channel.next_beat(self.remote.patience));
-        beats.chain((!self.reports.is_empty()).then_some(now)).min()
+        beats.chain(step_due).chain((!self.reports.is_empty()).then_some(now)).min()
+    }
+
+    /// Obeys the orders that were held if the step has started. Otherwise says how long it has left.
+    fn review_step(&mut self, now: Instant) -> Option<Instant> {
+        match self.steps.last().filter(|_| !self.held.is_empty())?.deadline(now, self.remote.patience) {
+            Ok(None) => std::mem::take(&mut self.held).into_iter().for_each(|order| self.obey(order)),
+            Ok(deadline) => return deadline,
+            Err(error) => {
+                let words = self.steps.pop()?.helper.last_words();
+                self.give_up_step(&format!("{error}{words}"));
+            }
+        }
+        Some(now)
+    }
+
+    /// Fails the launch that waits for a step.
+    fn give_up_step(&mut self, reason: &str) {
+        let mut held = std::mem::take(&mut self.held).into_iter();
+        if let Some(Order::Start(launch, _)) = held.next() {
+            self.reports.push(Report::NotStarted { world: launch.world, host: HERE, reason: reason.into(), status: 1 });
+        }
+        held.for_each(|order| self.obey(order));
     }
 
     fn lose(&mut self, host: Host, error: &anyhow::Error) {
@@ -148,7 +224,9 @@ impl Site {
             Ok(mut branch) => {
                 branch.hosts.extend(hosts);
                 let origin = self.origin.clone().or_else(|| Some(env::current_dir().ok()?.into()));
-                branch.channel.queue(&Order::Become { host, remote: self.remote.clone(), origin });
+                let below = shares.iter().filter_map(|share| self.remote.doors.get_key_value(&share.name));
+                let doors = below.map(|(name, door)| (name.clone(), door.clone())).collect();
+                branch.channel.queue(&Order::Become { host, remote: Remote { doors, ..self.remote.clone() }, origin });
                 branch.channel.queue(&Order::Flow(self.ranks.flow()));
                 branch.channel.queue(&Order::Start(launch.clone().into(), shares.to_vec()));
                 branch.channel.flush();
@@ -168,5 +246,6 @@ impl Drop for Site {
         self.branches.values_mut().for_each(|branch| branch.channel.close());
         let deadline = Instant::now() + FAREWELL;
         self.branches.values_mut().for_each(|branch| branch.see_off(deadline));
+        self.steps.iter_mut().for_each(|step| step.see_off(deadline));
     }
 }

@@ -22,7 +22,7 @@ pub use environment::Environment;
 
 use crate::hosts::Policy;
 use crate::hosts::list::Entry;
-use crate::hosts::remote::{AGENT_FLAG, Kind, Remote, VERSION};
+use crate::hosts::remote::{AGENT_FLAG, Kind, Remote, STEP_AGENT_FLAG, VERSION};
 use crate::output::pattern::Pattern;
 use crate::output::style::Style;
 use crate::placement::Placement;
@@ -35,7 +35,7 @@ use flags::{GROUPS, REFUSED};
 /// What the command line asks for.
 pub enum Request {
     Run(Box<Options>),
-    Agent,
+    Agent { is_in_step: bool },
     Print(String),
 }
 
@@ -118,9 +118,9 @@ struct Parser {
 pub fn parse(words: impl DoubleEndedIterator<Item = OsString>) -> Result<Request> {
     let mut parser = Parser { words: words.rev().collect(), ..Parser::default() };
     match &parser.words[..] {
-        [version, flag] if flag == AGENT_FLAG => {
+        [version, flag] if flag == AGENT_FLAG || flag == STEP_AGENT_FLAG => {
             ensure!(version == VERSION, "this host has Tutti {VERSION}, not {}", version.display());
-            return Ok(Request::Agent);
+            return Ok(Request::Agent { is_in_step: flag == STEP_AGENT_FLAG });
         }
         [flag] if flag == ADOPT_FLAG => {
             let sections = vec![Section { ranks: 1, ..Section::default() }];

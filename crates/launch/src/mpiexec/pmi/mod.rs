@@ -5,10 +5,10 @@ pub mod deadlock;
 pub mod link;
 mod meeting;
 pub mod node_memory;
+pub mod stores;
 
 use std::collections::{BTreeMap, HashMap};
 
-use tutti_boot::NodeMap;
 use tutti_boot::spawn::{self, Progress};
 use tutti_boot::watch::Signal;
 use tutti_boot::wire::{KEY_MAX, LINE_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
@@ -48,7 +48,8 @@ pub type Names = HashMap<String, String>;
 /// What a world is told of itself.
 pub struct Facts {
     pub world: u32,
-    pub nodes: NodeMap,
+    /// Which node each rank is on.
+    pub mapping: String,
     pub one_machine: bool,
     pub universe_size: Option<u32>,
     /// For each program, a flag of its own that works only with our library.
@@ -67,6 +68,9 @@ pub struct Server {
     facts: Facts,
     name: String,
     values: HashMap<String, String>,
+    /// What has been put since the last fence, and what was put before it, that the hosts have not been sent.
+    fresh: Vec<(String, String)>,
+    fenced: Vec<(String, String)>,
     ranks: Vec<Rank>,
     /// The requests to spawn that ranks are in the middle of.
     spawning: HashMap<u32, spawn::Reader>,
@@ -81,14 +85,16 @@ impl Server {
     /// Takes the number of each rank's program.
     pub fn new(facts: Facts, appnums: impl Iterator<Item = u32>) -> Self {
         let ranks = appnums.map(|appnum| Rank { appnum, stage: Stage::Silent, round: 0 }).collect();
-        // With no mapping, the ranks find out among themselves.
-        let mapping = Some(facts.nodes.to_mapping()).filter(|mapping| mapping.len() < VALUE_MAX);
+        // Other libraries take no longer value, and then find out among themselves.
+        let mapping = Some(facts.mapping.clone()).filter(|mapping| mapping.len() < VALUE_MAX);
         let values = mapping.map(|mapping| (MAPPING_KEY.to_owned(), mapping)).into_iter().collect();
         let name = format!("tutti_{}_{}", std::process::id(), facts.world);
         Self {
             facts,
             name,
             values,
+            fresh: Vec::new(),
+            fenced: Vec::new(),
             ranks,
             spawning: HashMap::new(),
             in_barrier: 0,
@@ -100,6 +106,11 @@ impl Server {
     /// Stores what a parent has for its children.
     pub fn preput(&mut self, values: Vec<(String, String)>) {
         self.values.extend(values);
+    }
+
+    /// What the hosts must be sent before the ranks hear that a fence is over.
+    pub fn take_fenced(&mut self) -> Vec<(String, String)> {
+        std::mem::take(&mut self.fenced)
     }
 
     pub fn appnum(&self, rank: u32) -> u32 {
@@ -159,16 +170,15 @@ impl Server {
             "init" if request.field("pmi_version")? == "1" => {
                 *stage = Stage::Initialized;
                 // The fields after the version spare our own library four round trips. Others skip them.
-                success("response_to_init")
+                let reply = success("response_to_init")
                     .with("pmi_version", 1)
                     .with("pmi_subversion", 1)
                     .with("kvsname", &self.name)
                     .with("appnum", appnum)
-                    .with("node", self.facts.nodes.node_of(rank).0)
                     .with("one_machine", self.facts.one_machine)
                     .with("round", round)
-                    .with("universe", universe_size)
-                    .with("mapping", self.values.get(MAPPING_KEY).map_or("", String::as_str))
+                    .with("universe", universe_size);
+                self.values.get(MAPPING_KEY).into_iter().fold(reply, |reply, mapping| reply.with("mapping", mapping))
             }
             "get_maxes" | "get_my_kvsname" if let Some(&Some(flag)) = self.facts.needs.get(*appnum as usize) => {
                 return Some(Response::End(Cause::Stranger { id, flag }));
@@ -181,7 +191,8 @@ impl Server {
             "get_appnum" => success("appnum").with("appnum", appnum),
             "get_universe_size" => success("universe_size").with("size", universe_size),
             "put" => {
-                self.values.insert(request.parsed("key")?, request.parsed("value")?);
+                self.fresh.push((request.parsed("key")?, request.parsed("value")?));
+                self.values.extend(self.fresh.last().cloned());
                 success("put_result")
             }
             "get" => match self.values.get(request.field("key")?) {
@@ -223,6 +234,7 @@ impl Server {
         let reply = Message::new("met").with("rc", 0).with("proposal", &meeting.proposal);
         if meeting.is_over(size) {
             self.meetings.remove(&round);
+            self.fenced.append(&mut self.fresh);
         }
         if answered.len() == size { Response::ReplyToAll(reply) } else { Response::ReplyToSome(answered, reply) }
     }
@@ -234,6 +246,7 @@ impl Server {
             return Response::Wait;
         }
         self.in_barrier = 0;
+        self.fenced.append(&mut self.fresh);
         self.ranks.iter_mut().for_each(|rank| rank.stage = Stage::Initialized);
         Response::ReplyToAll(Message::new("barrier_out").with("rc", 0))
     }
@@ -247,7 +260,7 @@ mod tests {
         Server::new(
             Facts {
                 world: 0,
-                nodes: NodeMap::from_nodes([0, 0]),
+                mapping: "(vector,(0,1,2))".into(),
                 one_machine: true,
                 universe_size: None,
                 needs: Vec::new(),

@@ -17,13 +17,14 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Signal, WaitStatus};
 
 use tutti_boot::callback;
-use tutti_boot::wire::{Message, NODE_MEMORY};
+use tutti_boot::wire::{Message, NODE_MEMORY, WHOLE_MAPPING_KEY};
 
 use crate::events::{Event, Interest};
 use crate::input::Feed;
 use crate::message::{Flow, Id, Launch, Order, Report, Share, Source};
 use crate::pmi::link::Link;
 use crate::pmi::node_memory::NodeMemories;
+use crate::pmi::stores::Stores;
 use crate::ranks::group::{Group, Streams};
 use binding::Binding;
 use program::{Program, rank_environment};
@@ -38,6 +39,9 @@ pub struct Ranks {
     /// There is none where such sockets are forbidden.
     listener: Option<callback::Listener>,
     memories: NodeMemories,
+    stores: Stores,
+    /// Whether we are a task of a Slurm step, which gives each host variables of its own.
+    pub is_in_step: bool,
     flow: [Flow; 2],
     /// What the rank with the standard input is to read, if it starts here. With none, it reads what orders bring.
     pub stdin: Option<OwnedFd>,
@@ -55,6 +59,8 @@ impl Ranks {
             pipes: BTreeMap::new(),
             listener: callback::Listener::open().ok(),
             memories: NodeMemories::default(),
+            stores: Stores::default(),
+            is_in_step: false,
             flow: [Flow::Open; 2],
             stdin: None,
             feed: None,
@@ -77,10 +83,14 @@ impl Ranks {
     pub fn start(&mut self, launch: &Launch, share: &Share, reports: &mut Vec<Report>) -> Result<()> {
         self.group.check_room(share.ranks.len())?;
         self.memories.on_started(launch.world, share.ranks.len());
+        self.stores.extend(launch.world, [(WHOLE_MAPPING_KEY.into(), launch.mapping.clone())]);
         let mut programs = BTreeMap::new();
         for run in share.ranks.chunk_by(|a, b| a.1 == b.1) {
-            let recipe = &launch.recipes[run[0].1 as usize];
-            programs.insert(run[0].1, Program::new(recipe, launch, share, self.group.pmi_fd())?);
+            let mut recipe = launch.recipes[run[0].1 as usize].clone();
+            if self.is_in_step {
+                recipe.take_variables_of_step();
+            }
+            programs.insert(run[0].1, Program::new(&recipe, launch, share, self.group.pmi_fd())?);
         }
         let binding = Binding::new(launch, share)?;
         if launch.reports_bindings {
@@ -134,6 +144,8 @@ impl Ranks {
                 let members = self.links.range_mut(Id::all_of(world));
                 members.for_each(|(_, link)| link.queue(&line));
             }
+            Order::Store { world, entries } if self.has_ranks_of(world) => self.stores.extend(world, entries),
+            Order::Store { .. } => {}
             Order::Input { bytes, .. } => self.feed = self.feed.take().and_then(|feed| feed.offer(bytes)),
             Order::Signal(number) => Signal::from_named_raw(number).into_iter().for_each(|it| self.group.signal(it)),
             Order::Flow(flow) => {
@@ -169,9 +181,13 @@ impl Ranks {
         let lines = link.receive();
         let any = !lines.is_empty();
         for line in lines {
-            match Some(Message::from_line(&line)).filter(|request| request.command() == Some(NODE_MEMORY)) {
-                Some(request) => link.hand_over(self.memories.take(id.world, &request)),
-                None => reports.push(Report::Request { id, line }),
+            let request = Message::from_line(&line);
+            if request.command() == Some(NODE_MEMORY) {
+                self.memories.take(id.world, &request, |memory| link.hand_over(memory));
+            } else if let Some(reply) = self.stores.answer(id.world, &request) {
+                link.queue(&reply.to_line());
+            } else {
+                reports.push(Report::Request { id, line });
             }
         }
         if self.adopted && id == Id::FIRST && link.is_closed() {
@@ -200,8 +216,9 @@ impl Ranks {
         self.links.get(&id).into_iter().for_each(Link::stop_listening);
         while self.read_requests(id, reports) {}
         self.links.remove(&id);
-        if self.links.range(Id::all_of(id.world)).next().is_none() {
+        if !self.has_ranks_of(id.world) {
             self.memories.on_ended(id.world);
+            self.stores.forget(id.world);
         }
         let (signal, status) = (status.terminating_signal(), status.exit_status().unwrap_or(0) as u8);
         reports.push(Report::Ended { id, signal, status });
@@ -213,6 +230,10 @@ impl Ranks {
         if self.feed.as_mut().is_some_and(Feed::flush) {
             reports.push(Report::InputTaken);
         }
+    }
+
+    fn has_ranks_of(&self, world: u32) -> bool {
+        self.links.range(Id::all_of(world)).next().is_some()
     }
 
     fn close_unread(&mut self) {

@@ -27,6 +27,16 @@ const LOCAL_RANK: [&str; 4] =
     ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MV2_COMM_WORLD_LOCAL_RANK"];
 const SIZE: [&str; 4] = ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "OMPI_UNIVERSE_SIZE", "MV2_COMM_WORLD_SIZE"];
 const LOCAL_SIZE: [&str; 3] = ["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"];
+/// In the agents' step these would count agents, and mislead a script.
+const OF_WHOLE_JOB: [&str; 7] = [
+    "SLURM_NTASKS",
+    "SLURM_NPROCS",
+    "SLURM_NTASKS_PER_NODE",
+    "SLURM_TASKS_PER_NODE",
+    "SLURM_STEP_NUM_TASKS",
+    "SLURM_PROCID",
+    "SLURM_EXTERNAL_LAUNCHER",
+];
 /// The settings that flags stand for.
 const FOR_LIBRARY: [(&str, &str); 4] = [
     ("TUTTI_NFG", "-nfg"),
@@ -48,6 +58,8 @@ pub struct Recipe {
     /// The program and its arguments.
     command: Vec<OsString>,
     pub variables: BTreeMap<OsString, OsString>,
+    /// The names of those that flags have set.
+    given: Vec<OsString>,
     pub folder: Option<OsString>,
     search_path: Option<OsString>,
 }
@@ -81,7 +93,21 @@ impl Recipe {
         variables.extend(global.assignments().chain(section.environment.assignments()).cloned());
         variables.retain(|name, _| !OUTER_JOB.iter().chain(&RANK).chain(&LOCAL_RANK).any(|stale| name == stale));
         let (folder, search_path) = (section.folder.clone().map(Into::into), section.search_path.clone());
-        Self { command: section.command.clone(), variables, folder, search_path }
+        let given =
+            global.assignments().chain(section.environment.assignments()).map(|(name, _)| name.clone()).collect();
+        Self { command: section.command.clone(), variables, given, folder, search_path }
+    }
+
+    /// Takes the variables that Slurm sets host by host from this process, unless a flag has set them.
+    pub fn take_variables_of_step(&mut self) {
+        let is_of_host = |name: &str| {
+            ["SLURM", "SLINGSHOT_"].iter().any(|start| name.starts_with(start))
+                || name.ends_with("_VISIBLE_DEVICES")
+                || ["GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"].contains(&name)
+        };
+        let is_taken = |name: &OsString| name.to_str().is_some_and(is_of_host) && !self.given.contains(name);
+        self.variables
+            .extend(env::vars_os().filter(|(name, _)| is_taken(name) && !OF_WHOLE_JOB.iter().any(|kept| name == kept)));
     }
 
     /// The machine that its ranks act on. They report a description that is wrong.
@@ -108,6 +134,7 @@ impl Recipe {
         Self {
             command: [vec![command.program], command.arguments].concat(),
             variables,
+            given: self.given.clone(),
             folder: command.folder.map(Into::into).or_else(|| self.folder.clone()),
             search_path: command.search_path.or_else(|| self.search_path.clone()),
         }
