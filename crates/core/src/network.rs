@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::hash::BuildHasher;
 use std::io;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
 use tutti_boot::Job;
@@ -23,8 +23,6 @@ use crate::{Address, Class, Error, Result, Settings};
 const SPINS: u32 = 1000;
 /// The same where other jobs, or other pretend hosts, may need the core: this node cannot count their ranks.
 const WARY_SPINS: u32 = 20;
-/// A rank that has left the last fence closes its endpoint, which those that are still in it may take for a failure.
-const PARTING: Duration = Duration::from_secs(5);
 
 fn no_network(cause: impl Display) -> Error {
     Error::new(Class::Other, format_args!("cannot start the network: {cause}"))
@@ -217,16 +215,17 @@ impl RankState {
         }
     }
 
-    fn poll_while_parting(&self, failure: &mut Option<(Instant, io::Error)>) {
-        let polled = self.engine.borrow_mut().poll_networks();
-        if let Some((_, error)) = failure.take_if(|(since, _)| since.elapsed() > PARTING) {
-            self.die(error);
-        }
-        match polled {
-            Ok(true) => _ = self.engine.borrow_mut().progress(),
-            Ok(false) => std::thread::sleep(Duration::from_micros(100)),
-            Err(error) => _ = failure.get_or_insert((Instant::now(), error)),
-        }
+    /// A provider may drop data on closing, and `ofi_rxm` may crash if any arrives then. So the job meets twice: when every
+    /// rank has all that it needs, and when the last credits and receipts have landed.
+    fn leave_fabric(&self, job: &mut Job) -> Result<()> {
+        let nap_unless = |has_moved: bool| std::thread::sleep(Duration::from_micros(if has_moved { 0 } else { 100 }));
+        job.fence_with(|| nap_unless(self.poll_networks() | self.engine.borrow_mut().progress()))?;
+        self.engine.borrow_mut().networks().fabric().into_iter().for_each(|fabric| fabric.fall_silent());
+        // A peer that has gone ahead and closed is no failure now.
+        let drain = || self.engine.borrow_mut().poll_networks().unwrap_or(false);
+        job.fence_with(|| nap_unless(drain()))?;
+        while drain() {}
+        Ok(())
     }
 
     /// Makes it safe for this process to end with no further call, or to go on. Returns false if libfabric prevents that.
@@ -256,10 +255,8 @@ impl RankState {
         if self.has_network.get() {
             self.engine.borrow_mut().networks().leave();
             self.poll_until_left();
-            // A provider does not say when data has arrived, and may drop it on closing.
             if let Some(job) = self.process().job().filter(|_| self.engine.borrow_mut().networks().has_fabric()) {
-                let mut failure = None;
-                job.borrow_mut().fence_with(|| self.poll_while_parting(&mut failure))?;
+                self.leave_fabric(&mut job.borrow_mut())?;
             }
             self.engine.borrow_mut().networks().close();
             self.has_network.set(false);
@@ -350,6 +347,8 @@ fn reach_of(job: &Job) -> Reach {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Instant;
+
     use super::*;
     use crate::engine::{Envelope, Key};
     use crate::{Buffer, Gate, Joining, Rank};

@@ -62,6 +62,9 @@ pub trait Network {
         None
     }
 
+    /// Sends nothing more, not even of its own accord.
+    fn fall_silent(&mut self) {}
+
     /// Sends a frame with the start of `bytes`, straight from where they are. Returns how many it took.
     ///
     /// # Safety

@@ -37,15 +37,15 @@ impl Offer {
         self.is_fast() && ["cxi", "verbs"].contains(&self.provider())
     }
 
-    /// The shortest message that is worth registering. `efa` keeps no registration for a next time, and a socket has no
-    /// faster way than frames.
+    /// The shortest message that is worth registering. `efa` keeps no registration for a next time.
     pub fn shortest_read(&self) -> usize {
         if self.provider() == "efa" { 1 << 20 } else { 0 }
     }
 
-    /// The most that one frame carries. `ofi_rxm` sends more than 16 KiB by a rendezvous of its own.
+    /// The most that one frame carries. Over `verbs`, more than 16 KiB would take a rendezvous; over a socket, each frame
+    /// takes a system call.
     pub fn slot_bytes(&self) -> usize {
-        if self.stack == "tcp" { 68 << 10 } else { 16 << 10 }
+        if self.provider() == "tcp" { 68 << 10 } else { 16 << 10 }
     }
 
     fn card<'a>(&self, cards: &'a [NetworkCard]) -> Option<&'a NetworkCard> {

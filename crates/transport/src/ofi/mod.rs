@@ -169,6 +169,7 @@ pub struct Ofi {
     job_size: u32,
     secret: Secret,
     is_hardware: bool,
+    is_silent: bool,
     /// Why better providers could not be opened.
     pub passed_over: Vec<String>,
     failure: Option<io::Error>,
@@ -191,6 +192,7 @@ impl Ofi {
             exposed: Vec::new(),
             is_hardware: endpoint.provider.offer.is_hardware(),
             endpoint,
+            is_silent: false,
             spare: Vec::new(),
             unposted: VecDeque::new(),
             busy: 0,
@@ -280,7 +282,7 @@ impl Ofi {
         fill: &mut dyn FnMut(Room),
     ) -> io::Result<()> {
         let (handle, peer) = (self.handle(to)?, &self.peers[&to]);
-        if peer.in_flight == WINDOW {
+        if peer.in_flight == WINDOW || self.is_silent {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         let mut prefix = Prefix { header, from: self.me, serial, taken: peer.received, seal: 0 };
@@ -463,6 +465,10 @@ impl Network for Ofi {
 
     fn longest_sleep(&self) -> Option<Duration> {
         Some(Duration::from_micros(if self.busy == 0 && self.registered.is_empty() { 1000 } else { 20 }))
+    }
+
+    fn fall_silent(&mut self) {
+        self.is_silent = true;
     }
 
     unsafe fn register(&mut self, token: u32, at: *const u8, len: usize) -> Option<Remote> {
