@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64};
 use std::{fmt, ptr};
 
 use crate::pmix;
+use crate::stack::{self, Occasion};
 
 /// How long C's streams may take to flush. A thread that is blocked on one holds its lock for good.
 const FLUSH_SECONDS: u32 = 3;
@@ -85,6 +86,7 @@ pub fn abort(rank: Option<u32>, why: &[u8], code: i32) -> ! {
         // One write keeps the line whole, and if it fails there is nobody left to tell.
         let _ = rustix::io::writev(rustix::stdio::stderr(), &[speaker, why, b"\n"].map(IoSlice::new));
     }
+    stack::send(Occasion::Abort);
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(ptr::null_mut()) };
     if let Some(abort) = PMIX_ABORT.get().filter(|_| IS_MEMBER.load(Relaxed)) {
@@ -100,13 +102,18 @@ unsafe extern "C" {
 
 /// If the launcher cannot be told, the exit status tells it. Exit handlers are skipped, since they may call MPI and hang.
 extern "C" fn leave(_signal: c_int) -> ! {
-    let (code, socket, mut room) = (CODE.load(Relaxed), SOCKET.load(Relaxed), [0; 32]);
-    let request = format_into(&mut room, format_args!("cmd=abort exitcode={code}\n"));
-    // SAFETY: the request is valid for its length, and `_exit` has no conditions.
-    unsafe {
-        if IS_MEMBER.load(Relaxed) && socket >= 0 {
-            libc::send(socket, request.as_ptr().cast(), request.len(), libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT);
-        }
-        libc::_exit(abort_status(code).into())
+    let (code, mut room) = (CODE.load(Relaxed), [0; 32]);
+    if IS_MEMBER.load(Relaxed) {
+        tell_launcher(format_into(&mut room, format_args!("cmd=abort exitcode={code}\n")));
+    }
+    // SAFETY: it has no conditions.
+    unsafe { libc::_exit(abort_status(code).into()) }
+}
+
+/// Sends a line that has no reply, if there is room for it.
+pub(crate) fn tell_launcher(line: &[u8]) {
+    if let socket @ 0.. = SOCKET.load(Relaxed) {
+        // SAFETY: the line is valid for its length.
+        unsafe { libc::send(socket, line.as_ptr().cast(), line.len(), libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT) };
     }
 }

@@ -50,6 +50,9 @@ impl Job {
         let job = Self::find()?;
         abort::set_rank(job.rank);
         abort::set_member(true);
+        if job.has_own_launcher() {
+            crate::stack::start();
+        }
         Ok(job)
     }
 

@@ -16,6 +16,7 @@ mod nodes;
 pub mod picture;
 mod pmix;
 pub mod spawn;
+pub mod stack;
 pub mod status;
 pub mod watch;
 pub mod wire;

@@ -19,11 +19,18 @@ pub struct Party {
     pub(crate) outline: String,
     /// What may follow the outline.
     pub(crate) detail: String,
+    /// Where they are in the program, if that is known.
+    pub(crate) place: String,
 }
 
 impl Party {
     pub fn new(world: u32, ranks: Range<u32>, outline: String, detail: String) -> Self {
-        Self { world, count: ranks.len(), runs: Vec::from_iter([ranks]), outline, detail }
+        Self { world, count: ranks.len(), runs: Vec::from_iter([ranks]), outline, detail, place: String::new() }
+    }
+
+    #[must_use]
+    pub fn at(self, place: String) -> Self {
+        Self { place, ..self }
     }
 
     fn names(&self) -> String {
@@ -50,16 +57,16 @@ pub fn condense(parties: impl Iterator<Item = Party>) -> Vec<Party> {
 
 fn unite(parties: impl Iterator<Item = Party>) -> Vec<Party> {
     let (mut by_state, mut by_outline) = (BTreeMap::<_, (Vec<_>, usize)>::new(), BTreeMap::<_, usize>::new());
-    for Party { world, runs, count, outline, detail } in parties {
+    for Party { world, runs, count, outline, detail, place } in parties {
         *by_outline.entry(outline.clone()).or_default() += count;
-        let members = by_state.entry((world, outline, detail)).or_default();
+        let members = by_state.entry((world, outline, detail, place)).or_default();
         members.0.extend(runs);
         members.1 += count;
     }
-    let party = |((world, outline, detail), (mut runs, count)): (_, (Vec<Range<u32>>, _))| {
+    let party = |((world, outline, detail, place), (mut runs, count)): (_, (Vec<Range<u32>>, _))| {
         runs.sort_by_key(|run| run.start);
         let runs = runs.chunk_by(|a, b| a.end == b.start).map(|joined| joined[0].start..joined[joined.len() - 1].end);
-        Party { world, runs: runs.collect(), count, outline, detail }
+        Party { world, runs: runs.collect(), count, outline, detail, place }
     };
     let mut united = Vec::from_iter(by_state.into_iter().map(party));
     united.sort_by_cached_key(|party| (by_outline[&party.outline], party.count, party.world, party.runs[0].start));
@@ -68,9 +75,20 @@ fn unite(parties: impl Iterator<Item = Party>) -> Vec<Party> {
 
 /// Lines that each start with a newline.
 pub fn draw(parties: impl Iterator<Item = Party>) -> String {
+    draw_with(parties, |_, _| String::new())
+}
+
+/// The same, where `process` describes a rank of a world. The place of each party is followed by that of its first.
+pub fn draw_with(parties: impl Iterator<Item = Party>, process: impl Fn(u32, u32) -> String) -> String {
+    let place = |party: &Party| match &*party.place {
+        "" => String::new(),
+        place => {
+            format!("\n    at {place}; rank {} is {}", party.runs[0].start, process(party.world, party.runs[0].start))
+        }
+    };
     // A communicator's name is the user's text, and must not steer the terminal.
     let state = |party: &Party| [&*party.outline, &party.detail].concat().replace(char::is_control, "?");
-    condense(parties).iter().map(|party| format!("\n  {}: {}", party.names(), state(party))).collect()
+    condense(parties).iter().map(|party| format!("\n  {}: {}{}", party.names(), state(party), place(party))).collect()
 }
 
 #[cfg(test)]

@@ -132,6 +132,7 @@ impl Signal {
                 count: message.parsed::<u32>("count")? as usize,
                 outline: message.unescaped("outline")?,
                 detail: message.unescaped("detail")?,
+                place: String::new(),
             })),
             _ => None,
         }

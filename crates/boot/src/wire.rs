@@ -24,8 +24,13 @@ pub const ADOPT_FLAG: &str = "--internal-adopt";
 
 /// Makes any bytes fit to be a field's value.
 pub fn escape(bytes: &[u8]) -> String {
+    escaped(bytes).to_string()
+}
+
+/// The same, with no allocation.
+pub(crate) fn escaped(bytes: &[u8]) -> impl Display {
     const SEPARATORS: &AsciiSet = &CONTROLS.add(b' ').add(b'=').add(b';').add(b'%');
-    percent_encode(bytes, SEPARATORS).to_string()
+    percent_encode(bytes, SEPARATORS)
 }
 
 /// A request or a reply, without its newline.

@@ -34,6 +34,8 @@ pub struct Gate {
     /// The seat of the thread that is inside, or nobody's if that thread holds the mutex.
     holder: AtomicPtr<Seat>,
     mutex: Mutex<History>,
+    /// How many threads are blocked on the mutex.
+    waiters: AtomicUsize,
     is_shared: AtomicBool,
     is_contended: AtomicBool,
     /// The name of the call that the thread inside is making.
@@ -52,6 +54,7 @@ impl Gate {
             owner: AtomicPtr::new(NOBODY),
             holder: AtomicPtr::new(NOBODY),
             mutex: Mutex::new(History { seats: Vec::new(), last_thread: 0, streak: 0 }),
+            waiters: AtomicUsize::new(0),
             is_shared: AtomicBool::new(false),
             is_contended: AtomicBool::new(false),
             call: (AtomicPtr::new(ptr::dangling_mut()), AtomicUsize::new(0)),
@@ -77,7 +80,12 @@ impl Gate {
 
     #[inline(never)]
     fn enter_by_mutex(&self) {
-        let mut history = self.mutex.lock();
+        let mut history = self.mutex.try_lock().unwrap_or_else(|| {
+            self.waiters.fetch_add(1, SeqCst);
+            let history = self.mutex.lock();
+            self.waiters.fetch_sub(1, Relaxed);
+            history
+        });
         self.revoke();
         let me = thread::id();
         history.streak = match history.last_thread {
@@ -177,6 +185,11 @@ impl Gate {
     #[inline]
     pub fn is_contended(&self) -> bool {
         self.is_contended.load(Relaxed)
+    }
+
+    /// Whether a thread is blocked on its way in.
+    pub(crate) fn has_waiters(&self) -> bool {
+        self.waiters.load(SeqCst) > 0
     }
 
     /// Whether some thread is inside.

@@ -26,7 +26,8 @@ const FABRIC_PATIENCE: u128 = 50;
 /// How far a wait has come since something last moved.
 enum Patience {
     Spinning(u32),
-    Yielding(Instant),
+    /// Since when, and for how many more polls it spins before the next yield.
+    Yielding(Instant, u32),
     Sleeping(Alarm, Duration),
 }
 
@@ -209,9 +210,9 @@ impl RankState {
         self.clear_bell();
     }
 
-    fn microseconds_awake(&self) -> u128 {
-        let is_unwakeable = self.has_network.get() && self.engine.borrow_mut().networks().has_fabric();
-        self.settings.sleep_after_us as u128 * if is_unwakeable && self.may_spin() { FABRIC_PATIENCE } else { 1 }
+    /// Whether this rank waits on a fabric, with a core to itself.
+    fn keeps_watch(&self) -> bool {
+        self.has_network.get() && self.engine.borrow_mut().networks().has_fabric() && self.may_spin()
     }
 
     fn pause(&self, start: Instant, pause: impl FnOnce()) -> Pause {
@@ -231,16 +232,19 @@ impl RankState {
             return;
         }
         match *patience {
-            Patience::Spinning(_) | Patience::Yielding(_) => {
+            Patience::Yielding(since, spins @ 1..) => return *patience = Patience::Yielding(since, spins - 1),
+            Patience::Spinning(_) | Patience::Yielding(..) => {
                 let now = Instant::now();
-                let since = if let Patience::Yielding(since) = *patience { since } else { now };
-                if (now - since).as_micros() < self.microseconds_awake()
+                let (factor, spins) =
+                    if self.keeps_watch() { (FABRIC_PATIENCE, self.process().spins()) } else { (1, 0) };
+                let since = if let Patience::Yielding(since, _) = *patience { since } else { now };
+                if (now - since).as_micros() < self.settings.sleep_after_us as u128 * factor
                     && self.process().yield_policy().allows_yield(now)
                 {
                     let pause = self.pause(now, || self.gate.outside(std::thread::yield_now));
                     self.process().yield_policy().note_yield(pause);
                     // Time in which others had the core was not spent polling.
-                    *patience = Patience::Yielding(since + (pause.end - now).saturating_sub(TURN));
+                    *patience = Patience::Yielding(since + (pause.end - now).saturating_sub(TURN), spins);
                 } else {
                     *patience = Patience::Sleeping(self.set_bell(), NAP);
                 }
@@ -256,7 +260,7 @@ impl RankState {
                 self.process().yield_policy().note_sleep(pause);
                 if is_woken {
                     self.get_up(patience);
-                    *patience = Patience::Yielding(pause.end);
+                    *patience = Patience::Yielding(pause.end, 0);
                 } else {
                     *patience = Patience::Sleeping(alarm, SLEEP);
                 }

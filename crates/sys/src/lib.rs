@@ -22,6 +22,7 @@ mod stacks;
 pub mod tcp;
 pub mod thread;
 pub mod timers;
+pub mod unwind;
 
 pub use context::Context;
 pub use globals::Globals;

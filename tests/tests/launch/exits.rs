@@ -75,7 +75,7 @@ fn a_worker_that_has_disconnected_fails_alone() {
 #[test]
 fn a_worker_that_is_still_connected_takes_its_parent_along() {
     check(
-        "mpiexec $workers still-connected 2>log; echo $?; tail -1 log",
+        "mpiexec $workers still-connected 2>log; echo $?; grep ^mpiexec log | tail -1",
         0,
         "3\nmpiexec: rank 1 of spawned job 1 aborted the job with code 3\n",
     );

@@ -26,7 +26,14 @@ fn check_with(mut bash: Command, script: &str, status: i32, expected: &str) {
     bash.env("member", env!("CARGO_BIN_EXE_member")).env("prefix", tutti_tests::prefix()).env("LC_ALL", "C");
     bash.env("project", xtask::root().join("tests/project"));
     let outcome = run(bash.arg("-c").arg([PRELUDE, script].concat()));
-    assert_eq!((outcome.status, &*(outcome.stdout + &outcome.stderr)), (status, expected));
+    // Places in the source come with process ids, so they count only in the tests that are about them.
+    let is_place = |line: &&str| line.starts_with("    at ") || line.starts_with("    in process ");
+    let printed = outcome.stdout + &outcome.stderr;
+    let is_kept = |line: &&str| expected.contains("    at ") || !is_place(line);
+    assert_eq!(
+        (outcome.status, &*String::from_iter(printed.split_inclusive('\n').filter(is_kept))),
+        (status, expected)
+    );
 }
 
 /// Makes a test of each row: `name [tools that it needs]: script => status, text;`.
@@ -51,6 +58,7 @@ mod hosts;
 mod job_scripts;
 mod joining;
 mod placement;
+mod places;
 mod rust;
 mod spawning;
 mod streams;

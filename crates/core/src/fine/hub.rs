@@ -54,6 +54,8 @@ impl Hub {
             fail!(Spawn, "a spawned job cannot have fine-grain ranks: leave TUTTI_NFG out of its environment");
         }
         rank.set_one_caller(true);
+        // The unwinder knows nothing of the ranks' own stacks.
+        tutti_boot::stack::withhold();
         let counts = rank.block_on(world.allgather_value(count))?;
         let total = counts.iter().fold(0_usize, |total, &count| total.saturating_add(count));
         if total > MOST_RANKS {

@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use tutti_boot::picture::{condense, draw};
+use tutti_boot::stack::Occasion;
 use tutti_boot::watch::{Notice, Remedy, Signal, Stall};
 use tutti_sys::timers::{self, Signals};
 
@@ -104,6 +105,7 @@ impl RankState {
             }
             (None, _) => {}
         }
+        tutti_boot::stack::send(Occasion::Stall);
         self.process().signal(&Signal::Stalled(stall));
     }
 

@@ -26,7 +26,7 @@ impl RankState {
         Stall {
             sweep: 0,
             remedy: self.settings.deadlock,
-            doubt: self.doubt(manner).unwrap_or_default().into(),
+            doubt: self.doubt(call, manner).unwrap_or_default().into(),
             call: call.into(),
             wants: list(comms.iter().flat_map(|comm| self.wants(comm))),
             holds: list(comms.iter().flat_map(|comm| self.holds(comm))),
@@ -34,16 +34,21 @@ impl RankState {
     }
 
     /// What could end the wait, other than the job's ranks.
-    fn doubt(&self, manner: Manner) -> Option<&'static str> {
-        let has_callers = !self.watch.has_one_caller.get() || self.gate.is_shared();
-        let is_awake = |threads| threads > self.process().sleepers() as usize;
+    fn doubt(&self, call: &str, manner: Manner) -> Option<&'static str> {
+        // Nothing in a process may communicate once it has come that far.
+        let may_call = call != "MPI_Finalize";
+        let has_callers = may_call && (!self.watch.has_one_caller.get() || self.gate.is_shared());
+        // A thread that waits for the gate looks as if it never woke.
+        let is_awake = |threads| threads > self.process().sleepers() as usize || self.gate.has_waiters();
         if manner == Manner::Polling {
             Some("it polls, and may do something else")
         } else if self.carrier.is_some() {
             None
-        } else if self.watch.timers.get().is_some() {
+        } else if tutti_sys::thread::is_traced() {
+            Some("a debugger is attached")
+        } else if may_call && self.watch.timers.get().is_some() {
             Some("a timer of its own is running")
-        } else if has_callers && tutti_sys::thread::count().is_none_or(is_awake) {
+        } else if has_callers && tutti_sys::thread::count_live().is_none_or(is_awake) {
             Some("another of its threads may call MPI")
         } else if self.watch.knows_other_jobs.get() {
             Some("another job may call it")

@@ -57,6 +57,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The rank that has crashed or aborted.
+    pub fn culprit(&self) -> Option<Id> {
+        if let Self::Killed { id, .. } | Self::Aborted { id, .. } = self { Some(*id) } else { None }
+    }
+
     /// The launcher's exit status, by a shell's conventions.
     pub fn status(&self) -> u8 {
         match *self {

@@ -14,6 +14,7 @@ mod options;
 mod output;
 mod pid_file;
 mod placement;
+mod places;
 mod plan;
 mod pmi;
 mod ranks;

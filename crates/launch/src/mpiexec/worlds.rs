@@ -11,6 +11,7 @@ use anyhow::{Result, ensure};
 use tutti_boot::NodeMap;
 use tutti_boot::picture::{self, Party};
 use tutti_boot::spawn::Request;
+use tutti_boot::stack::{Occasion, Stack};
 use tutti_boot::watch::{Notice, Signal};
 use tutti_boot::wire::{Message, escape};
 
@@ -20,6 +21,7 @@ use crate::hosts::{HERE, Host, Hosts};
 use crate::message::{Id, Launch, Order, Share};
 use crate::options::Tolerance;
 use crate::placement::{Bind, Placement};
+use crate::places::Places;
 use crate::pmi::connections::Connections;
 use crate::pmi::deadlock::{Detector, Verdict};
 use crate::pmi::{Facts, Names, Response, Server, Stage};
@@ -86,6 +88,8 @@ pub struct Worlds {
     tolerance: Option<Tolerance>,
     detector: Detector,
     carriers: BTreeMap<Id, Carrier>,
+    /// The latest that each rank has sent, and its host. That of a crash or an abort outlasts its rank.
+    stacks: BTreeMap<Id, (Stack, Host)>,
     connections: Connections,
     /// By world, the first failure of a rank that had disconnected, and when to decide what falls with it.
     failures: BTreeMap<u32, (Cause, Option<Instant>)>,
@@ -107,6 +111,7 @@ impl Worlds {
             tolerance,
             detector: Detector::default(),
             carriers: BTreeMap::new(),
+            stacks: BTreeMap::new(),
             connections: Connections::default(),
             failures: BTreeMap::new(),
             closed: false,
@@ -252,6 +257,7 @@ impl Worlds {
             Response::Spawn(request) => {
                 self.spawn(id, request).unwrap_or_else(|error| self.refuse_spawn(id, &format!("{error:#}")));
             }
+            Response::Stack(stack) => self.stacks.extend(state.running.get(&id.rank).map(|&host| (id, (stack, host)))),
             Response::Signal(Signal::Stalled(stall)) => {
                 self.carriers.entry(id).and_modify(|carrier| carrier.parties = std::mem::take(&mut carrier.coming));
                 self.detector.on_stalled(id, stall);
@@ -262,7 +268,7 @@ impl Worlds {
             Response::Signal(Signal::Party(party)) => {
                 self.carriers.entry(id).and_modify(|carrier| carrier.coming.push(party));
             }
-            Response::Signal(Signal::Moving) => self.detector.on_moving(id),
+            Response::Signal(Signal::Moving) => self.on_moving(id),
             Response::Signal(Signal::Listening) => _ = state.listeners.insert(id.rank),
             Response::Signal(Signal::Idle(true)) => _ = state.idle.insert(id.rank),
             Response::Signal(Signal::Idle(false)) => _ = state.idle.remove(&id.rank),
@@ -349,18 +355,24 @@ impl Worlds {
 
     /// What every rank is doing, as lines that each start with a newline.
     pub fn picture(&self) -> String {
-        let parties = |id: Id, state: &World| match (self.detector.stalls.get(&id), self.carriers.get(&id)) {
+        let mut places = Places::default();
+        let mut place = |id| self.stacks.get(&id).and_then(|(stack, _)| places.of(stack).pop()).unwrap_or_default();
+        let mut parties = |id: Id, state: &World| match (self.detector.stalls.get(&id), self.carriers.get(&id)) {
             (Some(_), Some(carrier)) => carrier.parties.clone(),
-            (Some(stall), None) => vec![stall.party(id.world, id.rank)],
+            (Some(stall), None) => vec![stall.party(id.world, id.rank).at(place(id))],
             (None, carrier) => {
                 let ranks = carrier.map_or(id.rank..id.rank + 1, |carrier| carrier.ranks.clone());
                 let outline = activity(state.running.contains_key(&id.rank), state.server.stage(id.rank));
                 vec![Party::new(id.world, ranks, outline.into(), String::new())]
             }
         };
-        picture::draw(self.living.iter().flat_map(|(&world, state)| {
-            (0..state.server.size()).flat_map(move |rank| parties(Id { world, rank }, state))
-        }))
+        let ranks = self
+            .living
+            .iter()
+            .flat_map(|(&world, state)| (0..state.server.size()).map(move |rank| (Id { world, rank }, state)));
+        picture::draw_with(ranks.flat_map(|(id, state)| parties(id, state)), |world, rank| {
+            self.process(Id { world, rank })
+        })
     }
 
     /// The line for `cause`. A process of fine-grain ranks is not called by its number, which is some other rank's.
@@ -373,7 +385,7 @@ impl Worlds {
                 _ => format!("the process of ranks {}-{} {rest}", ranks.start, ranks.end - 1),
             })
         });
-        renamed.unwrap_or(line)
+        renamed.unwrap_or(line) + &self.last_places(cause)
     }
 
     /// Whether any rank has shown itself to be an MPI program.
@@ -405,8 +417,8 @@ impl Worlds {
 
     /// Stops waiting for a rank.
     pub fn forget(&mut self, id: Id) {
+        self.on_moving(id);
         let Some(state) = self.living.get_mut(&id.world) else { return };
-        self.detector.on_moving(id);
         state.has_finished |= state.server.stage(id.rank) == Stage::Finalized;
         state.running.remove(&id.rank);
         state.server.leave(id.rank);
@@ -417,6 +429,28 @@ impl Worlds {
             }
         }
         self.check_barrier(id.world);
+    }
+
+    fn on_moving(&mut self, id: Id) {
+        self.detector.on_moving(id);
+        self.stacks.extract_if(id..=id, |_, (stack, _)| stack.occasion == Occasion::Stall).for_each(drop);
+    }
+
+    fn process(&self, id: Id) -> String {
+        self.stacks
+            .get(&id)
+            .map(|(stack, host)| format!("process {} on {}", stack.pid, self.hosts.name(*host)))
+            .unwrap_or_default()
+    }
+
+    /// Where a rank has crashed or aborted, as lines that each start with a newline.
+    fn last_places(&self, cause: &Cause) -> String {
+        let last = cause.culprit().and_then(|id| Some((id, &self.stacks.get(&id)?.0)));
+        let Some((id, stack)) = last.filter(|(_, stack)| stack.occasion != Occasion::Stall) else {
+            return String::new();
+        };
+        let places = Places::default().of(stack).into_iter().map(|place| format!("\n    at {place}"));
+        String::from_iter(places) + &format!("\n    in {}", self.process(id))
     }
 
     fn check_barrier(&mut self, world: u32) {

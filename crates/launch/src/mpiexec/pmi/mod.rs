@@ -10,6 +10,7 @@ pub mod stores;
 use std::collections::{BTreeMap, HashMap};
 
 use tutti_boot::spawn::{self, Progress};
+use tutti_boot::stack::Stack;
 use tutti_boot::watch::Signal;
 use tutti_boot::wire::{KEY_MAX, LINE_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
 
@@ -39,6 +40,7 @@ pub enum Response {
     ReplyToSome(Vec<u32>, Message),
     Spawn(spawn::Request),
     Signal(Signal),
+    Stack(Stack),
     End(Cause),
 }
 
@@ -166,6 +168,7 @@ impl Server {
         let Rank { appnum, stage, round } = &mut self.ranks[rank as usize];
         let reply = match request.command()? {
             "abort" => return Some(Response::End(Cause::Aborted { id, code: request.parsed("exitcode")? })),
+            "stack" => return Stack::from_message(request).map(Response::Stack),
             _ if *stage == Stage::InBarrier => return None,
             "init" if request.field("pmi_version")? == "1" => {
                 *stage = Stage::Initialized;
