@@ -48,7 +48,9 @@ class Curves(unittest.TestCase):
     def test_a_curve_passes_through_its_leads(self) -> None:
         picture = fromstring(plot.curves({"sweep": sweep(a=[1, 2, 900])}))
         heights = [point.split(",")[1] for point in picture.findall("{*}polyline")[0].attrib["points"].split()]
-        self.assertEqual(list(map(float, heights)), [float(line.get("y1")) for line in picture.findall("{*}line")[1:]])
+        self.assertEqual(
+            list(map(float, heights)), [float(line.attrib["y1"]) for line in picture.findall("{*}line")[1:]]
+        )
 
 
 class Plot(unittest.TestCase):

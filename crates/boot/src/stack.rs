@@ -139,9 +139,12 @@ pub fn withhold() {
     SENDER.store(0, Relaxed);
 }
 
-/// Starts to send them. A signal that the program or its runtime handles is left alone.
 pub(crate) fn start() {
     SENDER.store(std::process::id(), Relaxed);
+}
+
+/// Sends the stack of a crash too. A signal that the program or its runtime handles is left alone.
+pub fn catch_crashes() {
     // SAFETY: all zeros is a valid action and a valid stack, which the calls overwrite. The new stack is never freed.
     unsafe {
         for signal in FATAL {

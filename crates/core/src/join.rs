@@ -131,6 +131,9 @@ impl RankState {
         if settings.fault_tolerance == Switch::On {
             job.signal(&Signal::Listening);
         }
+        if settings.crash_stack == Switch::On && job.has_own_launcher() {
+            tutti_boot::stack::catch_crashes();
+        }
         let member = members.partition_point(|&member| member < me);
         let machine = settings.machine.seen_by(member, members.len());
         let networks = Networks::open(job, shared, &settings, (&machine, member))?;

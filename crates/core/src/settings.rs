@@ -263,6 +263,8 @@ settings! {
     "TUTTI_CONNECT_TIMEOUT" connect_timeout: usize = 180;
     /// A folder through which separately launched jobs publish names. If it is empty, the launcher keeps them.
     "TUTTI_NAME_DIR" name_dir: Location = Location(None);
+    /// Whether a crash is reported with its stack, which takes handlers for `SIGSEGV` and its kin.
+    "TUTTI_CRASH_STACK" crash_stack: Switch = Switch::Off;
     /// How many microseconds a blocked call keeps polling before it sleeps.
     "TUTTI_SLEEP_AFTER_US" sleep_after_us: usize = 2000;
     /// How one-sided operations reach the ranks of the same host; `frames` treats them as if on another.

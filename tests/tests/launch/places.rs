@@ -2,7 +2,7 @@
 
 /// `said FLAGS...` prints the report on rank 1 of `./a.out`, on host `north`, with no folders, addresses or process ids.
 const SAID: &str = r#"said() {
-        pretend -hosts south,north "$@" 2>&1 | sed -E 's|\(/[^:]*/|(|; s/\+0x[0-9a-f]+/+N/; s/process [0-9]+/process N/'
+        TUTTI_CRASH_STACK=on pretend -hosts south,north "$@" 2>&1 | sed -E 's|\(/[^:]*/|(|; s/\+0x[0-9a-f]+/+N/; s/process [0-9]+/process N/'
     }
     faulty=$project/../clients/faulty.c
 "#;
