@@ -118,7 +118,8 @@ fn within(function: &str, budget: u64) {
 fn an_allocation_and_a_system_call_would_be_seen() {
     if has_tool("valgrind") {
         let cost = cost(&PROGRAM, "wasteful");
-        assert_eq!((cost.allocations, cost.system_calls), (1, ROUNDS));
+        // Callgrind counts the calls of the warm-up too, in any code that is later collected.
+        assert_eq!((cost.allocations, cost.system_calls), (2, 2 * ROUNDS));
     }
 }
 

@@ -98,7 +98,7 @@ impl Window {
         // An empty part has no address, unless it marks a place in contiguous memory.
         let has_address = flavor.is_allocated() && (exposed.size > 0 || alignment == 1);
         let base = if has_address { part_of(me).wrapping_add(offset) } else { exposed.base };
-        let wants_frames: u64 =
+        let wants_frames: u16 =
             (rank_state.settings.window_path == WindowPath::Frames || rank_state.settings.keeps_apart()).into();
         let size = if flavor == Flavor::Dynamic { 0 } else { exposed.size };
         let (unit, context) = (exposed.unit, rank_state.mint_context());
@@ -108,8 +108,11 @@ impl Window {
         // SAFETY: the window keeps its own memory, and the user has promised any other.
         let remote = wants_fabric.then(|| unsafe { rank_state.expose(base, size) }).flatten();
         let exposure = remote.map(|remote| Exposure(rank_state.clone(), remote));
-        let (is_exposed, remote) = (remote.is_some().into(), remote.unwrap_or_default());
-        let card = Card { base: base as usize, size, unit, offset, remote, is_exposed, context, wants_frames };
+        let ([start, key], is_exposed) = (remote.unwrap_or_default(), remote.is_some().into());
+        let (offset, is_zero_based) =
+            (offset.try_into().expect("the cards and an alignment are under 4 GiB"), (start == 0).into());
+        let card =
+            Card { base: base as usize, size, unit, offset, is_exposed, is_zero_based, wants_frames, context, key };
         if let Some(mut cards) = call.gather_on_hosts(card).await?.filter(|_| me == first) {
             cards[0].wants_frames = cards.iter().any(|card| card.wants_frames != 0).into();
             // SAFETY: the table is aligned in this rank's part, and the others read it only after the barrier.
@@ -126,13 +129,13 @@ impl Window {
                 let member = rank_state.engine.borrow().neighbours().member_of(comm.process_of(rank));
                 let member = member.map(|member| member.0).or((rank == me).then_some(rank_state.process().member()));
                 let words = part_of(first).wrapping_add(index * control_bytes);
-                let share = part_of(rank).wrapping_add(card.offset);
+                let share = part_of(rank).wrapping_add(card.offset as usize);
                 // SAFETY: the first part starts on a page with the words of every rank, and the window keeps it.
                 unsafe { Control::at(words, comm.size(), member.expect("the rank is on this node"), share) }
             });
             let shared = flavor.is_allocated().then(|| match card.base {
                 0 => std::ptr::null_mut(),
-                _ => part_of(rank).wrapping_add(card.offset),
+                _ => part_of(rank).wrapping_add(card.offset as usize),
             });
             Target::new(card, control, shared.or((rank == me).then_some(base)))
         };

@@ -45,7 +45,7 @@ impl Window {
             return false;
         }
         until(|| self.outbox.copies(rank).get() < MAX_COPIES).await;
-        let remote = [card.remote[0].wrapping_add((remote as usize - card.base) as u64), card.remote[1]];
+        let remote = [(remote as usize - if card.is_zero_based == 0 { 0 } else { card.base }) as u64, card.key];
         let (process, local, count) =
             (self.comm.process_of(rank), Room::plain(local, memory.len()), self.outbox.copies(rank));
         let mut engine = self.rank_state().engine.borrow_mut();

@@ -30,7 +30,11 @@ pub(super) fn defaults() -> Info {
 }
 
 pub(super) fn alignment(info: &Info) -> Option<usize> {
-    info.get("mpi_minimum_memory_alignment")?.trim().parse().ok().filter(|bytes: &usize| bytes.is_power_of_two())
+    info.get("mpi_minimum_memory_alignment")?
+        .trim()
+        .parse()
+        .ok()
+        .filter(|bytes: &usize| bytes.is_power_of_two() && *bytes <= 1 << 30)
 }
 
 impl Window {

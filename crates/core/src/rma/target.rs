@@ -17,13 +17,14 @@ pub(super) struct Card {
     pub size: usize,
     pub unit: usize,
     /// Where its memory or its mailbox starts in its part of the node's memory.
-    pub offset: usize,
-    /// How the fabric knows its memory, if it does.
-    pub remote: [u64; 2],
-    pub is_exposed: u64,
+    pub offset: u32,
+    /// Whether the fabric has its memory, under `key`, and whether that then starts at 0 and not at `base`.
+    pub is_exposed: u8,
+    pub is_zero_based: u8,
     /// In rank 0's card, these two hold for the whole window.
+    pub wants_frames: u16,
     pub context: u64,
-    pub wants_frames: u64,
+    pub key: u64,
 }
 
 /// One rank of the window, which may be this one.

@@ -11,13 +11,14 @@ pub type Handle = usize;
 /// The handle of every operation that was complete when it began. It has the bits of no kind.
 pub const REQUEST_DONE: Handle = 0b11 << 30;
 
-struct Object {
-    address: *const u8,
-    handle: Handle,
+/// Two lists and not one of pairs, so that a place is an index with no arithmetic.
+struct Objects<const N: usize> {
+    addresses: [*const u8; N],
+    handles: [Handle; N],
 }
 
-// SAFETY: nothing is read or written through the address.
-unsafe impl Sync for Object {}
+// SAFETY: nothing is read or written through an address.
+unsafe impl<const N: usize> Sync for Objects<N> {}
 
 macro_rules! objects {
     ($($name:ident: $bytes:literal = $handle:literal;)*) => {
@@ -25,8 +26,8 @@ macro_rules! objects {
         static mut $name: [u64; $bytes / 8] = [0; _];)*
 
         /// The loader fills in the addresses that the program has.
-        static OBJECTS: [Object; [$($handle),*].len()] =
-            [$(Object { address: (&raw const $name).cast(), handle: $handle }),*];
+        static OBJECTS: Objects<{ [$($handle),*].len() }> =
+            Objects { addresses: [$((&raw const $name).cast()),*], handles: [$($handle),*] };
     };
 }
 
@@ -59,7 +60,7 @@ static AT_LOAD: extern "C" fn() = find_objects;
 
 extern "C" fn find_objects() {
     let (mut places, addresses) =
-        (Places { multiplier: 1, slots: [0; SLOTS] }, || OBJECTS.iter().map(|it| it.address.addr()));
+        (Places { multiplier: 1, slots: [0; SLOTS] }, || OBJECTS.addresses.iter().map(|it| it.addr()));
     let is_perfect =
         |places: &Places| (0..).zip(addresses()).all(|(place, at)| places.slots[places.slot_of(at)] == place);
     while !is_perfect(&places) {
@@ -81,20 +82,23 @@ pub const fn predefined_index(handle: Handle) -> usize {
 pub fn import(raw: usize) -> Handle {
     let places = &raw const PLACES;
     // SAFETY: the table does not change once the library is loaded, and holds only places of objects.
-    let object = unsafe { OBJECTS.get_unchecked(usize::from((*places).slots[(*places).slot_of(raw)])) };
-    if object.address.addr() == raw { object.handle } else { raw }
+    unsafe {
+        let place = usize::from((*places).slots[(*places).slot_of(raw)]);
+        if OBJECTS.addresses.get_unchecked(place).addr() == raw { *OBJECTS.handles.get_unchecked(place) } else { raw }
+    }
 }
 
 #[inline(always)]
-fn object_of(handle: Handle) -> Option<&'static Object> {
-    OBJECTS.get(predefined_index(handle)).filter(|object| object.handle == handle)
+fn object_of(handle: Handle) -> Option<usize> {
+    let place = predefined_index(handle);
+    (OBJECTS.handles.get(place) == Some(&handle)).then(|| OBJECTS.addresses[place].addr())
 }
 
 /// The program's handle for one of the library's own.
 #[inline(always)]
 pub fn export(handle: Handle) -> usize {
     // The compiler can often answer this, and cannot look into the table.
-    if handle >= REQUEST_DONE { handle } else { object_of(handle).map_or(handle, |object| object.address.addr()) }
+    if handle >= REQUEST_DONE { handle } else { object_of(handle).unwrap_or(handle) }
 }
 
 fn first_place(handle: Handle) -> usize {
@@ -109,5 +113,5 @@ pub fn to_fortran(handle: Handle) -> i32 {
 pub fn from_fortran(null: Handle, number: i32) -> Handle {
     let number = number as u32 as Handle;
     let predefined = (null & !0xff) + first_place(null) + number;
-    if number < OBJECTS.len() && object_of(predefined).is_some() { predefined } else { number }
+    if number < OBJECTS.handles.len() && object_of(predefined).is_some() { predefined } else { number }
 }
