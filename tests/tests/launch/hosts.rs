@@ -36,7 +36,7 @@ scripts! {
             : -n 1 bash -c 'await test -s pid; echo last words; kill -KILL $$'
         echo $?; gone $(<pid)" => 0, "last words\n137\nmpiexec: rank 1 was killed by signal 9 (Killed)\n";
     signals_reach_every_host: r#"mpiexec -launcher fork -hosts a,b \
-            bash -c 'trap "echo cleaned up; exit" TERM; touch $PMI_RANK; sleep 600 & wait' &
+            bash -c 'trap "echo cleaned up; exit" TERM; : >$PMI_RANK; sleep 600 & wait' &
         await test -e 0 -a -e 1; kill $!; wait $!"#
         => 143, "cleaned up\ncleaned up\nmpiexec: the job was ended by signal 15 (Terminated)\n";
     nothing_outlives_a_killed_launcher: "mpiexec -launcher fork -hosts a,b \

@@ -52,16 +52,13 @@ pub(super) fn network_cards() -> Vec<NetworkCard> {
     cards
 }
 
-/// An RDMA port gives its rate as `100 Gb/sec (4X EDR)`, even if it is down.
+/// An RDMA port gives its rate as `100 Gb/sec (4X EDR)`, even if it is down. A float would not do: the compiler may
+/// compute with one that is absent, and the program may trap that.
 pub(super) fn speed(card: &Path) -> u32 {
     let active = entries(&card.join("ports"), "")
         .filter(|port| read(&port.join("state")).is_some_and(|it| it.ends_with("ACTIVE")));
-    let rates = active.filter_map(|port| read(&port.join("rate"))?.split(' ').next()?.parse::<f32>().ok());
-    rates
-        .map(|rate| (rate * 1000.0) as u32)
-        .chain(read(&card.join("speed")).and_then(|it| it.parse().ok()))
-        .max()
-        .unwrap_or(0)
+    let rates = active.filter_map(|port| read(&port.join("rate"))?.split([' ', '.']).next()?.parse::<u32>().ok());
+    rates.map(|rate| rate * 1000).chain(read(&card.join("speed")).and_then(|it| it.parse().ok())).max().unwrap_or(0)
 }
 
 fn read(path: &Path) -> Option<String> {
