@@ -106,7 +106,7 @@ static const struct Case {
 };
 
 static sem_t *turns;
-static int owes_turn, is_clock_stopped;
+static int owes_turn, is_clock_stopped, seconds_ahead;
 
 /* Rank 0 lets rank 1 start when it has ended its call, or has sent what it can and yields. */
 static void pass_turn(void) {
@@ -115,11 +115,11 @@ static void pass_turn(void) {
 
 int sched_yield(void) { return pass_turn(), 0; }
 
-/* While the clock stands still, a wait goes on yielding and never sleeps. */
+/* While the clock stands still, a wait goes on yielding and never sleeps. It first jumps past any ban on yielding. */
 int clock_gettime(clockid_t clock, struct timespec *time) {
     static struct timespec latest;
     if (!is_clock_stopped) syscall(SYS_clock_gettime, clock, &latest);
-    return *time = latest, 0;
+    return *time = latest, time->tv_sec += seconds_ahead, 0;
 }
 
 __attribute__((noipa)) static void counted(void (*function)(void)) { function(); }
@@ -146,7 +146,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 8; i++) MPI_Barrier(WORLD), MPI_Barrier(ring);
 
     clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
-    is_clock_stopped = 1;
+    is_clock_stopped = 1, seconds_ahead = 3600;
     /* The first rounds bind symbols and make the library's tables, and are not counted. */
     for (long rounds = atol(argv[2]), round = -rounds; round < rounds; round++) {
         sent[0] = sent[1] = round;
