@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 
 use bytemuck::{Pod, Zeroable};
 use tutti_datatype::{Basic, Datatype, Kernel, Op};
+use tutti_sys::cross::Direction;
 
 use crate::{Buffer, Result, fail};
 
@@ -109,6 +110,12 @@ impl Action {
     #[inline(always)]
     pub(super) fn is_atomic(&self) -> bool {
         !matches!(self.rule, Rule::Copy)
+    }
+
+    /// What a put or a get does to the memory, and its buffer at the origin.
+    #[inline(always)]
+    pub(super) fn as_copy(&self) -> (Direction, &Buffer) {
+        if self.result.is_empty() { (Direction::Write, &self.operand) } else { (Direction::Read, &self.result) }
     }
 
     /// Whether it depends on what the memory holds.

@@ -23,10 +23,7 @@ impl Window {
     /// Applies `action` to `memory` of `rank`. Returns false, with nothing done, if that has to go by frames.
     pub(super) async fn try_cross(&self, rank: u32, action: &Action, memory: &Buffer) -> Result<bool> {
         if !action.is_atomic() {
-            let (direction, local) = match action.result.is_empty() {
-                true => (Direction::Write, &action.operand),
-                false => (Direction::Read, &action.result),
-            };
+            let (direction, local) = action.as_copy();
             return match local.contiguous() {
                 _ if !self.can_copy(rank) => Ok(false),
                 Some(local) => self.copy(rank, direction, memory, local).await.map(|()| true),

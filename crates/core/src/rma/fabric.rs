@@ -1,6 +1,5 @@
 //! Puts and gets by the network's own RMA. The target need not be in MPI.
 
-use tutti_sys::cross::Direction;
 use tutti_transport::{Remote, Room};
 
 use super::Window;
@@ -35,10 +34,7 @@ impl Window {
     /// Starts `action` on `memory` of `rank`. Returns false, with nothing done, if that has to go by frames.
     pub(super) async fn try_fabric(&self, rank: u32, action: &Action, memory: &Buffer) -> bool {
         let card = &self.targets.cards()[rank as usize];
-        let (direction, local) = match action.result.is_empty() {
-            true => (Direction::Write, &action.operand),
-            false => (Direction::Read, &action.result),
-        };
+        let (direction, local) = action.as_copy();
         let (Some(local), Some(remote)) = (local.contiguous(), memory.contiguous()) else { return false };
         // Only an order waits its turn behind the request for a lock.
         if card.is_exposed == 0 || action.is_atomic() || self.outbox.awaits_lock(rank) {
