@@ -25,18 +25,15 @@ fn files_work_through_two_nfs_clients() {
     passes("nfs.sh", &script, 480);
 }
 
+/// `cargo xtask lab` sets `WHOLE_LAB`, for the programs that take minutes more.
 #[test]
-fn a_put_over_verbs_needs_no_call_at_its_target() {
+fn jobs_run_over_verbs_and_a_put_needs_no_call_at_its_target() {
     let [unattended, errors] = ["clients/unattended.c", "c/window_errors.c"].map(built);
-    passes("verbs.sh", &format!("cd /run; on_verbs -n 2 {unattended} put; on_verbs -n 2 {errors}"), 480);
-}
-
-#[test]
-#[ignore = "it takes minutes: `cargo xtask lab` runs it"]
-fn messages_collectives_and_windows_work_over_verbs() {
-    let names = ["point_to_point", "requests", "large_traffic", "collectives", "collective_reductions", "windows"];
-    let jobs = names.map(|name| format!("on_verbs -n 3 {}", built(&format!("c/{name}.c"))));
-    passes("verbs.sh", &jobs.join("\n"), 3000);
+    let mut script = format!("cd /run; on_verbs -n 2 {unattended} put; on_verbs -n 2 {errors}");
+    let more = ["point_to_point", "requests", "large_traffic", "collectives", "collective_reductions", "windows"];
+    let more = if env::var_os("WHOLE_LAB").is_some() { &more[..] } else { &[] };
+    script.extend(more.iter().map(|name| format!("\non_verbs -n 3 {}", built(&format!("c/{name}.c")))));
+    passes("verbs.sh", &script, 480 * (1 + more.len() as i64));
 }
 
 /// Runs `script` there after the one in `tests/lab` that is called `setting`, for at most `seconds`.

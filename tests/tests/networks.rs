@@ -38,12 +38,13 @@ fn on_fabric(script: &str, program: &std::path::Path) -> Option<Outcome> {
 
 #[test]
 fn jobs_run_on_libfabric_with_and_without_strict_registration() {
-    for name in ["point_to_point", "large_traffic", "windows", "window_errors"] {
-        let program = compile(&xtask::root().join(format!("tests/c/{name}.c")));
+    let pairs = ["c/point_to_point", "c/large_traffic", "c/windows", "c/window_errors", "clients/lengths"];
+    for (name, ranks) in pairs.map(|name| (name, "2")).into_iter().chain([("clients/all_pairs", "17")]) {
+        let program = compile(&xtask::root().join(format!("tests/{name}.c")));
         for strict in ["off", "on"] {
             let mut mpiexec = command("mpiexec");
             mpiexec.envs([("TUTTI_TRANSPORT", "ofi"), ("FI_PROVIDER", "tcp"), ("FI_TCP_IFACE", "lo")]);
-            let outcome = run(mpiexec.env("TUTTI_OFI_STRICT", strict).args(["-n", "2"]).arg(&program));
+            let outcome = run(mpiexec.env("TUTTI_OFI_STRICT", strict).args(["-n", ranks]).arg(&program));
             if outcome.stderr.contains("libfabric.so.1: cannot open") {
                 return skip("libfabric");
             }

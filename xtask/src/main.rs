@@ -63,7 +63,7 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
             install(&prefix.context("install needs --prefix DIR")?, profile, scope)
         }
         "run" => bail!("run needs a source file"),
-        "test" => test(&[], may_skip),
+        "test" => test(&mut cargo("test"), may_skip),
         "lab" => lab(),
         "help" | "--help" | "-h" => {
             println!("{USAGE}");
@@ -105,12 +105,12 @@ fn lab() -> Result<()> {
     if !guest.join("initrd").exists() {
         run(Command::new(root().join("tests/lab/fetch")).arg(guest))?;
     }
-    test(&["--test=lab", "--", "--include-ignored", "--test-threads=1"], false)
+    test(cargo("test").arg("--test=lab").envs([("WHOLE_LAB", "1"), ("RUST_TEST_THREADS", "1")]), false)
 }
 
-fn test(arguments: &[&str], may_skip: bool) -> Result<()> {
+fn test(cargo_test: &mut Command, may_skip: bool) -> Result<()> {
     skips::take()?;
-    let tests = run(cargo("test").args(["--workspace", "--no-fail-fast"]).args(arguments));
+    let tests = run(cargo_test.args(["--workspace", "--no-fail-fast"]));
     let skipped = skips::take()?;
     eprint!("{skipped}");
     tests?;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::control::Control;
 use super::delegate::Mailbox;
-use super::fabric::Exposure;
+use super::fabric::Registration;
 use super::orders::Signal;
 use super::server::Served;
 use super::target::{Card, Target, Targets};
@@ -107,7 +107,7 @@ impl Window {
             rank_state.settings.window_path != WindowPath::Frames && (near.len() < comm.size() || wants_frames != 0);
         // SAFETY: the window keeps its own memory, and the user has promised any other.
         let remote = wants_fabric.then(|| unsafe { rank_state.expose(base, size) }).flatten();
-        let exposure = remote.map(|remote| Exposure(rank_state.clone(), remote));
+        let registration = remote.map(|remote| Registration(rank_state.clone(), remote));
         let ([start, key], is_exposed) = (remote.unwrap_or_default(), remote.is_some().into());
         let (offset, is_zero_based) =
             (offset.try_into().expect("the cards and an alignment are under 4 GiB"), (start == 0).into());
@@ -156,7 +156,7 @@ impl Window {
             calls: Cell::new(0),
             turn: Cell::new(0),
             is_mailbox_taken: Cell::new(false),
-            _exposure: exposure,
+            _registration: registration,
             _memory: memory,
         })
     }

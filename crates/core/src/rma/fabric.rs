@@ -22,9 +22,9 @@ impl RankState {
 }
 
 /// A rank's part of a window, while the fabric has it.
-pub(super) struct Exposure(pub std::rc::Rc<RankState>, pub Remote);
+pub(super) struct Registration(pub std::rc::Rc<RankState>, pub Remote);
 
-impl Drop for Exposure {
+impl Drop for Registration {
     fn drop(&mut self) {
         self.0.engine.borrow_mut().networks().fabric().into_iter().for_each(|fabric| fabric.withdraw(self.1));
     }

@@ -104,7 +104,7 @@ pub struct Window {
     /// Whether a delegated copy of this rank is under way.
     is_mailbox_taken: Cell<bool>,
     /// It ends before the memory does.
-    _exposure: Option<fabric::Exposure>,
+    _registration: Option<fabric::Registration>,
     /// What the targets point into.
     _memory: NodeMemory,
 }

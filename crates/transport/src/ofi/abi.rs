@@ -28,7 +28,7 @@ pub type Opaque = *mut c_void;
 
 abi! {
     struct QueueAttr = fi_tx_attr {
-        caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, inject_size: usize
+        caps: u64, mode: u64, op_flags: u64, msg_order: u64, comp_order: u64, inject_size: usize, size: usize, iov_limit: usize
     }
     struct ReceiveAttr = fi_rx_attr { caps: u64, mode: u64, op_flags: u64, msg_order: u64 }
     struct EndpointAttr = fi_ep_attr { r#type: c_int, protocol: u32, protocol_version: u32, max_msg_size: usize }
@@ -106,7 +106,8 @@ abi! {
         recv: unsafe extern "C" fn(*mut Endpoint, *mut u8, usize, Opaque, u64, Opaque) -> isize,
         recvv: usize, recvmsg: usize,
         send: unsafe extern "C" fn(*mut Endpoint, *const u8, usize, Opaque, u64, Opaque) -> isize,
-        sendv: usize, sendmsg: usize,
+        sendv: unsafe extern "C" fn(*mut Endpoint, *const libc::iovec, *mut Opaque, usize, u64, Opaque) -> isize,
+        sendmsg: usize,
         inject: unsafe extern "C" fn(*mut Endpoint, *const u8, usize, u64) -> isize
     }
     struct RmaOps = fi_ops_rma {

@@ -48,6 +48,11 @@ impl Offer {
         if self.provider() == "tcp" { 68 << 10 } else { 16 << 10 }
     }
 
+    /// How many receives are kept posted. They are used in turn, so few stay in the cache, and a socket keeps what has none.
+    pub fn receive_slots(&self) -> usize {
+        if self.stack == "tcp" { 2 } else { 48 }
+    }
+
     fn card<'a>(&self, cards: &'a [NetworkCard]) -> Option<&'a NetworkCard> {
         // Some providers add a suffix such as `-rdm`.
         cards.iter().find(|card| {

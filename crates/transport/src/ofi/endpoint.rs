@@ -90,6 +90,8 @@ pub struct Endpoint {
     /// The most bytes in one read or write, and in a message that is injected.
     pub max_copy: usize,
     pub max_inject: usize,
+    /// How many pieces of memory one message may be gathered from.
+    pub max_pieces: usize,
 }
 
 impl Endpoint {
@@ -144,6 +146,7 @@ impl Endpoint {
                 key_mask: u64::MAX >> (64 - 8 * attr.mr_key_size.clamp(1, 8)),
                 max_copy: (*(*info).ep_attr).max_msg_size.min(MAX_COPY),
                 max_inject: (*(*info).tx_attr).inject_size,
+                max_pieces: (*(*info).tx_attr).iov_limit,
                 endpoint: Some(endpoint),
                 vector,
                 queue,
@@ -233,6 +236,20 @@ impl Endpoint {
         let (endpoint, descriptor) = (self.object().0, Region::descriptor(from.region));
         // SAFETY: passed on to the caller.
         self.check("fi_send", unsafe { ((*endpoint).msg.send)(endpoint, from.at, from.len, descriptor, to, context) })
+    }
+
+    /// Sends `head` and then `rest` as one message, where no memory need be registered.
+    ///
+    /// # Safety
+    /// As for [`Self::send`].
+    pub unsafe fn send_both(&self, head: Local, rest: &[u8], to: u64, context: Opaque) -> io::Result<()> {
+        let pieces = [(head.at, head.len), (rest.as_ptr().cast_mut(), rest.len())];
+        let (endpoint, pieces) =
+            (self.object().0, pieces.map(|(at, iov_len)| libc::iovec { iov_base: at.cast(), iov_len }));
+        // SAFETY: passed on to the caller. The provider keeps nothing of the two lists.
+        self.check("fi_sendv", unsafe {
+            ((*endpoint).msg.sendv)(endpoint, pieces.as_ptr(), [NONE; 2].as_mut_ptr(), pieces.len(), to, context)
+        })
     }
 
     /// # Safety

@@ -1,7 +1,8 @@
 //! Frames, remote reads and remote writes over libfabric, between the processes of one job.
 //!
-//! A frame is one untagged message, copied through a slot or injected. Completions may come out of order, so frames are
-//! numbered. An endpoint has no connection to prove itself on, so each frame bears a keyed hash instead.
+//! A frame is one untagged message: injected, copied through a slot, or over a socket sent from where it lies.
+//! Completions may come out of order, so frames are numbered.
+//! An endpoint has no connection to prove itself on, so each frame bears a keyed hash instead.
 
 mod abi;
 mod choice;
@@ -34,7 +35,6 @@ use endpoint::{Endpoint, Region};
 use silence::{CHECK_EVERY, Silence};
 use slots::Slots;
 
-const RECEIVE_SLOTS: usize = 48;
 /// How many frames to one peer may be in the provider's hands.
 const WINDOW: u32 = 32;
 /// How many frames a peer may have been sent and not have taken. A provider keeps a whole slot for each, without limit.
@@ -45,6 +45,8 @@ const PROBE: u64 = RECEIPT - 1;
 const PREFIX: usize = size_of::<Prefix>();
 /// A frame that is injected is never reported, so all that may be untaken must fit in a socket's buffer.
 const MAX_INJECTED: usize = 256;
+/// A shorter payload is copied sooner than it is gathered.
+const MIN_LENT: usize = 4 << 10;
 /// How many polls in a row may find work before the clock is read.
 const POLLS_PER_LOOK: u32 = 64;
 
@@ -79,6 +81,14 @@ struct Prefix {
     /// How many frames its sender has taken from its receiver.
     taken: u64,
     seal: u64,
+}
+
+/// Where the bytes of a frame come from.
+enum Payload<'a> {
+    /// This many, which the function writes into a slot.
+    Filled(usize, &'a mut dyn FnMut(Room)),
+    /// They stay as they are until the send completes.
+    Lent(&'a [u8]),
 }
 
 enum Task {
@@ -211,7 +221,7 @@ impl Ofi {
             passed_over,
             failure: None,
         };
-        for _ in 0..RECEIVE_SLOTS {
+        for _ in 0..ofi.offer().receive_slots() {
             let slot = ofi.slots.take(&ofi.endpoint)?;
             let key = ofi.add(Task::Receive { slot });
             ofi.unposted.push_back(key);
@@ -264,8 +274,8 @@ impl Ofi {
     }
 
     /// Returns whether the provider took the frame.
-    fn transmit(&mut self, to: u32, serial: u64, header: Header, len: usize, fill: &mut dyn FnMut(Room)) -> bool {
-        match self.try_transmit(to, serial, header, len, fill) {
+    fn transmit(&mut self, to: u32, serial: u64, header: Header, payload: Payload) -> bool {
+        match self.try_transmit(to, serial, header, payload) {
             Ok(()) => return true,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             Err(error) => self.failure = Some(cannot_reach(to, &error)),
@@ -273,14 +283,7 @@ impl Ofi {
         false
     }
 
-    fn try_transmit(
-        &mut self,
-        to: u32,
-        serial: u64,
-        header: Header,
-        len: usize,
-        fill: &mut dyn FnMut(Room),
-    ) -> io::Result<()> {
+    fn try_transmit(&mut self, to: u32, serial: u64, header: Header, payload: Payload) -> io::Result<()> {
         let (handle, peer) = (self.handle(to)?, &self.peers[&to]);
         if peer.in_flight == WINDOW || self.is_silent {
             return Err(io::ErrorKind::WouldBlock.into());
@@ -288,16 +291,23 @@ impl Ofi {
         let mut prefix = Prefix { header, from: self.me, serial, taken: peer.received, seal: 0 };
         prefix.seal = self.seal(prefix, to);
         let slot = self.slots.take(&self.endpoint)?;
+        let (len, lent) = match payload {
+            Payload::Filled(len, fill) => {
+                fill(Room::plain(self.slots.local(slot, PREFIX + len).at.wrapping_add(PREFIX), len));
+                (len, None)
+            }
+            Payload::Lent(bytes) => (0, Some(bytes)),
+        };
         let (key, local) = (self.add(Task::Send { slot, to }), self.slots.local(slot, PREFIX + len));
-        // SAFETY: the slot has room for the prefix.
-        unsafe { local.at.cast::<Prefix>().write_unaligned(prefix) };
-        fill(Room::plain(local.at.wrapping_add(PREFIX), len));
-        let is_injected = local.len <= self.endpoint.max_inject.min(MAX_INJECTED);
-        // SAFETY: the slot has been filled, and the operation is left alone until it completes.
+        let is_injected = lent.is_none() && local.len <= self.endpoint.max_inject.min(MAX_INJECTED);
+        let context = self.operations[key].context.as_ptr().cast();
+        // SAFETY: the slot has room for the prefix, and is then full. The operation is left alone until it completes.
         let sent = unsafe {
-            match is_injected {
-                true => self.endpoint.inject(std::slice::from_raw_parts(local.at, local.len), handle),
-                false => self.endpoint.send(local, handle, self.operations[key].context.as_ptr().cast()),
+            local.at.cast::<Prefix>().write_unaligned(prefix);
+            match lent {
+                Some(rest) => self.endpoint.send_both(local, rest, handle, context),
+                None if is_injected => self.endpoint.inject(std::slice::from_raw_parts(local.at, local.len), handle),
+                None => self.endpoint.send(local, handle, context),
             }
         };
         let peer = self.peers.entry(to).or_default();
@@ -314,6 +324,15 @@ impl Ofi {
             self.slots.give_back(slot);
         }
         sent
+    }
+
+    /// Sends the next frame of the flow to `to`, and returns whether there was room.
+    fn send_next(&mut self, to: u32, header: Header, payload: Payload) -> bool {
+        self.suspect(to);
+        let &mut Flow { sent, taken, .. } = self.peers.entry(to).or_default();
+        let is_sent = sent.saturating_sub(taken) < UNTAKEN && self.transmit(to, sent, header, payload);
+        self.peers.entry(to).or_default().sent += u64::from(is_sent);
+        is_sent
     }
 
     /// Offers a receive or a copy to the provider.
@@ -384,7 +403,8 @@ impl Ofi {
 
 impl Network for Ofi {
     fn abilities(&self) -> Abilities {
-        Abilities { reads_remotely: true, ..Abilities::default() }
+        let sends_in_place = !self.is_hardware && !self.endpoint.registers_local() && self.endpoint.max_pieces > 1;
+        Abilities { reads_remotely: true, sends_in_place, ..Abilities::default() }
     }
 
     fn reaches(&self, ProcessId(process): ProcessId) -> bool {
@@ -399,13 +419,15 @@ impl Network for Ofi {
         fill: &mut dyn FnMut(Room),
     ) -> Option<usize> {
         let len = len.min(self.slots.bytes - PREFIX);
-        self.suspect(to);
-        let peer = self.peers.entry(to).or_default();
-        let serial = Some(peer.sent).filter(|sent| sent.saturating_sub(peer.taken) < UNTAKEN)?;
-        self.transmit(to, serial, header, len, fill).then(|| {
-            self.peers.entry(to).or_default().sent += 1;
-            len
-        })
+        self.send_next(to, header, Payload::Filled(len, fill)).then_some(len)
+    }
+
+    unsafe fn lend(&mut self, ProcessId(to): ProcessId, header: Header, bytes: &[u8]) -> Option<usize> {
+        let bytes = &bytes[..bytes.len().min(self.slots.bytes - PREFIX)];
+        // SAFETY: a room is as long as was asked for.
+        let fill = &mut |room: Room| unsafe { room.at.copy_from(bytes.as_ptr(), room.len) };
+        let payload = if bytes.len() < MIN_LENT { Payload::Filled(bytes.len(), fill) } else { Payload::Lent(bytes) };
+        self.send_next(to, header, payload).then_some(bytes.len())
     }
 
     fn holds(&self, ProcessId(to): ProcessId) -> bool {
@@ -444,7 +466,7 @@ impl Network for Ofi {
         }
         self.ended = ended;
         let mut owed = std::mem::take(&mut self.owed);
-        owed.retain(|&to| !self.transmit(to, RECEIPT, Header::default(), 0, &mut |_| ()));
+        owed.retain(|&to| !self.transmit(to, RECEIPT, Header::default(), Payload::Filled(0, &mut |_| ())));
         self.owed = owed;
         self.polls = self.polls.wrapping_add(1);
         if !moved || self.polls.is_multiple_of(POLLS_PER_LOOK) {

@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
-use super::{Ofi, PROBE};
+use super::{Ofi, PROBE, Payload};
 use crate::Header;
 
 /// How often a polling rank hangs up on its callers, and looks at the peers that owe it an answer.
@@ -89,7 +89,7 @@ impl Ofi {
                 let sent = peer.sent;
                 if is_unconfirmed
                     && peer.probed < sent
-                    && self.transmit(process, PROBE, Header::default(), 0, &mut |_| ())
+                    && self.transmit(process, PROBE, Header::default(), Payload::Filled(0, &mut |_| ()))
                 {
                     self.peers.entry(process).or_default().probed = sent;
                 }
