@@ -104,6 +104,18 @@ static void fail(const char *how) {
     MPI_Recv(in, 1, MPI_BYTE, MPI_ANY_SOURCE, 1, WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Rank 0 polls in two ways, on a communicator with no name. */
+static void poll_for_a_second(void) {
+    MPI_Comm comm;
+    MPI_Request request;
+    MPI_Comm_dup(WORLD, &comm), MPI_Irecv(in, 1, MPI_BYTE, !rank, 0, comm, &request);
+    if (rank == 1) sleep(1);
+    MPI_Send(out, 1, MPI_BYTE, !rank, 0, comm);
+    for (int is_done = 0; !is_done; MPI_Test(&request, &is_done, MPI_STATUS_IGNORE)) {
+        MPI_Iprobe(MPI_ANY_SOURCE, 1, comm, &is_done, MPI_STATUS_IGNORE);
+    }
+}
+
 int main(int argc, char **argv) {
     int level;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
@@ -112,6 +124,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "traffic")) traffic();
     else if (!strcmp(argv[1], "late")) late();
     else if (!strcmp(argv[1], "pause")) pause_and_resume();
+    else if (!strcmp(argv[1], "poll")) poll_for_a_second();
     else if (!strcmp(argv[1], "file")) write_together();
     else fail(argv[1]);
     return MPI_Finalize();

@@ -1,6 +1,6 @@
 //! Traces and their reports. The JSON is read as the Trace Event format describes it, without Tutti's reader.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -154,14 +154,78 @@ fn the_report_finds_the_late_rank() {
     let report = shell(script).succeeded().stdout;
     let rows = Vec::from_iter(report.lines().map(|line| Vec::from_iter(line.split_whitespace())));
     let ending = |words: &[&str]| rows.iter().find(|row| row.ends_with(words)).expect(&report);
-    assert!(report.contains("Messages: 2, with 110 bytes.") && report.contains("(rank 1 spends "), "{report}");
+    assert!(report.contains("Messages: 2, with 110 B.") && report.contains("(rank 1 spends "), "{report}");
     assert_eq!([&ending(&["MPI_Recv"])[..2], &ending(&["MPI_Allreduce"])[..2]], [["2", "110"], ["3", "15"]]);
+    assert!(report.contains("  MPI_Ssend at late (") && report.contains("traced.c:71)\n"), "{report}");
     let waits =
         [(&["1", "send"][..], "0", 1.0), (&["1", "receive"], "2", 2.0), (&["1", "join", "a", "collective"], "0", 2.0)];
     for (words, rank, seconds) in waits {
-        let waited: f64 = ending(words)[1].parse().unwrap();
-        assert!(ending(words)[0] == rank && (seconds / 2.0..seconds + 10.0).contains(&waited), "{report}");
+        assert!(ending(words)[0] == rank && is_about(&ending(words)[1..], seconds), "{report}");
     }
+}
+
+/// Whether `words` start with a time that a loaded machine could make of so many `seconds`.
+fn is_about(words: &[&str], seconds: f64) -> bool {
+    let scale = [("s", 1.0), ("ms", 1e-3)].into_iter().find(|(unit, _)| *unit == words[1]).map_or(0.0, |it| it.1);
+    (seconds / 2.0..seconds + 10.0).contains(&(scale * words[0].parse::<f64>().unwrap()))
+}
+
+#[test]
+fn the_profile_finds_the_late_rank_and_the_lines_that_wait_for_it() {
+    let page = shell("mpiexec -launcher fork -hosts a,b:2 --profile $traced late").succeeded().stderr;
+    let rows = Vec::from_iter(page.lines().map(|line| Vec::from_iter(line.split_whitespace())));
+    assert!(
+        page.starts_with("mpiexec: Profile of 3 ranks over ") && page.contains("Rank 1 spends most time outside"),
+        "{page}"
+    );
+    assert_eq!(
+        Vec::from_iter(rows[1..4].iter().map(|row| row[1])),
+        ["MPI_Allreduce", "MPI_Ssend", "MPI_Recv"],
+        "{page}"
+    );
+    let waits = &rows[rows.iter().position(|row| row.first() == Some(&"who")).unwrap() + 1..];
+    for (who, seconds, call, line) in
+        [("0", 1.0, "MPI_Recv", 70), ("2", 2.0, "MPI_Ssend", 71), ("others", 1.0, "MPI_Allreduce", 72)]
+    {
+        let row = waits.iter().find(|row| row[1] == who && row[5] == call).expect(&page);
+        assert!(
+            is_about(&row[2..], seconds) && row[4] == "1" && row[8].ends_with(&format!("traced.c:{line})")),
+            "{page}"
+        );
+    }
+    assert!(page.contains("≤512 B 100%  MPI_Send at late"), "{page}");
+}
+
+#[test]
+fn a_profile_comes_from_a_lone_rank_and_from_fine_grain_ones() {
+    let page = shell("TUTTI_PROFILE=1 $traced traffic").succeeded().stderr;
+    assert!(page.starts_with("Profile of 1 rank over ") && page.contains("MPI_Isend at traced+0x"), "{page}");
+    let page = shell("mpiexec -n 2 -nfg 9 --profile $traced pause").succeeded().stderr;
+    assert!(page.contains("Profile of 18 ranks") && page.contains("MPI_Sendrecv at shift ("), "{page}");
+}
+
+#[test]
+fn empty_polls_share_a_span_and_an_unnamed_communicator_appears() {
+    let trace = Trace::of("mpiexec -n 2 --trace t.json $traced poll");
+    let polls: u64 = trace.named("empty polls").iter().map(|span| span["args"]["calls"][0].as_u64().unwrap_or(1)).sum();
+    assert!(polls > 1000 && trace.spans.len() < 5000, "{polls} polls in {} spans", trace.spans.len());
+    assert!(
+        trace
+            .arrows
+            .iter()
+            .all(|[_, to, head]| to["name"] == "MPI_Test" && head["args"]["on"] == "the communicator of ranks 0-1")
+    );
+    assert_eq!(trace.arrows.len(), 2);
+}
+
+#[test]
+fn a_trace_and_logs_of_version_1_still_open() {
+    let copy = format!("cp -r {:?}/version-1.json.logs t.json.logs", xtask::root().join("tests/traces"));
+    Trace::of(&format!("{copy}; tutti merge t.json")).check_traffic(2);
+    let old = xtask::root().join("tests/traces/version-1.json");
+    let report =
+        shell(&format!("{copy}; tutti report {old:?} | tee text; tutti report t.json.logs | cmp - text")).succeeded();
+    assert!(report.stdout.contains("Messages: 14, with 2.0 MiB.") && report.stderr.is_empty(), "{report}");
 }
 
 #[test]

@@ -87,8 +87,15 @@ pub fn abort(rank: Option<u32>, why: &[u8], code: i32) -> ! {
         let _ = rustix::io::writev(rustix::stdio::stderr(), &[speaker, why, b"\n"].map(IoSlice::new));
     }
     stack::send(Occasion::Abort);
-    // SAFETY: a null stream means all of them.
-    unsafe { libc::fflush(ptr::null_mut()) };
+    // SAFETY: none of these runs a handler, and a null stream means all of them.
+    unsafe {
+        // Only a debugger hears of a signal that is ignored. It stops here, for as long as its user likes.
+        libc::alarm(0);
+        libc::signal(libc::SIGTRAP, libc::SIG_IGN);
+        libc::raise(libc::SIGTRAP);
+        libc::alarm(FLUSH_SECONDS);
+        libc::fflush(ptr::null_mut());
+    }
     if let Some(abort) = PMIX_ABORT.get().filter(|_| IS_MEMBER.load(Relaxed)) {
         // SAFETY: no processes mean the whole job. If it waits for a lock, the alarm ends that.
         unsafe { abort(code, c"MPI_Abort".as_ptr(), ptr::null(), 0) };

@@ -65,16 +65,17 @@ pub(crate) enum Claim {
 impl Claim {
     pub fn of(rank: u32) -> Self {
         // Another launcher within our job leaves the variable as it was.
-        let name = std::env::var(VARIABLE).ok().filter(|name| name.ends_with(&format!("/{rank}")));
-        let claim = |name: String| {
-            let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-            net::bind(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
-            Ok(Self::Held(socket, name.split('/').next().unwrap_or_default().into()))
+        let Some(name) = std::env::var(VARIABLE).ok().filter(|name| name.ends_with(&format!("/{rank}"))) else {
+            return Self::Unknown;
         };
-        match name.map(claim) {
-            Some(Ok(claim)) => claim,
-            Some(Err(Errno::ADDRINUSE)) => Self::Taken,
-            Some(Err(_)) | None => Self::Unknown,
+        let Ok(address) = SocketAddrUnix::new_abstract_name(name.as_bytes()) else { return Self::Unknown };
+        let Ok(socket) = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None) else {
+            return Self::Unknown;
+        };
+        match net::bind(&socket, &address) {
+            Ok(()) => Self::Held(socket, name.split('/').next().unwrap_or_default().into()),
+            Err(Errno::ADDRINUSE) => Self::Taken,
+            Err(_) => Self::Unknown,
         }
     }
 

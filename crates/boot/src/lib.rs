@@ -15,6 +15,7 @@ mod job;
 mod nodes;
 pub mod picture;
 mod pmix;
+pub mod python;
 pub mod spawn;
 pub mod stack;
 pub mod status;

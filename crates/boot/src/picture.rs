@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// Past this many lines, the rest of the ranks are told apart by their calls alone.
+/// Past this many lines, the rest of the ranks are told apart by their calls and places, and past twice as many by their calls alone.
 const LINES: usize = 12;
 /// How many runs of ranks a line names.
 pub(crate) const RUNS: usize = 8;
@@ -19,18 +19,24 @@ pub struct Party {
     pub(crate) outline: String,
     /// What may follow the outline.
     pub(crate) detail: String,
-    /// Where they are in the program, if that is known.
-    pub(crate) place: String,
+    /// Lines that say where they are in the program, and for whom they wait.
+    pub(crate) whereabouts: Vec<String>,
 }
 
 impl Party {
     pub fn new(world: u32, ranks: Range<u32>, outline: String, detail: String) -> Self {
-        Self { world, count: ranks.len(), runs: Vec::from_iter([ranks]), outline, detail, place: String::new() }
+        Self { world, count: ranks.len(), runs: Vec::from_iter([ranks]), outline, detail, whereabouts: Vec::new() }
     }
 
     #[must_use]
-    pub fn at(self, place: String) -> Self {
-        Self { place, ..self }
+    pub fn with(self, whereabouts: Vec<String>) -> Self {
+        Self { whereabouts, ..self }
+    }
+
+    /// Names these ranks, which ascend, as a line of the picture would.
+    pub fn name_all(ranks: &[u32]) -> String {
+        let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len() as u32).take(RUNS).collect();
+        Self { runs, count: ranks.len(), ..Self::new(0, 0..0, String::new(), String::new()) }.names()
     }
 
     fn names(&self) -> String {
@@ -52,21 +58,23 @@ pub fn condense(parties: impl Iterator<Item = Party>) -> Vec<Party> {
     let mut parties = unite(parties);
     let rest = parties.split_off(parties.len().min(LINES));
     parties.extend(unite(rest.into_iter().map(|party| Party { detail: String::new(), ..party })));
+    let rest = parties.split_off(parties.len().min(2 * LINES));
+    parties.extend(unite(rest.into_iter().map(|party| party.with(Vec::new()))));
     parties
 }
 
 fn unite(parties: impl Iterator<Item = Party>) -> Vec<Party> {
     let (mut by_state, mut by_outline) = (BTreeMap::<_, (Vec<_>, usize)>::new(), BTreeMap::<_, usize>::new());
-    for Party { world, runs, count, outline, detail, place } in parties {
+    for Party { world, runs, count, outline, detail, whereabouts } in parties {
         *by_outline.entry(outline.clone()).or_default() += count;
-        let members = by_state.entry((world, outline, detail, place)).or_default();
+        let members = by_state.entry((world, outline, detail, whereabouts)).or_default();
         members.0.extend(runs);
         members.1 += count;
     }
-    let party = |((world, outline, detail, place), (mut runs, count)): (_, (Vec<Range<u32>>, _))| {
+    let party = |((world, outline, detail, whereabouts), (mut runs, count)): (_, (Vec<Range<u32>>, _))| {
         runs.sort_by_key(|run| run.start);
         let runs = runs.chunk_by(|a, b| a.end == b.start).map(|joined| joined[0].start..joined[joined.len() - 1].end);
-        Party { world, runs: runs.collect(), count, outline, detail, place }
+        Party { world, runs: runs.collect(), count, outline, detail, whereabouts }
     };
     let mut united = Vec::from_iter(by_state.into_iter().map(party));
     united.sort_by_cached_key(|party| (by_outline[&party.outline], party.count, party.world, party.runs[0].start));
@@ -78,17 +86,21 @@ pub fn draw(parties: impl Iterator<Item = Party>) -> String {
     draw_with(parties, |_, _| String::new())
 }
 
-/// The same, where `process` describes a rank of a world. The place of each party is followed by that of its first.
+/// The same, where `process` describes a rank of a world. The first of each party's whereabouts ends with its first rank's.
 pub fn draw_with(parties: impl Iterator<Item = Party>, process: impl Fn(u32, u32) -> String) -> String {
-    let place = |party: &Party| match &*party.place {
-        "" => String::new(),
-        place => {
-            format!("\n    at {place}; rank {} is {}", party.runs[0].start, process(party.world, party.runs[0].start))
+    let entry = |party: &Party| {
+        let (first, mut lines) = (party.runs[0].start, party.whereabouts.clone());
+        if let Some((line, process)) =
+            lines.first_mut().zip(Some(process(party.world, first)).filter(|it| !it.is_empty()))
+        {
+            *line += &format!("; rank {first} is {process}");
         }
+        lines.insert(0, format!("  {}: {}{}", party.names(), party.outline, party.detail));
+        // The names of communicators and functions are the user's text, and must not steer the terminal.
+        let lines = Vec::from_iter(lines.iter().map(|line| line.replace(char::is_control, "?")));
+        format!("\n{}", lines.join("\n    "))
     };
-    // A communicator's name is the user's text, and must not steer the terminal.
-    let state = |party: &Party| [&*party.outline, &party.detail].concat().replace(char::is_control, "?");
-    condense(parties).iter().map(|party| format!("\n  {}: {}{}", party.names(), state(party), place(party))).collect()
+    condense(parties).iter().map(entry).collect()
 }
 
 #[cfg(test)]

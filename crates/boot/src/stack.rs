@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 use std::{mem, ptr};
 
-use tutti_sys::unwind;
+use tutti_sys::unwind::{self, Frame, Step};
 
 use crate::wire::{LINE_MAX, Message, escaped};
 
@@ -32,15 +32,6 @@ pub enum Occasion {
     Stall,
     Abort,
     Crash,
-}
-
-/// A place in a rank's code.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Frame {
-    pub file: PathBuf,
-    /// The file's, by which another of the same name is told from it.
-    pub size: u64,
-    pub address: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +69,7 @@ impl Frames {
         // SAFETY: the code of a frame is loaded, and the name is used at once.
         let file_of = |address| unsafe { unwind::locate(address) }.map(|(name, _)| (name.as_ptr(), name.is_empty()));
         let (own, mut callers, mut has_begun) = (file_of(send as *const () as usize), 0, occasion != Occasion::Crash);
-        unwind::walk(|address, is_struck| {
+        unwind::walk(|Step { address, is_struck, .. }| {
             let is_own = file_of(address) == own;
             // The library's own frames tell a user nothing, and a Rust program has them in its own file.
             let is_dull = is_own && occasion != Occasion::Crash && own.is_some_and(|(_, is_program)| !is_program);
@@ -132,6 +123,11 @@ pub fn send(occasion: Occasion) {
         frames.collect(occasion);
         frames.send(occasion);
     }
+}
+
+/// Whether the launcher takes stacks.
+pub fn is_wanted() -> bool {
+    SENDER.load(Relaxed) != 0
 }
 
 /// Sends none from now on.

@@ -9,12 +9,21 @@ use std::time::Duration;
 use rustix::net::{SendFlags, send, sockopt};
 use rustix::process::geteuid;
 
-const PREFIX: &str = "tutti-status-";
 /// A launcher that is stopped does not answer.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a launcher waits for its hosts to send their ranks' stacks.
+pub const STACKS_PATIENCE: Duration = Duration::from_secs(20);
 
-fn address(pid: u32) -> io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(format!("{PREFIX}{pid}"))
+/// What a caller wants to know. Each has a socket.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case", prefix = "tutti-")]
+pub enum Question {
+    Status,
+    Stacks,
+}
+
+fn address(question: Question, pid: u32) -> io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("{question}-{pid}"))
 }
 
 fn is_own_user(stream: &UnixStream) -> bool {
@@ -24,16 +33,22 @@ fn is_own_user(stream: &UnixStream) -> bool {
 pub struct StatusListener(UnixListener);
 
 impl StatusListener {
-    pub fn open() -> io::Result<Self> {
-        let listener = UnixListener::bind_addr(&address(std::process::id())?)?;
+    pub fn open(question: Question) -> io::Result<Self> {
+        let listener = UnixListener::bind_addr(&address(question, std::process::id())?)?;
         listener.set_nonblocking(true).map(|()| Self(listener))
     }
 
-    /// Answers one caller, with as much as its socket takes at once.
-    pub fn answer(&self, text: impl FnOnce() -> String) {
-        if let Some((stream, _)) = self.0.accept().ok().filter(|(stream, _)| is_own_user(stream)) {
-            let _ = send(&stream, text().as_bytes(), SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
-        }
+    pub fn accept(&self) -> Option<Caller> {
+        self.0.accept().ok().map(|(stream, _)| stream).filter(is_own_user).map(Caller)
+    }
+}
+
+pub struct Caller(UnixStream);
+
+impl Caller {
+    /// Sends as much as its socket takes at once.
+    pub fn answer(self, text: &str) {
+        let _ = send(&self.0, text.as_bytes(), SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
     }
 }
 
@@ -46,17 +61,17 @@ impl AsFd for StatusListener {
 /// The process ids of the launchers on this host, whoever's they are.
 pub fn launchers() -> io::Result<Vec<u32>> {
     let sockets = std::fs::read("/proc/net/unix")?;
-    let pid = |line: &str| line.rsplit_once(&format!(" @{PREFIX}"))?.1.parse().ok();
+    let pid = |line: &str| line.rsplit_once(&format!(" @{}-", Question::Status))?.1.parse().ok();
     let pids = std::collections::BTreeSet::from_iter(String::from_utf8_lossy(&sockets).lines().filter_map(pid));
     Ok(pids.into_iter().collect())
 }
 
-pub fn ask(pid: u32) -> io::Result<String> {
-    let (mut stream, mut text) = (UnixStream::connect_addr(&address(pid)?)?, Vec::new());
+pub fn ask(question: Question, pid: u32) -> io::Result<String> {
+    let (mut stream, mut text) = (UnixStream::connect_addr(&address(question, pid)?)?, Vec::new());
     if !is_own_user(&stream) {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is another user's"));
     }
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(if question == Question::Stacks { PATIENCE + STACKS_PATIENCE } else { PATIENCE }))?;
     stream.read_to_end(&mut text)?;
     Ok(String::from_utf8_lossy(&text).into_owned())
 }

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+use tutti_sys::unwind::Frame;
+
 use crate::picture::{Party, RUNS};
 use crate::wire::{Message, escape};
 
@@ -45,10 +48,38 @@ impl Stall {
     }
 }
 
+/// What else a stalled rank knows, of which only the launcher can make sense.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Clues {
+    /// For some orders of collectives, how many calls it has begun. A communicator has two, each with a number of its own.
+    pub begun: Vec<(u64, u64)>,
+    pub awaited: Option<Awaited>,
+    /// Where the communicator on which it waits was made.
+    pub origin: Vec<Frame>,
+    /// Where it is in a Python program.
+    pub script: Option<String>,
+}
+
+/// A collective that a rank has begun and not ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Awaited {
+    pub order: u64,
+    pub number: u64,
+    /// Runs of the ranks that are to make it: the first, the stride and how many.
+    pub members: Vec<(u32, i32, u32)>,
+}
+
+/// The commands whose lines may be longer than those of PMI-1.
+pub const LONG_COMMANDS: [&str; 2] = ["stall_clues", "profile"];
+
 /// From a rank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Signal {
     Stalled(Stall),
+    /// Leads up to a stall.
+    Clues(Clues),
+    /// The next bytes of the profile of its whole world.
+    Profile(Vec<u8>),
     /// Takes back the latest stall.
     Moving,
     /// Asks to be told of deaths.
@@ -88,6 +119,10 @@ impl Signal {
                 .with("call", text(&stall.call))
                 .with("wants", text(&stall.wants))
                 .with("holds", text(&stall.holds)),
+            Self::Clues(clues) => {
+                Message::new("stall_clues").with("hex", hex::encode(postcard::to_stdvec(clues).unwrap_or_default()))
+            }
+            Self::Profile(bytes) => Message::new("profile").with("hex", hex::encode(bytes)),
             Self::Moving => Message::new("moving"),
             Self::Listening => Message::new("listening"),
             Self::Idle(is_idle) => Message::new("idle").with("is", is_idle),
@@ -117,6 +152,8 @@ impl Signal {
                 wants: message.unescaped("wants")?,
                 holds: message.unescaped("holds")?,
             })),
+            "stall_clues" => postcard::from_bytes(&hex::decode(message.field("hex")?).ok()?).ok().map(Self::Clues),
+            "profile" => hex::decode(message.field("hex")?).ok().map(Self::Profile),
             "moving" => Some(Self::Moving),
             "listening" => Some(Self::Listening),
             "idle" => message.parsed("is").map(Self::Idle),
@@ -132,7 +169,7 @@ impl Signal {
                 count: message.parsed::<u32>("count")? as usize,
                 outline: message.unescaped("outline")?,
                 detail: message.unescaped("detail")?,
-                place: String::new(),
+                whereabouts: Vec::new(),
             })),
             _ => None,
         }

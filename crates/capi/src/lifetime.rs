@@ -14,7 +14,7 @@ use tutti_core::{Joining, Rank};
 use tutti_export::mpi;
 
 use crate::failure::{Result, fail};
-use crate::kind::{Argc, Argv, Out};
+use crate::kind::{Argc, Argv, Choice, Out};
 use crate::session::Session;
 use crate::state::{GATE, Phase, rank, state};
 use crate::{abi, comm, dynamic, environment, errhandler, fine, tool, trace};
@@ -81,7 +81,7 @@ fn review() -> bool {
     let is_open = Phase::Running.is_now() || !state().lifetime.sessions.borrow().is_empty();
     state().is_open.set(is_open);
     state().is_checking.set(rank().settings().check == Switch::On);
-    state().allows_fast_path.set(is_open && !state().is_checking.get() && !trace::is_traced());
+    state().allows_fast_path.set(!Choice::review_inspection() && is_open && !trace::is_traced());
     let Lifetime { thread_level, sessions, .. } = &state().lifetime;
     rank().set_one_caller(thread_level.get() != Some(abi::THREAD_MULTIPLE) && sessions.borrow().is_empty());
     is_open

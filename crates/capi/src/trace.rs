@@ -12,7 +12,7 @@ use crate::state::{GATE, state};
 /// It is apart from the state, which the first call does not have yet.
 static IS_TRACED: AtomicBool = AtomicBool::new(false);
 
-/// Gives the calls from now on their spans, if `rank` has a log.
+/// Gives the calls from now on their spans, if `rank` has a log or a profile.
 pub fn follow(rank: &Rank) {
     IS_TRACED.store(rank.recorder().is_some(), Ordering::Relaxed);
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
 
 use parking_lot::{Mutex, MutexGuard};
-use tutti_sys::thread;
+use tutti_sys::{sanitizers, thread};
 
 /// Entries in a row by one thread that win it the bias back. A revocation costs about as much as they save.
 const STREAK_FOR_BIAS: u32 = 256;
@@ -86,6 +86,7 @@ impl Gate {
             self.waiters.fetch_sub(1, Relaxed);
             history
         });
+        sanitizers::note_acquire(self);
         self.revoke();
         let me = thread::id();
         history.streak = match history.last_thread {
@@ -100,7 +101,8 @@ impl Gate {
         if history.streak == STREAK_FOR_BIAS {
             self.is_contended.store(false, Relaxed);
         }
-        if history.streak == STREAK_FOR_BIAS && thread::enable_fence_all() {
+        // ThreadSanitizer must hear of every passage, which the biased one has no time for.
+        if history.streak == STREAK_FOR_BIAS && !sanitizers::has_thread_sanitizer() && thread::enable_fence_all() {
             let known = history.seats.iter().position(|seat| seat.thread == me).unwrap_or_else(|| {
                 history.seats.push(Box::leak(Box::new(Seat { thread: me, inside: AtomicBool::new(false) })));
                 history.seats.len() - 1
@@ -139,11 +141,17 @@ impl Gate {
     fn leave(&self) {
         let holder = self.holder.load(Relaxed);
         if holder == NOBODY {
-            // SAFETY: this thread locked it in `enter_by_mutex`, and leaked the guard.
-            unsafe { self.mutex.force_unlock() };
+            self.leave_by_mutex();
         } else {
             seat(holder).inside.store(false, Release);
         }
+    }
+
+    #[inline(never)]
+    fn leave_by_mutex(&self) {
+        sanitizers::note_release(self);
+        // SAFETY: this thread locked it in `enter_by_mutex`, and leaked the guard.
+        unsafe { self.mutex.force_unlock() };
     }
 
     /// Runs `work`, such as a user's callback, with the gate open. The calling thread must be inside.

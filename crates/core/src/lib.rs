@@ -20,6 +20,7 @@ mod outside;
 mod p2p;
 mod partitioned;
 mod process;
+mod profile;
 mod rank;
 mod rank_state;
 mod request;

@@ -152,7 +152,8 @@ impl Rank {
             return Ok(());
         }
         self.block_on(self.world.last_barrier())?;
-        self.compare_clocks(true)
+        self.compare_clocks(true)?;
+        self.hand_in_profile()
     }
 
     /// How many messages for this rank's communicators no receive has matched.
@@ -187,7 +188,7 @@ impl Rank {
         if self.own_job().is_some() && !self.rank_state.has_network.get() && self.rank_state.has_far_ranks() {
             crate::fail!(Other, "MPI_Finalize has closed this job's network: open the first session before that");
         }
-        self.recorder().inspect(|recorder| recorder.resume());
+        self.world.log().inspect(|log| log.resume());
         let Some(job) = self.own_job() else { return Ok(()) };
         job.borrow_mut().resume()?;
         self.rank_state.process().signal(&Signal::Idle(false));

@@ -189,7 +189,11 @@ impl Request {
         match self.current() {
             State::Transfer(rank_state, id) => rank_state.engine.borrow_mut().transfers()[*id].status(),
             State::Done(status) => Status::clone(status),
-            State::Task(task) => task.status.get().cloned().unwrap_or(Status::EMPTY),
+            State::Task(task) => {
+                // Whoever has seen the status may use the buffers again.
+                task.last_check.take();
+                task.status.get().cloned().unwrap_or(Status::EMPTY)
+            }
             _ => Status::EMPTY,
         }
     }
@@ -238,11 +242,22 @@ impl Request {
     /// The status of a complete request. A persistent one becomes inactive; any other has no more use.
     #[inline]
     pub fn finish(&mut self) -> Status {
-        let status = self.status();
+        let check = if let State::Task(task) = self.current() { task.last_check.take() } else { None };
+        let mut status = self.status();
+        if let Some(check) = check {
+            status.error = status.error.or(check().err());
+        }
         if let State::Persistent(persistent) = &mut self.0 {
             persistent.active = None;
         }
         status
+    }
+
+    /// Has [`Self::finish`] run `check` on the buffers of a task, unless its status has been seen before.
+    pub(crate) fn set_last_check(&self, check: impl FnOnce() -> Result<()> + 'static) {
+        if let State::Task(task) = &self.0 {
+            task.last_check.set(Some(Box::new(check)));
+        }
     }
 
     /// What starts an inactive persistent request; give its result to [`Self::activate`].

@@ -1,6 +1,7 @@
 //! Lists of distinct numbers, stored as strided runs so that regular ones cost the same at any length.
 
 use std::cell::OnceCell;
+use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use bytemuck::{Pod, Zeroable};
@@ -58,6 +59,11 @@ impl Sequence {
         &self.runs
     }
 
+    /// The first number of each run, its stride and its length.
+    pub fn strides(&self) -> impl Iterator<Item = (u32, i32, u32)> {
+        self.runs.iter().map(|run| (run.first, run.stride, run.len))
+    }
+
     /// Adds a number, before any has been looked up.
     pub fn push(&mut self, number: u32) {
         match self.runs.last_mut() {
@@ -107,6 +113,20 @@ impl FromIterator<u32> for Sequence {
         let mut sequence = Self::default();
         numbers.into_iter().for_each(|number| sequence.push(number));
         sequence
+    }
+}
+
+/// Such as `0-3, 8, 10, ..., 20`. After a few runs it only counts.
+impl fmt::Display for Sequence {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const NAMED_RUNS: usize = 4;
+        let name = |run: &Run| match (run.len, run.stride) {
+            (2.., 1) => format!("{}-{}", run.first, run.get(run.len - 1)),
+            (..=4, _) => Vec::from_iter((0..run.len).map(|step| run.get(step).to_string())).join(", "),
+            _ => format!("{}, {}, ..., {}", run.first, run.get(1), run.get(run.len - 1)),
+        };
+        f.write_str(&Vec::from_iter(self.runs.iter().take(NAMED_RUNS).map(name)).join(", "))?;
+        self.runs.get(NAMED_RUNS).map_or(Ok(()), |next| write!(f, " and {} more", self.len - next.position))
     }
 }
 

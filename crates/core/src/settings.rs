@@ -229,6 +229,8 @@ settings! {
     "TUTTI_PROGRESS_THREAD" progress_thread: Switch = Switch::Off;
     /// A file for a trace of the job's calls and messages, as `mpiexec --trace` writes it.
     "TUTTI_TRACE" trace: Location = Location(None);
+    /// Whether to count each call site's time and bytes, and print them at the end, as `mpiexec --profile` does.
+    "TUTTI_PROFILE" profile: Switch = Switch::Off;
     /// How many fine-grain ranks each process runs, as `mpiexec -nfg` sets it. With 0, a process is one rank.
     "TUTTI_NFG" fine_ranks: usize = 0;
     /// The bytes of a fine-grain rank's stack. With 0, it is 8 MiB, falling to 256 KiB as the ranks get many.
@@ -263,8 +265,8 @@ settings! {
     "TUTTI_CONNECT_TIMEOUT" connect_timeout: usize = 180;
     /// A folder through which separately launched jobs publish names. If it is empty, the launcher keeps them.
     "TUTTI_NAME_DIR" name_dir: Location = Location(None);
-    /// Whether a crash is reported with its stack, which takes handlers for `SIGSEGV` and its kin.
-    "TUTTI_CRASH_STACK" crash_stack: Switch = Switch::Off;
+    /// Whether a crash is reported with its stack, which takes those of `SIGSEGV` and its kin that have no handler.
+    "TUTTI_CRASH_STACK" crash_stack: Switch = Switch::On;
     /// How many microseconds a blocked call keeps polling before it sleeps.
     "TUTTI_SLEEP_AFTER_US" sleep_after_us: usize = 2000;
     /// How one-sided operations reach the ranks of the same host; `frames` treats them as if on another.
@@ -295,8 +297,8 @@ settings! {
 }
 
 /// The settings that decide which steps a collective takes, beside those that force an algorithm.
-const COMMON: [&str; 5] =
-    ["TUTTI_TRANSPORT", "TUTTI_MACHINE", "TUTTI_CHECK", "TUTTI_SHARED_COLLECTIVES", "TUTTI_TWO_LEVEL"];
+const COMMON: [&str; 6] =
+    ["TUTTI_PROFILE", "TUTTI_TRANSPORT", "TUTTI_MACHINE", "TUTTI_CHECK", "TUTTI_SHARED_COLLECTIVES", "TUTTI_TWO_LEVEL"];
 
 impl Settings {
     /// Those that all the ranks of a job must have alike, as `NAME=value`, if they are not the defaults.
@@ -339,6 +341,10 @@ impl Settings {
             if let Some(text) = env::var_os(setting.name).filter(|text| !text.is_empty()) {
                 setting.set(&mut settings, &text)?;
             }
+        }
+        if tutti_sys::sanitizers::has_memcheck() {
+            // It would not see what a neighbour copies into this process.
+            settings.single_copy = SingleCopy::Off;
         }
         Ok(settings)
     }

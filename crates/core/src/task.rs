@@ -49,6 +49,7 @@ pub async fn both<A, B>(first: impl Future<Output = A>, second: impl Future<Outp
 
 pub(crate) type Boxed = Pin<Box<dyn Future<Output = Status>>>;
 
+type LastCheck = Box<dyn FnOnce() -> crate::Result<()>>;
 type Queue = RefCell<VecDeque<Rc<Task>>>;
 
 pub(crate) struct Task {
@@ -56,6 +57,8 @@ pub(crate) struct Task {
     pub status: OnceCell<Status>,
     /// The task that waits for this one.
     pub waiter: Cell<Option<Parked>>,
+    /// See [`crate::Request::set_last_check`].
+    pub last_check: Cell<Option<LastCheck>>,
     is_parked: Cell<bool>,
     /// Where it goes when it is woken.
     woken: Rc<Queue>,
@@ -97,6 +100,7 @@ impl Tasks {
             future: RefCell::new(Some(future)),
             status: OnceCell::new(),
             waiter: Cell::new(None),
+            last_check: Cell::new(None),
             is_parked: Cell::new(false),
             woken: self.woken.clone(),
         });

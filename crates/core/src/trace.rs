@@ -7,12 +7,12 @@ use std::path::{self, Path, PathBuf};
 use std::rc::Rc;
 
 use tutti_boot::Job;
-use tutti_trace::{Earlier, Header, Recorder, Tick, now};
+use tutti_trace::{Earlier, Header, Recorder, Tick, Writer, now};
 
 use crate::coll::Collective;
 use crate::comm::{CONTEXTS_PER_COMM, Channel};
 use crate::rank_state::RankState;
-use crate::settings::Location;
+use crate::settings::{Location, Switch};
 use crate::{Buffer, Class, Comm, Error, Mode, Peer, Rank, Result};
 
 /// How often a node asks rank 0 for the time. The quickest answer counts.
@@ -49,38 +49,43 @@ impl Rank {
         self.world().recorder()
     }
 
-    /// Starts the log, if the user wants one, with the call that began at `start` and has joined the job.
+    /// Starts the log and the profile, if the user wants them, with the call that began at `start` and has joined the job.
     pub(crate) fn start_trace(&self, start: u64) -> Result<()> {
         let rank_state = &self.rank_state;
-        if let Some(trace) = &rank_state.settings.trace.0 {
-            // The program may change its folder.
-            let trace = path::absolute(trace).map_err(cannot_trace)?;
-            let program = env::current_exe().unwrap_or_default();
-            let header = Header {
-                job: rank_state.place.job_key,
-                rank: rank_state.place.me,
-                size: rank_state.place.size,
-                node: rank_state.node_of(self.address()).0,
-                start,
-                host: env::var("PMI_HOSTNAME").unwrap_or_else(|_| tutti_sys::host_name()),
-                program: program.file_name().unwrap_or_default().to_string_lossy().into(),
-            };
-            let call = Some(rank_state.gate.call()).filter(|call| !call.is_empty()).unwrap_or("MPI_Init");
-            let recorder = Rc::new(Recorder::create(&trace, &header, call).map_err(cannot_trace)?);
+        let log = rank_state.settings.trace.0.as_ref().map(|trace| self.start_log(trace, start)).transpose()?;
+        let is_profiled = rank_state.settings.profile == Switch::On;
+        if log.is_some() || is_profiled {
+            let recorder = rank_state.tracing.recorder.get_or_init(|| Rc::new(Recorder::new(log, is_profiled)));
             // Within a host most collectives send nothing, so arrows for their messages would mislead.
             let is_shown = |context| context % CONTEXTS_PER_COMM == Channel::PointToPoint as u64;
-            rank_state
-                .engine
-                .borrow_mut()
-                .record_to(rank_state.tracing.recorder.get_or_init(|| recorder).clone(), is_shown);
-            [self.alone(), self.world()].into_iter().for_each(|comm| comm.set_label(&comm.label()));
-            if rank_state.carrier.is_none() && rank_state.merges_trace() {
-                rank_state.tracing.own_trace.get_or_init(|| trace);
-            }
+            rank_state.engine.borrow_mut().record_to(recorder.clone(), is_shown);
+            [self.alone(), self.world()].into_iter().for_each(Comm::trace_label);
         }
         self.compare_clocks(false)?;
         self.recorder().inspect(|recorder| recorder.leave());
         Ok(())
+    }
+
+    fn start_log(&self, trace: &Path, start: u64) -> Result<Writer> {
+        let rank_state = &self.rank_state;
+        // The program may change its folder.
+        let trace = path::absolute(trace).map_err(cannot_trace)?;
+        let program = env::current_exe().unwrap_or_default();
+        let header = Header {
+            job: rank_state.place.job_key,
+            rank: rank_state.place.me,
+            size: rank_state.place.size,
+            node: rank_state.node_of(self.address()).0,
+            start,
+            host: env::var("PMI_HOSTNAME").unwrap_or_else(|_| tutti_sys::host_name()),
+            program: program.file_name().unwrap_or_default().to_string_lossy().into(),
+        };
+        let call = Some(rank_state.gate.call()).filter(|call| !call.is_empty()).unwrap_or("MPI_Init");
+        let log = Writer::create(&trace, &header, call).map_err(cannot_trace)?;
+        if rank_state.carrier.is_none() && rank_state.merges_trace() {
+            rank_state.tracing.own_trace.get_or_init(|| trace);
+        }
+        Ok(log)
     }
 
     /// The first rank of each other node asks rank 0 for the time, and takes the answer to be from halfway through.
@@ -118,13 +123,13 @@ impl Rank {
             let answers = (0..QUESTIONS).map(ask).collect::<Result<Vec<_>>>()?;
             answers.into_iter().min_by_key(|&(delay, _)| delay).expect("there are questions").1
         };
-        self.recorder().inspect(|recorder| recorder.align(tick, is_second));
+        comm.log().inspect(|log| log.align(tick, is_second));
         Ok(())
     }
 
     /// Ends the log. A job with no launcher merges it too.
     pub(crate) fn finish_trace(&self) {
-        if self.recorder().is_some_and(Recorder::finish) {
+        if self.world().log().is_some_and(Writer::finish) {
             self.rank_state.tracing.own_trace.get().inspect(|trace| merge(trace));
         }
     }
@@ -144,7 +149,9 @@ impl RankState {
 
 /// The program has done its work, so a failure here is only told of.
 fn merge(trace: &Path) {
-    for flaw in tutti_trace::merge(trace, None).unwrap_or_else(|error| vec![cannot_trace(error).message().into()]) {
+    for flaw in tutti_trace::merge(trace, None, &mut tutti_trace::offset_of)
+        .unwrap_or_else(|error| vec![cannot_trace(error).message().into()])
+    {
         // If standard error is gone there is nobody to tell.
         let _ = writeln!(io::stderr(), "tutti: {flaw}");
     }
@@ -152,11 +159,11 @@ fn merge(trace: &Path) {
 
 /// A phase of the work on a communicator, which lasts until this is dropped.
 #[must_use]
-pub struct Phase<'a>(Option<(&'a Recorder, u64)>);
+pub struct Phase<'a>(Option<(&'a Writer, u64)>);
 
 impl Drop for Phase<'_> {
     fn drop(&mut self) {
-        self.0.inspect(|&(recorder, context)| recorder.leave_phase(context));
+        self.0.inspect(|&(log, context)| log.leave_phase(context));
     }
 }
 
@@ -166,10 +173,18 @@ impl Comm {
         self.rank_state().tracing.recorder.get().map(|recorder| &**recorder)
     }
 
+    pub(crate) fn log(&self) -> Option<&Writer> {
+        self.recorder()?.log.as_ref()
+    }
+
+    /// Tells the log what this communicator is called.
+    pub(crate) fn trace_label(&self) {
+        self.log().inspect(|log| log.label(self.id(), &self.label()));
+    }
+
     /// Shows a phase in the trace. Those of one communicator must nest.
     pub fn phase(&self, name: &'static str) -> Phase<'_> {
-        let entered = self.recorder().filter(|recorder| recorder.enter_phase(self.id(), name));
-        Phase(entered.map(|recorder| (recorder, self.id())))
+        Phase(self.log().filter(|log| log.enter_phase(self.id(), name)).map(|log| (log, self.id())))
     }
 
     /// Says that the current call moves this much data, other than as the user's messages.

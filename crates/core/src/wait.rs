@@ -23,6 +23,9 @@ const SLEEP: Duration = Duration::from_millis(500);
 /// A fabric wakes nobody, so a sleep can add 1 ms to a wait. One that is this much longer than usual hardly feels that.
 const FABRIC_PATIENCE: u128 = 50;
 
+/// A profile hears of a wait this often. A shorter one counts as the time that a message takes to move.
+const SPINS_PER_NOTE: u32 = 32;
+
 /// How far a wait has come since something last moved.
 enum Patience {
     Spinning(u32),
@@ -77,6 +80,7 @@ impl RankState {
     #[inline]
     pub fn poll(&self) {
         let moved = self.progress();
+        self.tracing.recorder.get().filter(|_| !moved).inspect(|recorder| recorder.note_empty_poll());
         if let Some(carrier) = self.carrier {
             return carrier.give_way();
         } else if moved {
@@ -148,10 +152,18 @@ impl RankState {
         match patience {
             Patience::Spinning(spins) if *spins < self.process().spins() && self.may_spin() => {
                 *spins += 1;
+                if spins.is_multiple_of(SPINS_PER_NOTE) {
+                    self.note_waiting(*spins == SPINS_PER_NOTE);
+                }
                 std::hint::spin_loop();
             }
             _ => self.give_way(patience, deferral),
         }
+    }
+
+    #[inline(never)]
+    fn note_waiting(&self, is_first: bool) {
+        self.tracing.recorder.get().inspect(|recorder| recorder.note_waiting(is_first));
     }
 
     /// Runs `work` with the gate open, and with no signal deferred.
@@ -223,6 +235,13 @@ impl RankState {
     /// The caller looks for work between any two of these steps.
     #[inline(never)]
     fn give_way(&self, patience: &mut Patience, deferral: &mut Option<Deferral>) {
+        self.note_waiting(matches!(patience, Patience::Spinning(..SPINS_PER_NOTE)));
+        self.pause_for(patience, deferral);
+        self.note_waiting(false);
+    }
+
+    #[inline(always)]
+    fn pause_for(&self, patience: &mut Patience, deferral: &mut Option<Deferral>) {
         if let Some(carrier) = self.carrier {
             // One more look first, since a task may have made another's next step possible.
             if matches!(std::mem::replace(patience, Patience::Spinning(1)), Patience::Spinning(1)) {

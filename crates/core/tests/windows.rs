@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use tutti_core::rma::{Action, Completion, Exposed, Flavor, LockKind, Place, Window};
+use tutti_core::rma::{Action, Completion, Exposed, Flavor, LockKind, Place, Promises, Window};
 use tutti_core::settings::WindowPath;
 use tutti_core::sim::{Simulation, near_threshold};
 use tutti_core::{Buffer, Class, Comm, Info, Peer};
@@ -115,7 +115,7 @@ fn zone(seed: u64) -> usize {
 async fn synchronise(words: &Words, way: u8, is_opening: bool) {
     let (window, all) = (&words.window, words.comm.group());
     match (way, is_opening) {
-        (0, _) => window.fence(!is_opening).await.unwrap(),
+        (0, _) => window.fence(Promises { no_succeed: !is_opening, ..Promises::default() }).await.unwrap(),
         (1, true) => {
             window.post(all).unwrap();
             window.start(all).await.unwrap();

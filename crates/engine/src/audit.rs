@@ -25,15 +25,23 @@ pub struct Audit {
     checksums: FxHashMap<TransferId, u64>,
 }
 
-fn checksum(buffer: &Buffer) -> u64 {
-    let (mut hasher, mut piece) = (DefaultHasher::new(), vec![0; buffer.len().min(PIECE_BYTES)]);
-    for offset in (0..buffer.len()).step_by(PIECE_BYTES) {
-        piece.truncate(buffer.len() - offset);
-        // SAFETY: the piece has room for its own length.
-        unsafe { buffer.read(offset, piece.as_mut_ptr(), piece.len()) };
-        hasher.write(&piece);
+impl Buffer {
+    /// A hash of its bytes.
+    pub fn checksum(&self) -> u64 {
+        let (mut hasher, mut piece) = (DefaultHasher::new(), vec![0; self.len().min(PIECE_BYTES)]);
+        for offset in (0..self.len()).step_by(PIECE_BYTES) {
+            piece.truncate(self.len() - offset);
+            // SAFETY: the piece has room for its own length.
+            unsafe { self.read(offset, piece.as_mut_ptr(), piece.len()) };
+            hasher.write(&piece);
+        }
+        hasher.finish()
     }
-    hasher.finish()
+
+    /// The digest of its type signature, if it remembers its type and that is not one which stands for any.
+    pub fn digest(&self) -> Option<u64> {
+        self.datatype()?.digest(self.len())
+    }
 }
 
 impl Audit {
@@ -44,7 +52,7 @@ impl Audit {
         match transfer.state {
             // Whoever lets go of a send may learn in other ways that its buffer is free.
             State::Complete(Outcome::Sent)
-                if !is_detached && before.is_some_and(|before| before != checksum(&transfer.buffer)) =>
+                if !is_detached && before.is_some_and(|before| before != transfer.buffer.checksum()) =>
             {
                 transfer.state = State::Complete(Outcome::Altered);
             }
@@ -63,15 +71,22 @@ impl Audit {
 }
 
 impl Engine {
+    /// Sends `buffer`, which is the user's `original` or a copy of that.
     #[cold]
-    pub fn send_checked(&mut self, to: ProcessId, envelope: Envelope, buffer: &Buffer) -> Option<TransferId> {
-        if let Some((datatype, digest)) = buffer.datatype().and_then(|it| Some((it, it.digest(buffer.len())?))) {
+    pub fn send_checked(
+        &mut self,
+        to: ProcessId,
+        envelope: Envelope,
+        buffer: &Buffer,
+        original: &Buffer,
+    ) -> Option<TransferId> {
+        if let Some((datatype, digest)) = original.datatype().zip(original.digest()) {
             let signature =
                 Signature { envelope, digest, element: datatype.element().map_or(u64::MAX, |it| it as u64) };
             self.protocol.peers.tell(to, Control::Signature { send: self.protocol.transfers.next_id(), signature });
         }
         let id = self.send(to, envelope, buffer, true)?;
-        self.protocol.transfers.audit.checksums.insert(id, checksum(buffer));
+        self.protocol.transfers.audit.checksums.insert(id, buffer.checksum());
         self.protocol.transfers.check(id);
         Some(id)
     }

@@ -59,7 +59,10 @@ impl Buffer {
 
     /// Its type, if it remembers one and starts with an element.
     pub fn datatype(&self) -> Option<&Datatype> {
-        self.scattered.as_ref().filter(|(_, skip)| *skip == 0).map(|(datatype, _)| datatype)
+        self.scattered
+            .as_ref()
+            .filter(|(datatype, skip)| skip.is_multiple_of(datatype.size()))
+            .map(|(datatype, _)| datatype)
     }
 
     /// Whether the two share a byte.

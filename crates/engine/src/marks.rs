@@ -47,7 +47,10 @@ impl Transfers {
     /// For a marked transfer that is being let go of.
     #[cold]
     pub(crate) fn record_end(&self, id: TransferId) {
-        if let Transfer { state: State::Complete(Outcome::Received), peer, envelope, length, mark, .. } = self[id] {
+        let Transfer { state, peer, envelope, length, mark, .. } = self[id];
+        if let (State::Complete(Outcome::Sent), Some(Tracer { recorder, .. })) = (state, &self.tracer) {
+            recorder.sent(peer.0);
+        } else if let State::Complete(Outcome::Received) = state {
             self.record_receive(peer, envelope, length, mark);
         }
     }

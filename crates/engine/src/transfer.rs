@@ -222,7 +222,7 @@ impl Transfers {
     }
 
     /// Has a new transfer judged once it is complete.
-    pub(crate) fn check(&mut self, id: TransferId) {
+    pub fn check(&mut self, id: TransferId) {
         (self[id].is_checked, self[id].has_follow_up) = (true, true);
         if self[id].is_complete() {
             self.follow_up(id);

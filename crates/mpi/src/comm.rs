@@ -27,6 +27,7 @@ struct State {
 impl Comm {
     /// The caller is inside the gate.
     pub(crate) fn new(job: &Rc<Job>, core: Core) -> Self {
+        core.note_origin();
         let (rank, size) = (core.rank() as usize, core.size() as usize);
         Self { state: Guarded::new(job, State { core, is_in_collective: Cell::new(false) }), rank, size }
     }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::{fmt, ptr, slice};
 
 use tutti_core::Info;
-use tutti_core::rma::{self, Action, Completion, Exposed, Flavor, LockKind, Place};
+use tutti_core::rma::{self, Action, Completion, Exposed, Flavor, LockKind, Place, Promises};
 use tutti_datatype::{Datatype, Op};
 
 use crate::data::{datatype, lend, lend_mut, packed_size, zero};
@@ -81,7 +81,8 @@ impl<T: Data> Window<T> {
 
     /// An epoch on all the ranks, between two calls of `MPI_Win_fence`. Collective.
     pub fn fence<R>(&mut self, body: impl FnOnce(&Epoch<T>) -> Result<R>) -> Result<R> {
-        self.epoch("fence", async |core| core.fence(false).await, body, async |core| core.fence(true).await)
+        let (first, last) = (Promises::default(), Promises { no_succeed: true, ..Promises::default() });
+        self.epoch("fence", async |core| core.fence(first).await, body, async |core| core.fence(last).await)
     }
 
     /// An epoch on `rank`, which takes no part (`MPI_Win_lock` and `MPI_Win_unlock`).

@@ -17,7 +17,9 @@ mod mapping;
 pub mod marks;
 pub mod memory;
 pub mod runtime;
+pub mod sanitizers;
 mod segment;
+pub mod sites;
 mod stacks;
 pub mod tcp;
 pub mod thread;
@@ -38,4 +40,20 @@ pub fn random() -> std::io::Result<u64> {
     let mut bytes = [0; 8];
     rustix::io::retry_on_intr(|| rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty()))?;
     Ok(u64::from_ne_bytes(bytes))
+}
+
+/// The processor's own counter of time, which costs half of a reading of the clock. It has no known unit.
+#[inline(always)]
+pub fn cycles() -> u64 {
+    let count;
+    // SAFETY: reading the counter has no effect.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        {
+            count = std::arch::x86_64::_rdtsc();
+        }
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("mrs {}, cntvct_el0", out(reg) count, options(nostack, nomem, preserves_flags));
+    }
+    count
 }

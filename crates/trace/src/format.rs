@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 pub const EXTENSION: &str = "tuttilog";
 pub const MAGIC: [u8; 8] = *b"TuttiLog";
-pub const VERSION: u32 = 1;
+/// Version 1 lacks the last three kinds of record.
+pub const VERSION: u32 = 2;
 
 /// Where the two [`Tick`]s are. They have a fixed size, since they are filled in later.
 pub const TICKS_AT: usize = MAGIC.len() + size_of_val(&VERSION);
@@ -85,4 +86,20 @@ pub enum Record<'a> {
     Switch(bool),
     /// The rank has left its job, which ends the thread's calls.
     Finish,
+    /// The next frame of a call site, innermost first.
+    Frame {
+        site: u32,
+        file: &'a str,
+        size: u64,
+        address: u64,
+    },
+    EnterAt {
+        name: u32,
+        site: u32,
+    },
+    /// The current call stands for so many, which took `busy` nanoseconds.
+    Calls {
+        count: u64,
+        busy: u64,
+    },
 }

@@ -56,6 +56,11 @@ pub struct State<'a> {
     /// The name of its communicator or file, or nothing.
     pub on: &'a str,
     pub collective: Option<Collective>,
+    /// From where it was called, or nothing.
+    pub at: &'a str,
+    /// How many calls it stands for, which is more than one for a run of empty polls, and their time.
+    pub count: u64,
+    pub busy: u64,
 }
 
 /// Equal in all the states that are one collective call.

@@ -60,6 +60,11 @@ struct Arguments<'a> {
     collective: Option<Collective>,
     #[serde(skip_serializing_if = "is_default")]
     unfinished: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    at: Cow<'a, str>,
+    /// Of a span that stands for several calls: how many, and their nanoseconds.
+    #[serde(skip_serializing_if = "is_default")]
+    calls: Option<(u64, u64)>,
 }
 
 fn microseconds(nanoseconds: u64) -> f64 {
@@ -106,9 +111,22 @@ impl Writer {
             Item::Process { id, name } => self.put(&Event::naming("process_name", Track { process: id, id: 0 }, name)),
             Item::Track { track, name } => self.put(&Event::naming("thread_name", track, name)),
             Item::Event { at, name } => self.put(&Event::new('i', name, "event", at, Arguments::default())),
-            Item::State(State { track, name, start, end, depth, is_phase, is_unfinished, bytes, on, collective }) => {
-                let (on, unfinished) = (on.into(), is_unfinished);
-                let args = Arguments { on, bytes, depth, collective, unfinished, ..Arguments::default() };
+            Item::State(state) => {
+                let State {
+                    track,
+                    name,
+                    start,
+                    end,
+                    depth,
+                    is_phase,
+                    is_unfinished: unfinished,
+                    bytes,
+                    collective,
+                    ..
+                } = state;
+                let (on, at, calls) =
+                    (state.on.into(), state.at.into(), (state.count > 1).then_some((state.count, state.busy)));
+                let args = Arguments { on, bytes, depth, collective, unfinished, at, calls, ..Arguments::default() };
                 let cat = if is_phase { PHASE } else { "call" };
                 let event = Event::new('X', name, cat, Point { track, time: start }, args);
                 self.put(&Event { dur: Some(microseconds(end - start)), ..event });
@@ -170,7 +188,22 @@ impl Reader<'_> {
             ('X', _) => {
                 let (start, is_phase) = (at.time, event.cat == PHASE);
                 let end = start.saturating_add(nanoseconds(event.dur.unwrap_or(0.0)));
-                Item::State(State { track, name, start, end, depth, is_phase, is_unfinished, bytes, on, collective })
+                let (at, (count, busy)) = (&*args.at, args.calls.unwrap_or((1, end - start)));
+                Item::State(State {
+                    track,
+                    name,
+                    start,
+                    end,
+                    depth,
+                    is_phase,
+                    is_unfinished,
+                    bytes,
+                    on,
+                    collective,
+                    at,
+                    count,
+                    busy,
+                })
             }
             ('s', _) => return self.tail = Some((event.id, at)),
             ('f', _) => {

@@ -18,10 +18,14 @@ mod format;
 mod item;
 mod json;
 mod log;
+mod profile;
 mod recorder;
 mod replace;
+#[doc(hidden)]
+pub mod table;
 mod tape;
 mod walk;
+mod writer;
 
 use std::fs;
 use std::io;
@@ -30,8 +34,20 @@ use std::time::SystemTime;
 
 pub use format::{Header, Message, Tick};
 pub use item::{Arrow, Collective, Item, Point, State, Track};
-pub use recorder::{MARK_BITS, Recorder, now};
+pub use profile::Profile;
+pub use recorder::Recorder;
 pub use replace::{Earlier, Kind};
+use tutti_sys::unwind::Frame;
+pub use writer::{MARK_BITS, Writer, now};
+
+/// Says in words where a call with these frames was made, or gives nothing.
+pub type Namer<'a> = &'a mut dyn FnMut(&[Frame]) -> String;
+
+/// The [`Namer`] that reads no debug information.
+pub fn offset_of(frames: &[Frame]) -> String {
+    // With more than one, the library is linked in, and nothing here tells the user's from its own.
+    if let [frame] = frames { format!("{}+{:#x}", frame.file_name(), frame.address) } else { String::new() }
+}
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -71,10 +87,10 @@ fn logs_in(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Writes `trace` from its logs. Calls that never returned last until `ended`, if that is known.
 /// Returns a sentence for each part that is missing or damaged.
-pub fn merge(trace: &Path, ended: Option<SystemTime>) -> Result<Vec<String>> {
+pub fn merge(trace: &Path, ended: Option<SystemTime>, namer: Namer) -> Result<Vec<String>> {
     let logs = log::open_all(&folder_of(trace))?;
     let mut writer = json::Writer::new(replace::TRACE.create(trace)?).map_err(Error::at(trace))?;
-    let flaws = walk::walk(&logs, ended, &mut |item| writer.write(&item));
+    let flaws = walk::walk(&logs, ended, namer, &mut |item| writer.write(&item));
     writer.finish().map_err(Error::at(trace))?;
     Ok(flaws)
 }
@@ -82,11 +98,16 @@ pub fn merge(trace: &Path, ended: Option<SystemTime>) -> Result<Vec<String>> {
 /// Shows `visit` each item of a trace, in the order of the times at which they end. `path` is the JSON or its folder
 /// of logs, which are also read in place of JSON that has not been written yet.
 /// Returns a sentence for each part that is missing or damaged.
-pub fn read(path: &Path, mut visit: impl FnMut(Item)) -> Result<Vec<String>> {
+pub fn read(path: &Path, visit: impl FnMut(Item)) -> Result<Vec<String>> {
+    read_with(path, &mut offset_of, visit)
+}
+
+/// The same, with a `namer` for the call sites of logs.
+pub fn read_with(path: &Path, namer: Namer, mut visit: impl FnMut(Item)) -> Result<Vec<String>> {
     let is_unmerged = fs::metadata(path).ok().is_none_or(|file| file.len() == 0) && folder_of(path).is_dir();
     match (path.is_dir(), is_unmerged) {
         (false, false) => json::read(path, &mut visit),
-        (true, _) => Ok(walk::walk(&log::open_all(path)?, None, &mut visit)),
-        (false, true) => read(&folder_of(path), visit),
+        (true, _) => Ok(walk::walk(&log::open_all(path)?, None, namer, &mut visit)),
+        (false, true) => read_with(&folder_of(path), namer, visit),
     }
 }

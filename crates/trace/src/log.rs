@@ -35,8 +35,11 @@ impl Log {
         }
         let Some(version) = bytes.get(MAGIC.len()..).and_then(<[u8]>::first_chunk) else { return Ok(None) };
         let version = u32::from_le_bytes(*version);
-        if version != VERSION {
-            return Err(Error::new(path, format!("the log has version {version}, and this Tutti reads {VERSION}")));
+        if !(1..=VERSION).contains(&version) {
+            return Err(Error::new(
+                path,
+                format!("the log has version {version}, and this Tutti reads up to {VERSION}"),
+            ));
         }
         let Ok(((ticks, header), records)) = postcard::take_from_bytes(&bytes[TICKS_AT..]) else { return Ok(None) };
         Ok(Some(Self { path: path.into(), header, process: 0, ticks, records_at: bytes.len() - records.len(), bytes }))

@@ -1,226 +1,102 @@
-//! Writes one rank's log. Its caller lets one thread at a time use it.
+//! What a rank tells of its calls and messages, to its log, its profile or both. One thread at a time may use it.
 
 use std::cell::{Cell, RefCell};
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
-use rustix::time::{ClockId, clock_gettime};
+use tutti_sys::sites::Sites;
 
-use crate::format::{EXTENSION, Header, MAGIC, Message, Record, TICK_BYTES, TICKS_AT, Tick, VERSION};
-use crate::tape::{ENTRY_MAX, Tape};
-use crate::{Error, Result};
-
-/// How many bits of a message's header its mark needs.
-pub const MARK_BITS: u32 = 24;
-const LAST_MARK: u32 = (1 << MARK_BITS) - 1;
-
-#[inline]
-fn read_clock(clock: ClockId) -> u64 {
-    let time = clock_gettime(clock);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-/// The local time of records.
-#[inline]
-pub fn now() -> u64 {
-    read_clock(ClockId::Monotonic)
-}
-
-impl Tick {
-    /// This moment, if this host's date is the common one.
-    pub fn now() -> Self {
-        Self { local: now(), common: read_clock(ClockId::Realtime) }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    On,
-    Paused,
-    Finished,
-    /// The file could not be written.
-    Broken,
-}
+use crate::profile::{Counters, Profile};
+use crate::{Message, Writer};
 
 pub struct Recorder {
-    path: PathBuf,
-    mode: Cell<Mode>,
-    mark: Cell<u32>,
-    pen: RefCell<Pen>,
-}
-
-/// What the records so far have told a reader.
-struct Pen {
-    tape: Tape,
-    time: u64,
-    thread: usize,
-    context: Option<u64>,
-    threads: FxHashMap<usize, u32>,
-    /// By address and length.
-    names: FxHashMap<(usize, usize), u32>,
-}
-
-impl Pen {
-    #[inline(always)]
-    fn note(&mut self, record: Record) -> io::Result<()> {
-        self.stamp(record, self.time)
-    }
-
-    fn stamp(&mut self, record: Record, time: u64) -> io::Result<()> {
-        let elapsed = time.saturating_sub(self.time);
-        self.time += elapsed;
-        self.tape.append(&(record, elapsed))
-    }
-
-    #[inline(always)]
-    fn turn_to(&mut self, context: Option<u64>) -> io::Result<()> {
-        let thread = tutti_sys::thread::id();
-        if self.thread != thread {
-            let next = self.threads.len() as u32;
-            let number = *self.threads.entry(thread).or_insert(next);
-            self.thread = thread;
-            self.note(Record::Thread(number))?;
-        }
-        match context {
-            Some(context) if self.context.replace(context) != Some(context) => self.note(Record::Context(context)),
-            _ => Ok(()),
-        }
-    }
-
-    #[inline(always)]
-    fn number_of(&mut self, name: &'static str) -> io::Result<u32> {
-        let next = self.names.len() as u32;
-        let number = *self.names.entry((name.as_ptr().addr(), name.len())).or_insert(next);
-        if number == next {
-            self.note(Record::Name(name))?;
-        }
-        Ok(number)
-    }
+    pub log: Option<Writer>,
+    counters: Option<RefCell<Counters>>,
+    sites: RefCell<Sites>,
+    is_paused: Cell<bool>,
 }
 
 impl Recorder {
-    /// Starts a log of `trace`, inside the call `first_call`, which began at the header's start.
-    pub fn create(trace: &Path, header: &Header, first_call: &'static str) -> Result<Self> {
-        let folder = crate::folder_of(trace);
-        let path = folder.join(format!("{:016x}-{}.{EXTENSION}", header.job, header.rank));
-        let preamble = (MAGIC, VERSION.to_le_bytes(), [Tick::now(); 2], header);
-        let preamble = postcard::to_stdvec(&preamble).expect("a vector has room for any value");
-        let open = || {
-            tutti_sys::limits::check_file_size(preamble.len() as u64)?;
-            fs::create_dir_all(&folder)?;
-            let mut file = File::create_new(&path)?;
-            file.write_all(&preamble).map(|()| Tape::new(file, preamble.len() as u64))
-        };
-        let (tape, threads, names) = (open().map_err(Error::at(&path))?, FxHashMap::default(), FxHashMap::default());
-        let pen = Pen { tape, time: header.start, thread: 0, context: None, threads, names };
-        // The two sides of an intercommunicator have the same ranks, so their marks must not run in step.
-        let mark = Cell::new(fastrand::u32(..LAST_MARK));
-        let recorder = Self { path, mode: Cell::new(Mode::On), mark, pen: RefCell::new(pen) };
-        recorder.write(None, |pen| pen.number_of(first_call).and_then(|name| pen.note(Record::Enter(name))));
-        Ok(recorder)
+    pub fn new(log: Option<Writer>, is_profiled: bool) -> Self {
+        let counters = is_profiled.then(|| RefCell::new(Counters::new()));
+        Self { log, counters, sites: RefCell::default(), is_paused: Cell::new(false) }
     }
 
-    /// Writes even during a pause.
     #[inline(always)]
-    fn write(&self, context: Option<u64>, records: impl FnOnce(&mut Pen) -> io::Result<()>) {
-        if let Mode::On | Mode::Paused = self.mode.get() {
-            let pen = &mut self.pen.borrow_mut();
-            if let Err(cause) = pen.turn_to(context).and_then(|()| records(pen)) {
-                self.give_up(cause);
-            }
-        }
-    }
-
-    /// Writes unless there is a pause, and returns whether it did.
-    #[inline(always)]
-    fn record(&self, context: Option<u64>, records: impl FnOnce(&mut Pen) -> io::Result<()>) -> bool {
-        if self.mode.get() == Mode::On {
-            self.write(context, records);
-        }
-        self.mode.get() == Mode::On
-    }
-
-    /// The job is worth more than its trace, so it goes on.
-    #[cold]
-    fn give_up(&self, cause: io::Error) {
-        self.mode.set(Mode::Broken);
-        let line = format!("tutti: tracing stops here: {}\n", Error::new(&self.path, cause));
-        // One write keeps the line whole, and if it fails there is nobody left to tell.
-        let _ = io::stderr().write_all(line.as_bytes());
+    fn count(&self, work: impl FnOnce(&mut Counters)) {
+        self.counters.as_ref().inspect(|counters| work(&mut counters.borrow_mut()));
     }
 
     /// Begins a call of this thread. If that returns true, [`Self::leave`] must end it.
+    #[inline]
     pub fn enter(&self, call: &'static str) -> bool {
-        self.record(None, |pen| pen.number_of(call).and_then(|name| pen.stamp(Record::Enter(name), now())))
+        if self.is_paused.get() {
+            return false;
+        }
+        let sites = &mut self.sites.borrow_mut();
+        let site = sites.here();
+        self.log.as_ref().inspect(|log| log.enter(call, site, sites));
+        self.count(|counters| counters.enter(call, site));
+        true
     }
 
+    #[inline]
     pub fn leave(&self) {
-        self.write(None, |pen| pen.stamp(Record::Leave, now()));
+        self.count(Counters::leave);
+        self.log.as_ref().inspect(|log| log.leave());
     }
 
-    /// Begins a phase of the work on a communicator. If that returns true, [`Self::leave_phase`] must end it.
-    pub fn enter_phase(&self, context: u64, phase: &'static str) -> bool {
-        self.record(Some(context), |pen| pen.number_of(phase).and_then(|id| pen.stamp(Record::EnterPhase(id), now())))
+    /// Says that this thread's call has looked for work and found none, and will not wait.
+    pub fn note_empty_poll(&self) {
+        self.log.as_ref().inspect(|log| log.note_empty_poll());
+        self.count(Counters::note_empty_poll);
     }
 
-    pub fn leave_phase(&self, context: u64) {
-        self.write(Some(context), |pen| pen.stamp(Record::LeavePhase, now()));
+    /// Says that this thread's call waits, and unless this `is_first`, that nothing has moved since it last said so.
+    pub fn note_waiting(&self, is_first: bool) {
+        self.count(|counters| counters.note_waiting(is_first));
     }
 
     /// Returns the mark that the message is to carry, which is zero if it has not been recorded.
+    #[inline]
     pub fn send(&self, context: u64, message: Message) -> u32 {
-        let mark = self.mark.get() % LAST_MARK + 1;
-        self.mark.set(mark);
-        if self.record(Some(context), |pen| pen.stamp(Record::Send { mark, message }, now())) { mark } else { 0 }
+        self.count(|counters| counters.add_bytes(message.bytes));
+        self.log.as_ref().map_or(1, |log| log.send(context, message))
+    }
+
+    /// Says that this thread's call has seen a send to rank `to` of the job complete.
+    pub fn sent(&self, to: u32) {
+        self.count(|counters| counters.blame(to));
     }
 
     /// `from` is the sender's rank in the job, or at least the job's size if it is of another.
+    #[inline]
     pub fn receive(&self, context: u64, message: Message, mark: u32, from: u32) {
-        self.record(Some(context), |pen| pen.stamp(Record::Receive { mark, message, from }, now()));
+        self.count(|counters| {
+            counters.add_bytes(message.bytes);
+            counters.blame(from);
+        });
+        self.log.as_ref().inspect(|log| log.receive(context, message, mark, from));
     }
 
     /// Says that this thread's call moves data, other than as the user's messages.
     pub fn bytes(&self, context: u64, bytes: usize) {
-        self.record(Some(context), |pen| pen.note(Record::Bytes(bytes as u64)));
+        self.count(|counters| counters.state_bytes(bytes as u64));
+        self.log.as_ref().inspect(|log| log.bytes(context, bytes));
     }
 
     /// Says that this thread's call is a communicator's collective of this number.
     pub fn collective(&self, context: u64, number: u64, members: u32) {
-        self.record(Some(context), |pen| pen.note(Record::Collective { number, members }));
-    }
-
-    pub fn label(&self, context: u64, label: &str) {
-        let label = &label[..label.floor_char_boundary(ENTRY_MAX / 2)];
-        self.write(Some(context), |pen| pen.note(Record::Label(label)));
+        self.count(Counters::note_collective);
+        self.log.as_ref().inspect(|log| log.collective(context, number, members));
     }
 
     /// Pauses the recording, or ends a pause.
     pub fn switch(&self, is_on: bool) {
-        let (from, to) = if is_on { (Mode::Paused, Mode::On) } else { (Mode::On, Mode::Paused) };
-        if self.mode.get() == from {
-            self.mode.set(to);
-            self.write(None, |pen| pen.stamp(Record::Switch(is_on), now()));
-        }
+        self.is_paused.set(!is_on);
+        self.log.as_ref().inspect(|log| log.switch(is_on));
     }
 
-    /// Corrects the clock: by one reading at the start, and by a second at the end, which shows its drift.
-    pub fn align(&self, tick: Tick, is_second: bool) {
-        let ticks = postcard::to_stdvec(&[tick; 2]).expect("a vector has room for any value");
-        let skipped = usize::from(is_second) * TICK_BYTES;
-        self.write(None, |pen| pen.tape.file.write_all_at(&ticks[skipped..], (TICKS_AT + skipped) as u64));
-    }
-
-    /// Ends this thread's calls and the log. Returns false if it had ended already.
-    pub fn finish(&self) -> bool {
-        self.write(None, |pen| pen.stamp(Record::Finish, now()).and_then(|()| pen.tape.trim()));
-        self.mode.get() == Mode::Broken || self.mode.replace(Mode::Finished) != Mode::Finished
-    }
-
-    /// Undoes [`Self::finish`].
-    pub fn resume(&self) {
-        self.mode.update(|mode| if mode == Mode::Finished { Mode::On } else { mode });
+    /// The profile of the calls that `rank` has ended so far, if it keeps one.
+    pub fn profile(&self, rank: u32) -> Option<Profile> {
+        Some(self.counters.as_ref()?.borrow().profile(rank, &self.sites.borrow()))
     }
 }

@@ -27,7 +27,11 @@ fn check_with(mut bash: Command, script: &str, status: i32, expected: &str) {
     bash.env("project", xtask::root().join("tests/project"));
     let outcome = run(bash.arg("-c").arg([PRELUDE, script].concat()));
     // Places in the source come with process ids, so they count only in the tests that are about them.
-    let is_place = |line: &&str| line.starts_with("    at ") || line.starts_with("    in process ");
+    let is_place = |line: &&str| {
+        ["at ", "in process ", "missing from ", "the communicator was ", "with the same "]
+            .iter()
+            .any(|start| line.starts_with(&format!("    {start}")))
+    };
     let printed = outcome.stdout + &outcome.stderr;
     let is_kept = |line: &&str| expected.contains("    at ") || !is_place(line);
     assert_eq!(
@@ -49,6 +53,7 @@ macro_rules! scripts {
 mod builders;
 mod checking;
 mod cluster;
+mod debuggers;
 mod endings;
 mod exits;
 mod fine;
@@ -60,6 +65,7 @@ mod joining;
 mod placement;
 mod places;
 mod rust;
+mod sanitizers;
 mod spawning;
 mod streams;
 mod surroundings;

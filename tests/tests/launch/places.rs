@@ -2,7 +2,7 @@
 
 /// `said FLAGS...` prints the report on rank 1 of `./a.out`, on host `north`, with no folders, addresses or process ids.
 const SAID: &str = r#"said() {
-        TUTTI_CRASH_STACK=on pretend -hosts south,north "$@" 2>&1 | sed -E 's|\(/[^:]*/|(|; s/\+0x[0-9a-f]+/+N/; s/process [0-9]+/process N/'
+        pretend -hosts south,north "$@" 2>&1 | sed -E 's|\(/[^:]*/|(|; s/\+0x[0-9a-f]+/+N/; s/process [0-9]+/process N/'
     }
     faulty=$project/../clients/faulty.c
 "#;
@@ -46,7 +46,7 @@ fn a_handler_of_the_program_keeps_its_signal() {
 #[test]
 fn ranks_that_wait_on_different_lines_are_told_apart() {
     let script = "mpicc -g $faulty; said ./a.out deadlock | grep '^    at'";
-    let lines = "    at main (faulty.c:33); rank 0 is process N on south\n    at main (faulty.c:32); rank 1 is process N on north\n";
+    let lines = "    at main (faulty.c:40); rank 0 is process N on south\n    at main (faulty.c:32); rank 1 is process N on north\n";
     check(&[], script, lines);
 }
 
@@ -65,4 +65,32 @@ fn only_a_thread_that_can_wake_is_an_excuse() {
         script,
         "mpiexec: deadlock: every rank waits, and none can go on\nmpiexec: the job timed out after 5 s\n",
     );
+}
+
+#[test]
+fn a_crash_can_be_left_alone_and_is_a_signal_either_way() {
+    let script = "mpicc -g $faulty; TUTTI_CRASH_STACK=off said ./a.out crash
+        mpiexec -n 2 sh -c './a.out crash; echo status $?; kill $PPID' 2>&1 | grep -m1 status";
+    check(&[], script, &format!("{KILLED}status 139\n"));
+}
+
+#[test]
+fn a_deadlock_names_the_missing_ranks_and_where_the_communicator_was_made() {
+    let script = "mpicc -g $faulty; said -n 4 ./a.out grid | grep -A3 'rank 1: in'";
+    let expected = "  rank 1: in MPI_Barrier, waiting for the other ranks to join collective number 1 on the communicator of ranks 1, 3
+    at main (faulty.c:38); rank 1 is process N on north
+    missing from the collective: rank 3
+    the communicator was made at main (faulty.c:37)\n";
+    check(&[], script, expected);
+}
+
+#[test]
+fn a_rank_outside_mpi_shows_its_stack_when_asked_and_at_the_timeout() {
+    let script = r#"mpicc -g -O2 $faulty; pretend -hosts south,north sh -c './a.out spin; true' 2>log &
+        await test -e spinning; launcher=$(cat /proc/$!/task/$!/children)
+        tutti status --stacks $launcher | grep -o 'at [a-z]* (.*faulty.c:[0-9]*' | sed 's|(.*/|(|' | sort; kill $launcher; wait
+        said --timeout 3 ./a.out spin | grep -A2 'rank 1: '"#;
+    let expected = "at main (faulty.c:33\nat main (faulty.c:40\nat spin (faulty.c:22
+  rank 1: running, or only just begun to wait\n    at spin (faulty.c:22); rank 1 is process N on north\n    at main (faulty.c:33)\n";
+    check(&[], script, expected);
 }

@@ -5,7 +5,7 @@ use tutti_core::coll::Blocks;
 
 use crate::abi;
 use crate::datatype::Committed;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, fail};
 use crate::kind::{Array, Choice, Counts, Displs, Lazy, LazyCount};
 
 impl Choice {
@@ -19,16 +19,28 @@ impl Choice {
     #[inline(always)]
     pub fn regular(self, count: LazyCount, datatype: &Lazy<Committed>, peers: u32) -> Result<Blocks> {
         let (count, datatype) = (count.get()?, datatype.get()?);
-        self.of(if peers == 0 { 0 } else { count }, &datatype)?;
         // SAFETY: the caller of a procedure vouches for its buffers until the operation is complete.
-        Ok(unsafe { Blocks::regular(self.address, count, &datatype, peers) }?)
+        let blocks = unsafe { Blocks::regular(self.address, count, &datatype, peers) }?;
+        if self.is_plain() || peers == 0 {
+            return Ok(blocks);
+        }
+        self.check_special(count, &datatype)?;
+        Ok(Blocks::equal(Self::inspect(self.address, count * peers as usize, &datatype)?, peers))
     }
 
     /// The blocks of a `v` call.
     pub fn varying(self, counts: &Counts, displs: &Displs, datatype: &Lazy<Committed>, peers: u32) -> Result<Blocks> {
         let (counts, displs) = (counts.counts(peers as usize)?, displs.entries(peers as usize)?);
         let datatype = datatype.get()?;
-        self.of(counts.clone().max().unwrap_or(0), &datatype)?;
+        if !self.is_plain() {
+            self.check_special(counts.clone().max().unwrap_or(0), &datatype)?;
+            let block = |(count, displ)| match (displ as isize).checked_mul(datatype.extent()) {
+                Some(offset) => Self::inspect(self.address.wrapping_offset(offset), count, &datatype),
+                None if count == 0 => Ok(Buffer::EMPTY),
+                None => fail!(ERR_ARG, "displacement {displ} of {:?} lies outside memory", *datatype),
+            };
+            return counts.zip(displs).map(block).collect();
+        }
         let blocks = counts.zip(displs.map(|displ| displ as isize));
         // SAFETY: as above.
         Ok(unsafe { Blocks::varying(self.address, blocks, &datatype) }?)

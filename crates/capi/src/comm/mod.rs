@@ -47,7 +47,8 @@ pub fn predefine(rank: &Rank) {
 
 /// A handle for a new communicator, or the null handle if there is none.
 pub fn insert(made: Option<tutti_core::Comm>, errhandler: Option<Errhandler>) -> Result<Handle> {
-    made.map_or(Ok(abi::COMM_NULL), |core| state().comms.insert_with(|handle| object(handle, core, errhandler, "")))
+    made.inspect(tutti_core::Comm::note_origin)
+        .map_or(Ok(abi::COMM_NULL), |core| state().comms.insert_with(|handle| object(handle, core, errhandler, "")))
 }
 
 fn remove(handle: Handle) {

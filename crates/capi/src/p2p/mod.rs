@@ -26,7 +26,7 @@ fn send(
     tag: SendTag,
     comm: Comm,
 ) -> Result<()> {
-    Ok(comm.core.send(&buf.message(count, &datatype)?, dest, tag.0, mode)?)
+    Ok(comm.core.send(&buf.of(count, &datatype)?, dest, tag.0, mode)?)
 }
 
 #[mpi(fast_path(Isend(Standard)), Irsend(Standard), Issend(Synchronous), Ibsend(Buffered))]
@@ -41,7 +41,7 @@ fn isend(
     comm: Comm,
     request: Out<Request>,
 ) -> Result<()> {
-    request.track(comm.core.isend(&buf.message(count, &datatype)?, dest, tag.0, mode)?, Some(comm))
+    request.track(comm.core.isend(&buf.of(count, &datatype)?, dest, tag.0, mode)?, Some(comm))
 }
 
 #[mpi(Send_init(Standard), Rsend_init(Standard), Ssend_init(Synchronous), Bsend_init(Buffered))]
@@ -55,7 +55,7 @@ fn send_init(
     comm: Comm,
     request: Out<Request>,
 ) -> Result<()> {
-    request.track(comm.core.send_init(buf.message(count, &datatype)?, dest, tag.0, mode)?, Some(comm))
+    request.track(comm.core.send_init(buf.of(count, &datatype)?, dest, tag.0, mode)?, Some(comm))
 }
 
 #[mpi(fast_path(Recv))]
@@ -69,7 +69,7 @@ fn recv(
     comm: Comm,
     status: StatusOut,
 ) -> Result<()> {
-    status.give(comm.core.recv(&buf.message(count, &datatype)?, source, tag.0)?)
+    status.give(comm.core.recv(&buf.of(count, &datatype)?, source, tag.0)?)
 }
 
 #[mpi(fast_path(Irecv))]
@@ -83,7 +83,7 @@ fn irecv(
     comm: Comm,
     request: Out<Request>,
 ) -> Result<()> {
-    request.track(comm.core.irecv(&buf.message(count, &datatype)?, source, tag.0)?, Some(comm))
+    request.track(comm.core.irecv(&buf.of(count, &datatype)?, source, tag.0)?, Some(comm))
 }
 
 #[mpi(Recv_init)]
@@ -96,7 +96,7 @@ fn recv_init(
     comm: Comm,
     request: Out<Request>,
 ) -> Result<()> {
-    request.track(comm.core.recv_init(buf.message(count, &datatype)?, source, tag.0)?, Some(comm))
+    request.track(comm.core.recv_init(buf.of(count, &datatype)?, source, tag.0)?, Some(comm))
 }
 
 #[mpi(Sendrecv)]
@@ -115,7 +115,7 @@ fn sendrecv(
     comm: Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let (outgoing, incoming) = (sendbuf.message(sendcount, &sendtype)?, recvbuf.message(recvcount, &recvtype)?);
+    let (outgoing, incoming) = (sendbuf.of(sendcount, &sendtype)?, recvbuf.of(recvcount, &recvtype)?);
     status.give(comm.core.sendrecv((&outgoing, dest, sendtag.0), (&incoming, source, recvtag.0))?)
 }
 
@@ -134,7 +134,7 @@ fn isendrecv(
     comm: Comm,
     request: Out<Request>,
 ) -> Result<()> {
-    let (outgoing, incoming) = (sendbuf.message(sendcount, &sendtype)?, recvbuf.message(recvcount, &recvtype)?);
+    let (outgoing, incoming) = (sendbuf.of(sendcount, &sendtype)?, recvbuf.of(recvcount, &recvtype)?);
     request.track(comm.core.isendrecv((&outgoing, dest, sendtag.0), (&incoming, source, recvtag.0))?, Some(comm))
 }
 
@@ -150,8 +150,7 @@ fn sendrecv_replace(
     comm: Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let exchange =
-        comm.core.isendrecv_replace(&buf.message(count, &datatype)?, (dest, sendtag.0), (source, recvtag.0))?;
+    let exchange = comm.core.isendrecv_replace(&buf.of(count, &datatype)?, (dest, sendtag.0), (source, recvtag.0))?;
     status.give(rank().block_on(exchange))
 }
 
@@ -167,7 +166,6 @@ fn isendrecv_replace(
     comm: Comm,
     request: Out<Request>,
 ) -> Result<()> {
-    let exchange =
-        comm.core.isendrecv_replace(&buf.message(count, &datatype)?, (dest, sendtag.0), (source, recvtag.0))?;
+    let exchange = comm.core.isendrecv_replace(&buf.of(count, &datatype)?, (dest, sendtag.0), (source, recvtag.0))?;
     request.track(exchange, Some(comm))
 }

@@ -1,7 +1,7 @@
 //! The synchronisation of windows.
 
 use tutti_core::rma::Completion::{self, Origin, Target};
-use tutti_core::rma::LockKind;
+use tutti_core::rma::{LockKind, Promises};
 use tutti_export::mpi;
 
 use super::Win;
@@ -43,7 +43,9 @@ fn wait_for(work: impl Future<Output = tutti_core::Result<()>>) -> Result<()> {
 
 #[mpi(Win_fence)]
 fn fence(assert: Assertions, win: Win) -> Result<()> {
-    wait_for(win.core.fence(assert.has(abi::MODE_NOSUCCEED)))
+    let [no_precede, no_succeed, no_put] =
+        [abi::MODE_NOPRECEDE, abi::MODE_NOSUCCEED, abi::MODE_NOPUT].map(|mode| assert.has(mode));
+    wait_for(win.core.fence(Promises { no_precede, no_succeed, no_put }))
 }
 
 #[mpi(Win_post)]

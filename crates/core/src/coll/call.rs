@@ -71,11 +71,17 @@ impl State {
         2 * TAGS + self.persistent.replace((self.persistent.get() + 1) % TAGS)
     }
 
-    /// The kind and the number of the first call in each order that has begun and not ended.
-    pub fn unfinished(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        let orders = [("collective", &self.blocking), ("nonblocking collective", &self.nonblocking)].into_iter();
-        orders
-            .filter_map(|(kind, order)| Some((kind, order.booking.oldest())).filter(|(_, at)| *at < order.calls.get()))
+    /// How many calls have begun in each order.
+    pub fn begun(&self) -> [u64; 2] {
+        [&self.blocking, &self.nonblocking].map(|order| order.calls.get())
+    }
+
+    /// The first call in each order that has begun and not ended: whether it is nonblocking, and its number.
+    pub fn unfinished(&self) -> impl Iterator<Item = (bool, u64)> {
+        let oldest = |order: &Order| {
+            Some((order.is_nonblocking, order.booking.oldest())).filter(|(_, at)| *at < order.calls.get())
+        };
+        [&self.blocking, &self.nonblocking].into_iter().filter_map(oldest)
     }
 
     /// Gives the boards back, when the communicator goes.

@@ -30,9 +30,11 @@ mod relay;
 mod scan;
 mod scatter;
 mod scratch;
+mod signatures;
 mod table;
 mod team;
 mod terms;
+mod touches;
 mod tree;
 mod values;
 
@@ -57,6 +59,7 @@ pub use reduction::{Reduction, UserFunction};
 pub use scan::Scan;
 pub use scatter::Scatter;
 pub(crate) use scratch::Spares;
+use signatures::Flow;
 use team::{InFlight, Team};
 pub use terms::Terms;
 
@@ -175,6 +178,9 @@ impl Comm {
     pub fn start(&self, operation: impl Collective) -> Request {
         self.trace_start(&operation);
         let call = Call::next_in(self, &self.collectives().nonblocking);
+        if self.rank_state().is_checking() {
+            return touches::start(call, Rc::new(operation));
+        }
         let work = call.perform(async move |call| body(&operation, call).await);
         Request::task(&self.rank_state().clone(), async move { Status::from(work.await) })
     }
@@ -185,6 +191,9 @@ impl Comm {
         Request::persistent(move || {
             let operation = operation.clone();
             comm.trace_start(&*operation);
+            if comm.rank_state().is_checking() {
+                return Ok(touches::start(Call::with_tag(&comm, tag), operation));
+            }
             let work = Call::with_tag(&comm, tag).perform(async move |call| body(&*operation, call).await);
             Ok(Request::task(comm.rank_state(), async move { Status::from(work.await) }))
         })

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Blocks, Call, Collective, Terms};
+use super::{Blocks, Call, Collective, Flow, Terms};
 use crate::comm::Channel;
 use crate::engine::Key;
 use crate::topo::{Shape, Topology};
@@ -24,7 +24,7 @@ pub struct NeighborAlltoall {
 
 impl Collective for NeighborAllgather {
     fn terms(&self) -> Terms {
-        Terms::of("MPI_Neighbor_allgather")
+        Terms::of("MPI_Neighbor_allgather").moving(Flow::Neighbors, self.send.iter(), self.recv.iter())
     }
 
     async fn run(&self, call: &Call) -> Result<()> {
@@ -43,7 +43,7 @@ impl Collective for NeighborAllgather {
 
 impl Collective for NeighborAlltoall {
     fn terms(&self) -> Terms {
-        Terms::of("MPI_Neighbor_alltoall")
+        Terms::of("MPI_Neighbor_alltoall").moving(Flow::Neighbors, self.send.iter(), self.recv.iter())
     }
 
     async fn run(&self, call: &Call) -> Result<()> {

@@ -76,8 +76,8 @@ impl Reduction {
         Self { how: How::User(Rc::new(user)), unit: datatype.size().max(1) }
     }
 
-    pub(super) fn name(&self) -> &'static str {
-        if let How::Kernel(_, op) = self.how { op.name() } else { "the user's operation" }
+    pub(super) fn op(&self) -> Option<Op> {
+        if let How::Kernel(_, op) = self.how { Some(op) } else { None }
     }
 
     #[inline]

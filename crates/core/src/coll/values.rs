@@ -11,7 +11,7 @@ use crate::sequence::Sequence;
 use crate::{Buffer, Comm, Result};
 
 /// The values in `buffer`.
-fn values<T: Pod>(buffer: &Buffer) -> Vec<T> {
+pub(super) fn values<T: Pod>(buffer: &Buffer) -> Vec<T> {
     let mut values = vec![T::zeroed(); buffer.len() / size_of::<T>()];
     // SAFETY: the vector has room for these bytes, and any bytes make a `Pod`.
     unsafe { buffer.read(0, values.as_mut_ptr().cast(), size_of_val(values.as_slice())) };
@@ -28,7 +28,7 @@ impl Team<'_> {
 }
 
 impl Call {
-    fn scratch_of<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
+    pub(super) fn scratch_of<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
         let buffer = self.scratch(size_of_val(values))?;
         buffer.write(0, bytemuck::cast_slice(values));
         Ok(buffer)

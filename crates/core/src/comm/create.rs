@@ -77,9 +77,11 @@ impl Comm {
         self.topology().inspect(|&topology| copy.set_topology(topology.clone()));
         let (context, pending) = (Call::next(self).perform(common_context), copy.clone());
         let work = async move {
-            Status::from(
-                context.await.map(|context| pending.0.context.set(context)).inspect(|()| pending.review_trouble()),
-            )
+            Status::from(context.await.map(|context| {
+                pending.0.context.set(context);
+                pending.review_trouble();
+                pending.trace_label();
+            }))
         };
         (copy, Request::task(&self.rank_state().clone(), work))
     }

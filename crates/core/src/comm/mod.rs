@@ -10,6 +10,8 @@ mod registry;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+use tutti_sys::sites::Site;
+
 pub use hardware::hardware_resources;
 pub(crate) use inter::checked_rank;
 pub(crate) use registry::Registry;
@@ -71,6 +73,8 @@ struct Inner {
     place: usize,
     /// What reports call it, if it has been named.
     label: RefCell<String>,
+    /// Where the program made it.
+    origin: Cell<Option<Site>>,
     local_side: OnceCell<Comm>,
     own_buffer: OnceCell<SendBuffer>,
     outer_buffer: SendBuffer,
@@ -119,6 +123,7 @@ impl Comm {
             rank_state,
             faults: fault::State::default(),
             label: RefCell::default(),
+            origin: Cell::new(None),
             context: Cell::new(context),
             rank: group.rank_of(me).expect("a rank is in its own communicators"),
             is_inter: remote.is_some(),
@@ -221,12 +226,34 @@ impl Comm {
 
     pub fn set_label(&self, label: &str) {
         self.0.label.replace(label.into());
-        self.recorder().inspect(|recorder| recorder.label(self.id(), label));
+        self.trace_label();
     }
 
     pub(crate) fn label(&self) -> String {
-        let given = Some(self.0.label.borrow().clone()).filter(|label| !label.is_empty());
-        given.unwrap_or_else(|| format!("a communicator of {} ranks", self.size()))
+        let (given, rank_state) = (self.0.label.borrow(), self.rank_state());
+        let is_foreign =
+            |group: &Group| group.sequence().strides().any(|(first, ..)| rank_state.is_foreign(Address(first)));
+        if !given.is_empty() {
+            given.clone()
+        } else if is_foreign(self.group()) || is_foreign(self.peers()) {
+            "a communicator with another job".into()
+        } else if self.is_inter() {
+            format!("the communicator between ranks {} and {}", self.group().sequence(), self.peers().sequence())
+        } else {
+            format!("the communicator of rank{} {}", if self.size() > 1 { "s" } else { "" }, self.group().sequence())
+        }
+    }
+
+    /// For a communicator that the current call is about to give the program.
+    pub fn note_origin(&self) {
+        self.trace_label();
+        if self.rank_state().carrier.is_none() && tutti_boot::stack::is_wanted() {
+            self.0.origin.set(self.rank_state().watch.sites.borrow_mut().here());
+        }
+    }
+
+    pub(crate) fn origin(&self) -> Option<Site> {
+        self.0.origin.get()
     }
 
     /// The kinds of memory that this communicator, and what is made from it, can use.

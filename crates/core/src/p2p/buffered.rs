@@ -104,8 +104,12 @@ impl Comm {
     pub(super) fn send_buffered(&self, buffer: &Buffer, dest: u32, tag: i32) -> Result<()> {
         let copy = self.buffer_in_use().copy(buffer)?;
         // SAFETY: the transfer keeps the copy until it is complete.
-        let buffer = unsafe { Buffer::bytes(copy.data.as_ptr(), copy.data.len()) };
-        self.post_send(Channel::PointToPoint, &buffer, dest, tag, false).detach_with(copy);
+        let copied = unsafe { Buffer::bytes(copy.data.as_ptr(), copy.data.len()) };
+        let send = match self.checks_messages() {
+            true => self.send_checked(&copied, buffer, dest, tag),
+            false => self.post_send(Channel::PointToPoint, &copied, dest, tag, false),
+        };
+        send.detach_with(copy);
         Ok(())
     }
 }

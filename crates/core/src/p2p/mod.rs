@@ -104,9 +104,9 @@ impl Comm {
     }
 
     #[cold]
-    fn send_checked(&self, buffer: &Buffer, dest: u32, tag: i32) -> Request {
+    fn send_checked(&self, buffer: &Buffer, original: &Buffer, dest: u32, tag: i32) -> Request {
         let (to, envelope) = (self.process_of(dest), self.envelope(Channel::PointToPoint, tag));
-        let pending = self.rank_state().engine.borrow_mut().send_checked(to, envelope, buffer);
+        let pending = self.rank_state().engine.borrow_mut().send_checked(to, envelope, buffer, original);
         pending.map_or(Request::SENT, |id| Request::transfer(self.rank_state(), id))
     }
 
@@ -123,7 +123,7 @@ impl Comm {
             }
             None => Ok(Request::SENT),
             Some(dest) if mode == Mode::Buffered => self.send_buffered(buffer, dest, tag).map(|()| Request::SENT),
-            Some(dest) if self.checks_messages() => Ok(self.send_checked(buffer, dest, tag)),
+            Some(dest) if self.checks_messages() => Ok(self.send_checked(buffer, buffer, dest, tag)),
             Some(dest)
                 if is_blocking
                     && mode == Mode::Standard

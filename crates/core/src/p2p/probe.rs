@@ -26,6 +26,9 @@ impl Message {
     pub fn irecv(self, buffer: &Buffer) -> Request {
         let Some((rank_state, message)) = self.0 else { return Request::done(Status::NULL) };
         let id = rank_state.engine.borrow_mut().receive_matched(message, buffer);
+        if rank_state.is_checking() {
+            rank_state.engine.borrow_mut().transfers().check(id);
+        }
         Request::transfer(&rank_state, id)
     }
 }

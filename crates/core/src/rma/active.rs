@@ -2,12 +2,26 @@
 
 use super::control::Control;
 use super::orders::Signal;
-use super::{Epoch, Hold, Window};
+use super::{Completion, Epoch, Hold, Window};
 use crate::coll::Barrier;
+use crate::task::boxed;
 use crate::{Group, Result, fail};
+
+/// The assertions of a fence, by their names after `MPI_MODE_`.
+#[derive(Clone, Copy, Default)]
+pub struct Promises {
+    pub no_precede: bool,
+    pub no_succeed: bool,
+    pub no_put: bool,
+}
 
 impl Window {
     pub(super) fn check_no_access(&self) -> Result<()> {
+        self.check_no_fenced_work()?;
+        self.check_only_fences()
+    }
+
+    fn check_only_fences(&self) -> Result<()> {
         match self.epoch.get() {
             // A fence only opens an epoch if operations follow it.
             Epoch::None | Epoch::Fence => Ok(()),
@@ -24,13 +38,15 @@ impl Window {
         Ok(())
     }
 
-    /// `is_last` is `MPI_MODE_NOSUCCEED`.
-    pub async fn fence(&self, is_last: bool) -> Result<()> {
-        self.check_idle()?;
+    pub async fn fence(&self, promises: Promises) -> Result<()> {
+        self.check_only_fences()?;
+        self.check_no_exposure()?;
+        let reviewed = self.review_own_part(promises);
         let completed = self.complete_orders(None).await;
         self.comm.collective(Barrier).await?;
-        self.epoch.set(if is_last { Epoch::None } else { Epoch::Fence });
-        completed
+        self.epoch.set(if promises.no_succeed { Epoch::None } else { Epoch::Fence });
+        let Some((verdict, work)) = reviewed else { return completed };
+        completed.and(verdict).and(boxed(|| self.review_together(work, promises)).await)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
@@ -78,7 +94,7 @@ impl Window {
         if self.epoch.get() != Epoch::Started {
             fail!(RmaSync, "no access epoch is open: call MPI_Win_start first");
         }
-        let completed = self.complete_orders(None).await;
+        let completed = self.review(None, Completion::Target).and(self.complete_orders(None).await);
         for rank in self.started.take() {
             self.target(rank).hold.set(Hold::None);
             self.notify(rank, Signal::Completed, Control::note_complete);

@@ -153,6 +153,7 @@ impl Window {
             outbox: Default::default(),
             regions: Default::default(),
             hints: RefCell::new(hints::defaults()),
+            audit: rank_state.is_checking().then(Box::default),
             calls: Cell::new(0),
             turn: Cell::new(0),
             is_mailbox_taken: Cell::new(false),

@@ -7,6 +7,7 @@
 
 mod action;
 mod active;
+mod audit;
 mod control;
 mod counter;
 mod create;
@@ -25,6 +26,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub use action::Action;
+pub use active::Promises;
 pub use control::LockKind;
 pub use counter::{Change, SharedCounter};
 pub use create::{Exposed, Flavor};
@@ -98,6 +100,7 @@ pub struct Window {
     outbox: Outbox,
     regions: Regions,
     hints: RefCell<Info>,
+    audit: Option<Box<RefCell<audit::Audit>>>,
     calls: Cell<u32>,
     /// Where in its span the latest long accumulation ended.
     turn: Cell<usize>,
@@ -160,7 +163,9 @@ impl Window {
     pub fn issue(&self, mut action: Action, place: &Place) -> Result<()> {
         self.comm.trace_bytes(action.operand.len().max(action.result.len()));
         if let Some((rank, memory)) = &self.locate(&mut action, place)? {
+            self.audit.iter().try_for_each(|_| audit::check_types(&action, place.datatype))?;
             self.rank_state().block_on(self.carry_out(*rank, &action, memory))?;
+            self.audit.iter().for_each(|_| self.remember(*rank, &action, memory));
         }
         self.poll_now_and_then();
         Ok(())
@@ -169,6 +174,7 @@ impl Window {
     /// A request for the completion, at this end, of the operations that have been issued to `rank`.
     pub fn request(self: &Rc<Self>, rank: Peer) -> Request {
         let Peer::Rank(rank) = rank else { return Request::SENT };
+        self.audit.iter().for_each(|_| self.forget_latest(rank));
         // A get from mapped memory is plain loads, which must not be overtaken by those that follow its wait.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
         if self.outbox.is_empty() {

@@ -95,6 +95,7 @@ impl Window {
 
     /// Completes the operations on `ranks`, which are one or all as `scope` says, and releases their locks.
     async fn give_back(&self, ranks: &[u32], scope: Option<u32>) -> Result<()> {
+        let verdict = self.review(scope, Completion::Target);
         for &rank in ranks.iter().filter(|&&rank| self.target(rank).control.is_none()) {
             // An order could overtake them.
             until(|| !self.outbox.has_copies(rank)).await;
@@ -111,7 +112,7 @@ impl Window {
                 self.release(control.epoch(), kind);
             }
         }
-        completed
+        completed.and(verdict)
     }
 
     /// Completes the operations on `rank`, or on all ranks.
@@ -122,16 +123,16 @@ impl Window {
             Some(_) => return Ok(()),
             None => None,
         };
-        match completion {
+        self.review(scope, completion).and(match completion {
             Completion::Origin => self.settle(scope).await.inspect(|()| fence(Acquire)),
             Completion::Target => self.complete_orders(scope).await.inspect(|()| fence(SeqCst)),
-        }
+        })
     }
 
     /// The blocking form of [`Self::flush`], which has no future to set up if no order is under way.
     #[inline(always)]
     pub fn flush_now(&self, rank: Option<Peer>, completion: Completion) -> Result<()> {
-        if !self.is_all_mapped && !self.outbox.is_empty() {
+        if self.audit.is_some() || !self.is_all_mapped && !self.outbox.is_empty() {
             return self.flush_and_wait(rank, completion);
         }
         self.check_flush(rank)?;

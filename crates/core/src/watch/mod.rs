@@ -1,7 +1,7 @@
 //! Telling the launcher when this process is stuck, so that it can find a deadlock, and hearing from it of deaths.
 //!
 //! All of it happens in a wait that has already gone to sleep, so it costs a busy rank nothing. The launcher's side is
-//! in `mpiexec/deadlock.rs`.
+//! in `mpiexec/pmi/deadlock.rs`.
 
 mod picture;
 
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use tutti_boot::picture::{condense, draw};
 use tutti_boot::stack::Occasion;
 use tutti_boot::watch::{Notice, Remedy, Signal, Stall};
+use tutti_sys::sites::Sites;
 use tutti_sys::timers::{self, Signals};
 
 use crate::Carrier;
@@ -50,6 +51,8 @@ pub(crate) struct Watch {
     pub carried: Cell<Option<&'static Carrier>>,
     /// How many pieces of work, such as writes to files, are under way outside the gate.
     pub work_outside: Cell<u32>,
+    /// Where communicators have been made.
+    pub sites: RefCell<Sites>,
     polls: Cell<u8>,
     listened: Cell<Option<Instant>>,
 }
@@ -82,6 +85,12 @@ impl RankState {
             let (sweep, is_asked) = watch.sweep.replace((watch.sweep.get().0, false));
             // One thread may block while another polls, and they must not take turns to report.
             if is_asked || watch.told.get().is_none_or(|told| told == Manner::Polling && manner == Manner::Blocked) {
+                let clues = (watch.carried.get().is_none() && tutti_boot::stack::is_wanted()).then(|| self.clues());
+                if watch.quiet_since.get() != Some(since) {
+                    // Something has moved while Python had its turn.
+                    return true;
+                }
+                clues.into_iter().for_each(|clues| self.process().signal(&Signal::Clues(clues)));
                 watch.told.set(Some(manner));
                 watch.timers.set(timers::pending());
                 self.report(Stall { sweep, ..self.stall_in(self.gate.call(), manner) });

@@ -1,6 +1,6 @@
 //! What a stalled process waits for, in words. Ranks are named as in `MPI_COMM_WORLD`.
 
-use tutti_boot::watch::Stall;
+use tutti_boot::watch::{Awaited, Clues, Stall};
 
 use super::Manner;
 use crate::comm::Channel;
@@ -10,6 +10,9 @@ use crate::{Address, Comm};
 
 /// How many things of a kind are spelt out.
 const FEW: usize = 3;
+
+/// The most entries in a list of clues.
+const MOST_CLUES: usize = 1000;
 
 /// Names the first few of `items`, and counts the rest.
 fn list(mut items: impl Iterator<Item = String>) -> String {
@@ -30,6 +33,31 @@ impl RankState {
             call: call.into(),
             wants: list(comms.iter().flat_map(|comm| self.wants(comm))),
             holds: list(comms.iter().flat_map(|comm| self.holds(comm))),
+        }
+    }
+
+    pub(super) fn clues(&self) -> Clues {
+        let comms = self.comms.all();
+        let begun =
+            comms.iter().flat_map(|comm| (comm.id()..).zip(comm.collectives().begun())).filter(|&(_, calls)| calls > 0);
+        let begun = Vec::from_iter(begun.take(MOST_CLUES));
+        // Other ranks may have too many to list as well, and would then seem to be missing.
+        let awaited = comms.iter().filter(|_| begun.len() < MOST_CLUES).find_map(|comm| {
+            let (is_nonblocking, number) = comm.collectives().unfinished().next()?;
+            let groups = [comm.group()].into_iter().chain(comm.is_inter().then(|| comm.peers()));
+            let members = groups.flat_map(|group| group.sequence().strides()).take(MOST_CLUES).collect();
+            Some((comm, Awaited { order: comm.id() + u64::from(is_nonblocking), number, members }))
+        });
+        let (comm, awaited) = awaited.unzip();
+        let origin = comm.or_else(|| comms.iter().find(|comm| !self.wants(comm).is_empty())).and_then(Comm::origin);
+        let origin = origin.map_or(Vec::new(), |site| self.watch.sites.borrow().frames(site).into());
+        // Python may run finalizers, which may call MPI, and another thread may have its lock for good.
+        let may_ask = tutti_boot::python::is_calling() && tutti_sys::thread::count_live() == Some(1);
+        Clues {
+            begun,
+            awaited,
+            origin,
+            script: may_ask.then(|| self.gate.outside(tutti_boot::python::place)).flatten(),
         }
     }
 
@@ -72,10 +100,10 @@ impl RankState {
         let context = comm.context(Channel::PointToPoint);
         let (mut receives, sends) = self.engine.borrow().unmatched(context);
         receives.extend(self.watch.probes.borrow().iter().filter(|probe| probe.0 == context).map(|probe| probe.1));
-        let collectives = comm
-            .collectives()
-            .unfinished()
-            .map(|(kind, number)| format!("the other ranks to join {kind} number {} on {}", number + 1, comm.label()));
+        let collectives = comm.collectives().unfinished().map(|(is_nonblocking, number)| {
+            let kind = if is_nonblocking { "nonblocking " } else { "" };
+            format!("the other ranks to join {kind}collective number {} on {}", number + 1, comm.label())
+        });
         let sends = sends.into_iter().map(|(to, tag)| {
             let why = if self.is_checking() { " (TUTTI_CHECK makes every send wait for that)" } else { "" };
             format!("{} to receive a message with tag {tag} on {}{why}", self.name_of(Address(to.0)), comm.label())

@@ -76,6 +76,12 @@ impl Op {
         }
     }
 
+    /// Whether this has a kernel for `basic` only as other libraries do, and the standard does not allow it.
+    pub fn is_extension_on(self, basic: Basic) -> bool {
+        let is_truth_of_float = matches!((self, basic.class()), (Land | Lor | Lxor, Class::Real(_)));
+        is_truth_of_float || matches!(basic, Basic::Char | Basic::Character) && !matches!(self, Replace | NoOp)
+    }
+
     /// The kernel for elements of `basic`, or `None` if the operation does not apply to them.
     #[inline]
     pub fn kernel(self, basic: Basic) -> Option<Kernel> {

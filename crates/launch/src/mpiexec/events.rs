@@ -6,6 +6,8 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, poll};
 
+use tutti_boot::status::Question;
+
 use crate::hosts::Host;
 use crate::message::{Id, Source};
 
@@ -19,7 +21,7 @@ pub enum Event {
     /// Something that is queued can be written.
     Room,
     /// `tutti status` is calling.
-    Status,
+    Status(Question),
     Terminal,
     Input,
     /// Orders have come for this agent.

@@ -9,7 +9,9 @@ use anyhow::{Context, Result};
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::process::Signal;
-use tutti_boot::status::StatusListener;
+use tutti_boot::status::{Question, STACKS_PATIENCE, StatusListener};
+use tutti_places::Places;
+use tutti_trace::Profile;
 
 use crate::cause::Cause;
 use crate::events::{self, Event};
@@ -17,7 +19,9 @@ use crate::hosts::remote::Kind;
 use crate::hosts::site::Site;
 use crate::hosts::{HERE, Hosts};
 use crate::input::Tap;
+use crate::inquiry::{Inquiry, Stacks};
 use crate::message::{Id, Launch, Order, Report, Share};
+use crate::mpir;
 use crate::options::{Options, Section};
 use crate::output::Output;
 use crate::pid_file;
@@ -65,8 +69,13 @@ struct Job {
     signals: Signals,
     worlds: Worlds,
     output: Output,
-    /// There is none if a launcher in another container has the same process id.
-    status_listener: Option<StatusListener>,
+    /// There are none if a launcher in another container has the same process id.
+    listeners: Vec<(Question, StatusListener)>,
+    inquiry: Option<Inquiry>,
+    /// For a debugger of ours, until all the first ranks have started.
+    started: mpir::Table,
+    /// The rank whose debugger gets Ctrl-C.
+    debugged: Option<Id>,
     relay: Option<Relay>,
     tap: Option<Tap>,
     /// The process that started us, if that is rank 0.
@@ -131,7 +140,7 @@ pub fn first_world(options: &Options) -> Result<(Worlds, Launch, Vec<Share>)> {
         share.bind = slots.map(Bind::Slots).or_else(|| worlds.hosts().bindings.get(&share.host).cloned());
     }
     let (placement, reports_bindings, reader) = (options.placement.clone(), options.reports_bindings, options.reader);
-    Ok((worlds, Launch { placement, reports_bindings, reader, ..launch }, shares))
+    Ok((worlds, Launch { placement, reports_bindings, reader, debugs_reader: options.debugs_reader, ..launch }, shares))
 }
 
 impl Job {
@@ -161,7 +170,13 @@ impl Job {
             signals,
             worlds,
             output: Output::new(options.style.clone())?,
-            status_listener: StatusListener::open().ok(),
+            listeners: [Question::Status, Question::Stacks]
+                .into_iter()
+                .filter_map(|it| Some((it, StatusListener::open(it).ok()?)))
+                .collect(),
+            inquiry: None,
+            started: mpir::Table::default(),
+            debugged: options.debugged().map(|rank| Id { rank, ..Id::FIRST }),
             relay,
             tap,
             parent,
@@ -185,11 +200,21 @@ impl Job {
             .chain(self.site.interests(true))
             .chain(self.output.backlogged().map(|sink| (Event::Room, sink, PollFlags::OUT)))
             .chain(self.relay.iter().filter_map(|relay| relay.interest(now)))
-            .chain(self.status_listener.iter().map(|listener| (Event::Status, listener.as_fd(), PollFlags::IN)))
+            .chain(
+                self.listeners
+                    .iter()
+                    .map(|(question, listener)| (Event::Status(*question), listener.as_fd(), PollFlags::IN)),
+            )
             .chain(self.tap.iter().filter_map(Tap::interest));
         events::wait(
             interests,
-            &[due, self.deadline, self.reminder, self.relay.as_ref().and_then(|relay| relay.pause(now))],
+            &[
+                due,
+                self.deadline,
+                self.reminder,
+                self.inquiry.as_ref().map(|inquiry| inquiry.deadline),
+                self.relay.as_ref().and_then(|relay| relay.pause(now)),
+            ],
         )
     }
 
@@ -200,7 +225,14 @@ impl Job {
                     self.on_signal(signal, now);
                 }
             }
-            Event::Status => self.status_listener.iter().for_each(|listener| listener.answer(|| self.worlds.picture())),
+            Event::Status(question) => {
+                let listener = self.listeners.iter().find(|(its, _)| *its == question);
+                match (listener.and_then(|(_, listener)| listener.accept()), question) {
+                    (Some(caller), Question::Status) => caller.answer(&self.worlds.picture(&Stacks::new())),
+                    (Some(caller), Question::Stacks) => self.inquire(now + STACKS_PATIENCE).callers.push(caller),
+                    (None, _) => {}
+                }
+            }
             Event::Terminal => self.relay = self.relay.take().and_then(|relay| relay.step(now)),
             Event::Input => self.worlds.actions.extend(self.tap.as_mut().and_then(Tap::read).map(Action::Send)),
             event => self.site.handle(event),
@@ -212,6 +244,10 @@ impl Job {
         if signal == Signal::CHILD {
             self.site.reap();
             self.settle(now);
+        } else if let Some(id) = self.debugged.filter(|_| signal == Signal::INT && self.phase == Phase::Running)
+            && let Some(host) = self.worlds.host_of(id)
+        {
+            self.site.obey(Order::Interrupt { host, id });
         } else if signal == Signal::INT && now - *self.interrupted.get_or_insert(now) > ECHO {
             self.kill(now);
         } else if signals::ENDING.contains(&signal) {
@@ -229,6 +265,30 @@ impl Job {
 
     fn signal(&mut self, signal: Signal) {
         self.site.obey(Order::Signal(signal.as_raw()));
+    }
+
+    /// Has the ranks' stacks read, unless that is under way.
+    fn inquire(&mut self, deadline: Instant) -> &mut Inquiry {
+        let inquiry = self.inquiry.get_or_insert_with(|| {
+            self.site.obey(Order::Unwind);
+            Inquiry { stacks: Stacks::new(), deadline, callers: Vec::new(), ends_job: false }
+        });
+        inquiry.deadline = inquiry.deadline.min(deadline);
+        inquiry
+    }
+
+    fn end_inquiry_if_due(&mut self, now: Instant) {
+        let is_due = |inquiry: &mut Inquiry| inquiry.deadline <= now || inquiry.stacks.len() >= self.worlds.running();
+        let Some(Inquiry { stacks, callers, ends_job, .. }) = self.inquiry.take_if(is_due) else { return };
+        let picture = self.worlds.picture(&stacks);
+        callers.into_iter().for_each(|caller| caller.answer(&picture));
+        if ends_job {
+            self.time_out(picture, now);
+        }
+    }
+
+    fn time_out(&mut self, picture: String, now: Instant) {
+        self.stop(Cause::TimedOut(self.timeout.unwrap_or_default(), picture), Signal::TERM, now);
     }
 
     /// Takes in the reports and acts on them, until that yields no more.
@@ -266,7 +326,17 @@ impl Job {
 
     fn on_report(&mut self, report: Report, now: Instant) {
         match report {
-            Report::Started { world } => self.worlds.on_started(world),
+            Report::Started { world: 0, host, programs } => {
+                let host = if host == HERE { tutti_sys::host_name() } else { self.worlds.hosts().name(host).into() };
+                programs.into_iter().for_each(|(file, ranks)| self.started.add(&host, file, &ranks));
+                if self.worlds.on_started(0) {
+                    std::mem::take(&mut self.started).show();
+                }
+            }
+            Report::Started { world, .. } => _ = self.worlds.on_started(world),
+            Report::Stacks(mut stacks) => {
+                self.inquiry.iter_mut().for_each(|inquiry| inquiry.stacks.append(&mut stacks))
+            }
             Report::NotStarted { world, host, reason, status } => {
                 self.worlds.on_not_started(world, host, reason, status)
             }
@@ -353,6 +423,7 @@ impl Job {
             self.on_deadline(now);
             self.settle(now);
         }
+        self.end_inquiry_if_due(now);
         if self.worlds.is_empty() {
             (self.relay, self.tap) = (None, None);
             self.enter(Phase::Lingering, Some(now + LINGER));
@@ -388,10 +459,8 @@ impl Job {
 
     fn on_deadline(&mut self, now: Instant) {
         match self.phase {
-            Phase::Running => {
-                let picture = if self.worlds.has_spoken() { self.worlds.picture() } else { String::new() };
-                self.stop(Cause::TimedOut(self.timeout.unwrap_or_default(), picture), Signal::TERM, now);
-            }
+            Phase::Running if self.worlds.has_spoken() => self.inquire(now + CLEAN_UP).ends_job = true,
+            Phase::Running => self.time_out(String::new(), now),
             Phase::Failing => self.terminate(Signal::TERM, Some(now + CLEAN_UP)),
             Phase::Terminating => self.kill(now),
             Phase::Killing => {
@@ -406,6 +475,11 @@ impl Job {
 
     /// Says why the job failed, after the ranks' own output and only once.
     fn report(&mut self) {
+        let mut places = Places::default();
+        for profile in std::mem::take(&mut self.worlds.profiles).values().filter_map(|bytes| Profile::from_bytes(bytes))
+        {
+            self.output.announce(&format!("mpiexec: {}", profile.page(&mut |frames| places.caller(frames)).trim_end()));
+        }
         for (host, statuses) in self.statuses.take().into_iter().flatten() {
             let list = Vec::from_iter(statuses.values().map(u8::to_string)).join(",");
             self.output.announce(&format!("mpiexec: Exit codes: [{host}] {list}"));

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::hosts::Host;
 use crate::hosts::remote::Remote;
+use crate::inquiry::Stacks;
 use crate::placement::{Bind, Placement};
+use crate::ranks::Started;
 use crate::ranks::program::Recipe;
 
 /// A process: its `MPI_COMM_WORLD`, of which each spawn makes another, and its rank there.
@@ -48,6 +50,8 @@ pub struct Launch {
     pub reports_bindings: bool,
     /// The rank that gets standard input.
     pub reader: Option<u32>,
+    /// Whether it is to be started under gdb.
+    pub debugs_reader: bool,
     pub has_pretend_hosts: bool,
 }
 
@@ -99,6 +103,13 @@ pub enum Order {
         bytes: Vec<u8>,
     },
     Signal(i32),
+    /// Pass Ctrl-C on to the debugger that one rank runs under.
+    Interrupt {
+        host: Host,
+        id: Id,
+    },
+    /// Report where each rank is.
+    Unwind,
     /// For output, and for errors.
     Flow([Flow; 2]),
     /// Take what the pipes hold and close them, although some stray process may still write.
@@ -109,7 +120,10 @@ pub enum Order {
 pub enum Report {
     Started {
         world: u32,
+        host: Host,
+        programs: Started,
     },
+    Stacks(Stacks),
     NotStarted {
         world: u32,
         host: Host,
@@ -161,6 +175,10 @@ impl Display for Id {
 impl Order {
     /// The one host that this is for, if it is not for all.
     pub fn addressee(&self) -> Option<Host> {
-        if let Self::Reply { host, .. } | Self::Input { host, .. } = self { Some(*host) } else { None }
+        if let Self::Reply { host, .. } | Self::Input { host, .. } | Self::Interrupt { host, .. } = self {
+            Some(*host)
+        } else {
+            None
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::path::{self, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use tutti_places::Places;
 use tutti_trace::Earlier;
 
 use crate::options::Options;
@@ -45,7 +46,8 @@ impl Prepared {
     fn replace_earlier(&self) -> tutti_trace::Result<Vec<String>> {
         self.0.check_superseded()?;
         self.0.remove()?;
-        tutti_trace::merge(self.0.trace(), Some(SystemTime::now()))
+        let mut places = Places::default();
+        tutti_trace::merge(self.0.trace(), Some(SystemTime::now()), &mut |frames| places.caller(frames))
     }
 
     /// Says what is amiss, and returns whether there is a trace.

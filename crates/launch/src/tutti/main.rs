@@ -13,9 +13,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use tutti_boot::status::Question;
 use tutti_core::Settings;
 use tutti_core::settings::TABLE;
 use tutti_core::tool::{EVENT_TYPES, VARIABLES};
+use tutti_places::Places;
 
 /// The layout from which the man page is made.
 const HELP: &str = "{name} - {about}\n\nUsage:\n  {usage}\n\n{all-args}";
@@ -39,6 +41,9 @@ enum Command {
     Status {
         /// Ask only the mpiexec with this process id
         pid: Option<u32>,
+        /// Show the stack of each, even if it is not in MPI
+        #[arg(long)]
+        stacks: bool,
     },
     /// Say for each host what a job would run on and what would slow it, and time a message between hosts
     Doctor {
@@ -82,12 +87,19 @@ fn run(command: Command) -> Result<()> {
         Command::Info { program: None } => info()?,
         Command::Info { program: Some(program) } => program::judge(&program)?,
         Command::Run { command } => match program::run(command[0].as_ref(), &command[1..])? {},
-        Command::Status { pid: None } => status::of_all()?,
-        Command::Status { pid: Some(pid) } => status::of_one(pid)?,
+        Command::Status { pid, stacks } => {
+            let question = if stacks { Question::Stacks } else { Question::Status };
+            pid.map_or_else(|| status::of_all(question), |pid| status::of_one(question, pid))?
+        }
         Command::Doctor { flags } => match doctor::start(&flags)? {},
         Command::Examine { one_machine } => doctor::examine(one_machine)?,
         Command::Report { trace, html } => report::make(&trace, html.as_deref())?,
-        Command::Merge { trace } => tutti_trace::merge(&trace, None).map(report::warn).map(|()| String::new())?,
+        Command::Merge { trace } => {
+            let mut places = Places::default();
+            tutti_trace::merge(&trace, None, &mut |frames| places.caller(frames))
+                .map(report::warn)
+                .map(|()| String::new())?
+        }
     };
     Ok(io::stdout().write_all(text.as_bytes())?)
 }

@@ -87,7 +87,8 @@ impl Machine {
     pub fn simulated(&self) -> Option<&Simulated> {
         match self {
             Self::Real => None,
-            Self::Described { simulated, .. } => simulated.as_ref(),
+            // The compiler would otherwise test the field whatever the variant, and Valgrind would report that.
+            Self::Described { simulated, .. } => std::hint::black_box(simulated).as_ref(),
         }
     }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use tutti_sys::unwind::Frame;
+
 use super::{Key, Stage};
 use crate::format::Record;
 use crate::log::Log;
@@ -22,8 +24,16 @@ enum LaneKey {
 
 struct Lane<'a> {
     track: Track,
-    /// Each with whether its bytes were stated, and so are not those of its messages.
-    open: Vec<(State<'a>, bool)>,
+    open: Vec<Open<'a>>,
+}
+
+/// A state that has not ended.
+struct Open<'a> {
+    state: State<'a>,
+    /// Whether its bytes were stated, and so are not those of its messages.
+    has_stated_bytes: bool,
+    /// Its site, among the places of the stage.
+    place: usize,
 }
 
 pub struct Cursor<'a> {
@@ -42,6 +52,9 @@ pub struct Cursor<'a> {
     context: u64,
     names: Vec<&'a str>,
     labels: FxHashMap<u64, &'a str>,
+    /// The frames of each site, until its first call gives it a place.
+    frames: FxHashMap<u32, Vec<Frame>>,
+    places: FxHashMap<u32, usize>,
     lanes: BTreeMap<LaneKey, Lane<'a>>,
 }
 
@@ -64,6 +77,8 @@ impl<'a> Cursor<'a> {
             context: 0,
             names: Vec::new(),
             labels: FxHashMap::default(),
+            frames: FxHashMap::default(),
+            places: FxHashMap::default(),
             lanes: BTreeMap::new(),
         }
     }
@@ -82,7 +97,7 @@ impl<'a> Cursor<'a> {
         self.labels.get(&self.context).copied().unwrap_or_default()
     }
 
-    fn call(&mut self) -> Option<&mut (State<'a>, bool)> {
+    fn call(&mut self) -> Option<&mut Open<'a>> {
         self.lanes.get_mut(&LaneKey::Thread(self.thread))?.open.last_mut()
     }
 
@@ -114,15 +129,24 @@ impl<'a> Cursor<'a> {
                 Record::Context(context) => self.context = context,
                 Record::Label(label) => _ = self.labels.insert(context, label),
                 Record::Bytes(bytes) => {
-                    let Some((call, are_stated)) = self.call() else { continue };
-                    let before = if std::mem::replace(are_stated, true) { call.bytes } else { 0 };
+                    let Some(Open { state: call, has_stated_bytes, .. }) = self.call() else { continue };
+                    let before = if std::mem::replace(has_stated_bytes, true) { call.bytes } else { 0 };
                     (call.bytes, call.on) = (before.saturating_add(bytes), label);
                 }
                 Record::Collective { number, members } => {
-                    let Some((call, _)) = self.call().filter(|(call, _)| call.collective.is_none()) else { continue };
+                    let Some(call) = self.call().map(|open| &mut open.state).filter(|call| call.collective.is_none())
+                    else {
+                        continue;
+                    };
                     let next = stage.comms.len() as u32;
                     let comm = *stage.comms.entry(context).or_insert(next);
                     (call.collective, call.on) = (Some(Collective { comm, number, members }), label);
+                }
+                Record::Frame { site, file, size, address } => {
+                    self.frames.entry(site).or_default().push(Frame { file: file.into(), size, address })
+                }
+                Record::Calls { count, busy } => {
+                    self.call().into_iter().for_each(|open| (open.state.count, open.state.busy) = (count, busy))
                 }
                 timed => return Some(timed),
             }
@@ -145,7 +169,14 @@ impl<'a> Cursor<'a> {
         });
         let at = Point { track: lane.track, time };
         match self.record {
-            Record::Enter(name) | Record::EnterPhase(name) => {
+            Record::Enter(name) | Record::EnterAt { name, .. } | Record::EnterPhase(name) => {
+                let place = match self.record {
+                    Record::EnterAt { site, .. } => *self.places.entry(site).or_insert_with(|| {
+                        stage.places.push((stage.namer)(&self.frames.remove(&site).unwrap_or_default()));
+                        stage.places.len() - 1
+                    }),
+                    _ => 0,
+                };
                 let state = State {
                     track: lane.track,
                     name: self.names.get(name as usize).copied().unwrap_or(BACKGROUND),
@@ -157,13 +188,16 @@ impl<'a> Cursor<'a> {
                     bytes: 0,
                     on: if is_phase { label } else { "" },
                     collective: None,
+                    at: "",
+                    count: 1,
+                    busy: u64::MAX,
                 };
-                lane.open.push((state, false));
+                lane.open.push(Open { state, has_stated_bytes: false, place });
             }
             Record::Leave | Record::LeavePhase => lane.close(1, time, false, stage),
             Record::Finish => lane.close(usize::MAX, time, false, stage),
             Record::Send { message, .. } | Record::Receive { message, .. } => {
-                if let Some((call, false)) = lane.open.last_mut() {
+                if let Some(Open { state: call, has_stated_bytes: false, .. }) = lane.open.last_mut() {
                     (call.bytes, call.on) = (call.bytes.saturating_add(message.bytes), label);
                 }
             }
@@ -184,8 +218,12 @@ impl<'a> Cursor<'a> {
 impl Lane<'_> {
     /// Ends the innermost `count` states.
     fn close(&mut self, count: usize, end: u64, is_unfinished: bool, stage: &mut Stage) {
-        for (state, _) in self.open.drain(self.open.len().saturating_sub(count)..).rev() {
-            (stage.visit)(Item::State(State { end, is_unfinished, ..state }));
+        for Open { state, place, .. } in self.open.drain(self.open.len().saturating_sub(count)..).rev() {
+            let (at, busy) = (
+                &*stage.places[place],
+                if state.count > 1 { state.busy.min(end - state.start) } else { end - state.start },
+            );
+            (stage.visit)(Item::State(State { end, is_unfinished, at, busy, ..state }));
         }
     }
 }

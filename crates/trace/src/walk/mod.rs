@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::format::Record;
 use crate::log::Logs;
-use crate::{Arrow, Item, Point};
+use crate::{Arrow, Item, Namer, Point};
 
 /// A message's context, source and mark.
 type Key = (u64, u32, u32);
@@ -22,6 +22,9 @@ type Key = (u64, u32, u32);
 /// What the cursors share.
 struct Stage<'a> {
     visit: &'a mut dyn FnMut(Item),
+    namer: Namer<'a>,
+    /// The call sites in words. The first is empty.
+    places: Vec<String>,
     tracks: u32,
     /// The number of each communicator that has had a collective, by context.
     comms: FxHashMap<u64, u32>,
@@ -40,9 +43,21 @@ struct Walk<'a> {
     stage: Stage<'a>,
 }
 
-pub fn walk<'a>(logs: &'a Logs, ended: Option<SystemTime>, visit: &'a mut dyn FnMut(Item)) -> Vec<String> {
+pub fn walk<'a>(
+    logs: &'a Logs,
+    ended: Option<SystemTime>,
+    namer: Namer<'a>,
+    visit: &'a mut dyn FnMut(Item),
+) -> Vec<String> {
     let origin = logs.logs.iter().map(|log| log.align(log.header.start)).min().unwrap_or(0);
-    let mut stage = Stage { visit, tracks: 0, comms: FxHashMap::default(), flaws: logs.flaws.clone() };
+    let mut stage = Stage {
+        visit,
+        namer,
+        places: vec![String::new()],
+        tracks: 0,
+        comms: FxHashMap::default(),
+        flaws: logs.flaws.clone(),
+    };
     let cursors = logs.logs.iter().map(|log| Cursor::new(log, origin, &mut stage)).collect();
     let live = logs.logs.iter().enumerate().map(|(index, log)| ((log.header.job, log.header.rank), index)).collect();
     let (queue, stalled, in_flight) = Default::default();

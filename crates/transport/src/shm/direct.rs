@@ -11,6 +11,9 @@ use tutti_sys::machine::Machine;
 use super::Shm;
 use super::arena::{CLAIMS, Mailbox};
 
+/// The pid of a member that is not to be copied to or from. The kernel finds no such process.
+const NO_PROCESS: u32 = 0;
+
 #[derive(Default)]
 pub(super) struct Direct {
     /// What other members read to check that they reach this process.
@@ -35,7 +38,7 @@ impl Direct {
         mailbox.proof[0].store(*proof, Relaxed);
         mailbox.proof[1].store(&raw const *proof as u64, Relaxed);
         // Pairs with the acquire in `can_copy`.
-        mailbox.pid.store(pid, Release);
+        mailbox.pid.store(if allowed { pid } else { NO_PROCESS }, Release);
         Ok(Self { proof, works: vec![Cell::new((!allowed).then_some(false)); members], free_claims: u64::MAX })
     }
 }

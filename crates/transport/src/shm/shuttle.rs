@@ -39,6 +39,10 @@ impl Shuttles {
     /// Notes that the block of `ticket` has been read.
     #[inline(never)]
     pub fn arrive(&mut self, ticket: Ticket) {
+        // Bytes that were undefined when this member wrote them would stay so, whatever the other wrote over them.
+        if tutti_sys::sanitizers::has_memcheck() {
+            return;
+        }
         let class = &mut self.0[usize::from(ticket.class)];
         if ticket.is_shuttle == 0 {
             class.plain = class.plain.saturating_add(1);

@@ -6,7 +6,7 @@ pub(super) mod ring;
 
 use super::hierarchy::Hierarchy;
 use super::levels::Levels;
-use super::{Blocks, Call, Collective, Team, Terms, bcast, board, copy, gather, segments, table};
+use super::{Blocks, Call, Collective, Flow, Team, Terms, bcast, board, copy, gather, segments, table};
 use crate::sequence::Sequence;
 use crate::settings::AllgatherBy;
 use crate::task::boxed;
@@ -20,7 +20,7 @@ pub struct Allgather {
 
 impl Collective for Allgather {
     fn terms(&self) -> Terms {
-        Terms::of("MPI_Allgather")
+        Terms::of_form("MPI_Allgather", &self.recv).moving(Flow::Allgather, self.send.clone(), self.recv.iter())
     }
 
     #[inline]

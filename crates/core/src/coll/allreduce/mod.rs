@@ -25,7 +25,7 @@ pub struct Allreduce {
 
 impl Collective for Allreduce {
     fn terms(&self) -> Terms {
-        Terms::of("MPI_Allreduce").reducing(&self.reduction, &self.send)
+        Terms::of("MPI_Allreduce").reducing(&self.reduction, &self.send, Some(&self.recv))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ pub(super) use bundled::LONGEST as LONGEST_BUNDLED;
 
 use super::board::{self, Pattern};
 use super::hierarchy::Hierarchy;
-use super::{Blocks, Call, Collective, Team, Terms, copy, table};
+use super::{Blocks, Call, Collective, Flow, Team, Terms, copy, table};
 use crate::settings::AlltoallBy;
 use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
@@ -21,7 +21,11 @@ pub struct Alltoall {
 
 impl Collective for Alltoall {
     fn terms(&self) -> Terms {
-        Terms::of("MPI_Alltoall")
+        Terms::of_form("MPI_Alltoall", &self.recv).moving(
+            Flow::Alltoall,
+            self.send.iter().flat_map(Blocks::iter),
+            self.recv.iter(),
+        )
     }
 
     #[inline]

@@ -5,7 +5,7 @@ pub(super) mod tree;
 
 use super::levels::{Levels, away_from};
 use super::tree::Shape;
-use super::{Call, Collective, Root, Team, Terms, board, segments, table};
+use super::{Call, Collective, Flow, Root, Team, Terms, board, segments, table};
 use crate::settings::BcastBy;
 use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
@@ -17,7 +17,7 @@ pub struct Bcast {
 
 impl Collective for Bcast {
     fn terms(&self) -> Terms {
-        Terms::of("MPI_Bcast").root(self.root).bytes(self.buffer.len())
+        Terms::of("MPI_Bcast").root(self.root).moving(Flow::Alike, None, [self.buffer.clone()])
     }
 
     #[inline]

@@ -4,7 +4,7 @@ pub(super) mod linear;
 pub(super) mod tree;
 
 use super::board::{self, Pattern};
-use super::{Blocks, Call, Collective, Root, Team, Terms, table};
+use super::{Blocks, Call, Collective, Flow, Root, Team, Terms, table};
 use crate::settings::BlocksBy;
 use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
@@ -21,7 +21,11 @@ pub struct Gather {
 
 impl Collective for Gather {
     fn terms(&self) -> Terms {
-        Terms::of(if self.varies { "MPI_Gatherv" } else { "MPI_Gather" }).root(self.root)
+        Terms::of(if self.varies { "MPI_Gatherv" } else { "MPI_Gather" }).root(self.root).moving(
+            Flow::Gather(self.root),
+            self.send.clone(),
+            self.recv.iter(),
+        )
     }
 
     async fn run(&self, call: &Call) -> Result<()> {

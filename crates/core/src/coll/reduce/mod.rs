@@ -23,7 +23,7 @@ pub struct Reduce {
 
 impl Collective for Reduce {
     fn terms(&self) -> Terms {
-        Terms::of("MPI_Reduce").root(self.root).reducing(&self.reduction, &self.send)
+        Terms::of("MPI_Reduce").root(self.root).reducing(&self.reduction, &self.send, Some(&self.recv))
     }
 
     #[inline]

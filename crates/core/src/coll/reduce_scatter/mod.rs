@@ -23,7 +23,9 @@ pub struct ReduceScatter {
 
 impl Collective for ReduceScatter {
     fn terms(&self) -> Terms {
-        Terms::of("MPI_Reduce_scatter").reducing(&self.reduction, &self.send)
+        let procedure = if self.shares.is_some() { "MPI_Reduce_scatter" } else { "MPI_Reduce_scatter_block" };
+        let result = Some(&self.recv).filter(|recv| !recv.is_empty());
+        Terms::of(procedure).reducing(&self.reduction, &self.send, result)
     }
 
     async fn run(&self, call: &Call) -> Result<()> {

@@ -21,7 +21,13 @@ pub struct Scan {
 
 impl Collective for Scan {
     fn terms(&self) -> Terms {
-        Terms::of(if self.is_inclusive { "MPI_Scan" } else { "MPI_Exscan" }).reducing(&self.reduction, &self.send)
+        // Rank 0 of an exclusive scan need have no memory behind its buffer for the result.
+        let result = Some(&self.recv).filter(|recv| self.is_inclusive || recv.aliases(&self.send));
+        Terms::of(if self.is_inclusive { "MPI_Scan" } else { "MPI_Exscan" }).reducing(
+            &self.reduction,
+            &self.send,
+            result,
+        )
     }
 
     async fn run(&self, call: &Call) -> Result<()> {

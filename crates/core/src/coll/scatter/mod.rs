@@ -4,7 +4,7 @@ pub(super) mod linear;
 pub(super) mod tree;
 
 use super::board::{self, Pattern};
-use super::{Blocks, Call, Collective, Root, Team, Terms, table};
+use super::{Blocks, Call, Collective, Flow, Root, Team, Terms, table};
 use crate::settings::BlocksBy;
 use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
@@ -21,7 +21,11 @@ pub struct Scatter {
 
 impl Collective for Scatter {
     fn terms(&self) -> Terms {
-        Terms::of(if self.varies { "MPI_Scatterv" } else { "MPI_Scatter" }).root(self.root)
+        Terms::of(if self.varies { "MPI_Scatterv" } else { "MPI_Scatter" }).root(self.root).moving(
+            Flow::Scatter(self.root),
+            self.send.iter(),
+            self.recv.clone(),
+        )
     }
 
     async fn run(&self, call: &Call) -> Result<()> {

@@ -137,6 +137,10 @@ impl Site {
     /// Collects the children that have ended.
     pub fn reap(&mut self) {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            if status.stopped() {
+                // Its stack has just been read.
+                continue;
+            }
             let helpers = self.branches.values_mut().filter_map(|branch| branch.helper.as_mut());
             for helper in helpers.chain(self.steps.iter_mut().map(|step| &mut step.helper)) {
                 helper.process.take_if(|process| *process == pid);
@@ -200,7 +204,7 @@ impl Site {
         let (Some(own), world) = (own, launch.world) else { return };
         let started = entered.and_then(|()| self.ranks.start(launch, &own, &mut self.reports));
         self.reports.push(match started {
-            Ok(()) => Report::Started { world },
+            Ok(programs) => Report::Started { world, host: self.host, programs },
             Err(error) => {
                 let status = error.downcast_ref().map_or(1, CannotRun::status);
                 Report::NotStarted { world, host: self.host, reason: format!("{error:#}"), status }

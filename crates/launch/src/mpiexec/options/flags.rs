@@ -204,6 +204,10 @@ const JOB: &[Flag] = &[
         |p| p.tolerate(Remembering)),
     flag("--trace", "FILE.json", "record calls and messages, for Perfetto and tutti report",
         |p| p.value().and_then(|file| p.set(trace::SETTING, file))),
+    flag("--profile", "", "print each call site's time, waiting and bytes at the end (sets TUTTI_PROFILE)",
+        |p| p.set("TUTTI_PROFILE", "on")),
+    flag("--gdb", "[RANK]", "start that rank, or rank 0, under gdb, which gets the keyboard and Ctrl-C",
+        Parser::debugger),
     flag("-usize", "N", "the value of MPI_UNIVERSE_SIZE: a number, SYSTEM (the slots) or INFINITE",
         Parser::universe_size),
     flag("-h --help", "", "print the flags",
@@ -218,7 +222,7 @@ const ACCEPTED: &[Flag] = &[
           --no-app-prefix --enable-prte-prefix-by-default --enable-orterun-prefix-by-default --do-not-resolve \
           --report-child-jobs-separately --leave-session-attached -noconf -disable-hostname-propagation", "",
         "this is always so", |_| Ok(())),
-    flag("-v -verbose -q --quiet -silent-abort -profile -prot --show-progress --no-ready-msg --debug-daemons \
+    flag("-v -verbose -q --quiet -silent-abort -prot --show-progress --no-ready-msg --debug-daemons \
           --debug-daemons-file --display-allocation --display-devel-allocation --display-topo --get-stack-traces \
           --hetero-nodes -pmi-port", "",
         "it is about another launcher's own workings or messages", |_| Ok(())),
@@ -241,7 +245,7 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("--set-cwd-to-session-dir", "use -wdir"),
     ("--preload-binary --preload-files -hybrid-hosts", "put the files at one path on every host"),
     ("-enable-x", "use -launcher-exec 'ssh -X'"),
-    ("--xterm -gdb -gdb-args -gtool -gtoolfile -aps -mps --stop-on-exec --stop-in-init --stop-in-app",
+    ("--xterm -gdb-args -gtool -gtoolfile -aps -mps --stop-on-exec --stop-in-init --stop-in-app",
         "put the tool before the program, and part ranks that differ by ':'"),
     ("--xml --xml-file", "use --tag-output"),
     ("--forward-signals", "SIGUSR1, SIGUSR2 and the signals that end or suspend a job are always passed on"),

@@ -32,6 +32,8 @@ use crate::textfile;
 use crate::trace::Trace;
 use flags::{GROUPS, REFUSED};
 
+const LONGEST_PATIENCE: Duration = Duration::from_secs(86_400);
+
 /// What the command line asks for.
 pub enum Request {
     Run(Box<Options>),
@@ -52,6 +54,8 @@ pub struct Options {
     pub style: Style,
     /// The rank that gets standard input.
     pub reader: Option<u32>,
+    /// Whether that rank is to be started under gdb.
+    pub debugs_reader: bool,
     pub lists_statuses: bool,
     pub pid_file: Option<PathBuf>,
     pub timeout: Option<Duration>,
@@ -66,6 +70,19 @@ pub struct Options {
     pub remote: Remote,
     /// Whether the job is the process that started us, which we serve on our standard input.
     pub adopt: bool,
+}
+
+impl Options {
+    /// The rank that reads standard input, if it is gdb or runs under that.
+    pub fn debugged(&self) -> Option<u32> {
+        let (reader, mut end) = (self.reader?, 0);
+        let section = self.sections.iter().find(|section| {
+            end += section.ranks;
+            reader < end
+        })?;
+        let is_gdb = section.command.first().is_some_and(|program| program.as_bytes().ends_with(b"gdb"));
+        (self.debugs_reader || is_gdb).then_some(reader)
+    }
 }
 
 /// How a job that outlives a rank ends.
@@ -282,6 +299,13 @@ impl Parser {
         Ok(())
     }
 
+    fn debugger(&mut self) -> Result<()> {
+        let rank = self.words.last().and_then(|word| word.to_str()?.parse().ok());
+        self.words.pop_if(|_| rank.is_some());
+        (self.options.reader, self.options.debugs_reader) = (Some(rank.unwrap_or(0)), true);
+        Ok(())
+    }
+
     fn initial_errhandler(&mut self) -> Result<()> {
         let name = self.text()?;
         ensure!(
@@ -300,7 +324,10 @@ impl Parser {
 
     fn patience(&mut self) -> Result<()> {
         self.options.remote.patience = self.seconds()?;
-        ensure!((1..=86_400).contains(&self.options.remote.patience.as_secs()), "it must be from a second to a day");
+        ensure!(
+            (1..=LONGEST_PATIENCE.as_secs()).contains(&self.options.remote.patience.as_secs()),
+            "it must be from a second to a day"
+        );
         Ok(())
     }
 

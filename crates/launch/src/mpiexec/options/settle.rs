@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Options, Parser, count, seconds};
+use super::{LONGEST_PATIENCE, Options, Parser, count, seconds};
 use crate::hosts::remote::Kind;
 use crate::hosts::{self, list, schedulers};
 use crate::placement::topology::{Topology, Unit};
@@ -62,7 +62,8 @@ impl Parser {
         ensure!(placed == 0 || size <= placed, "the rank file has no line for rank {placed}");
         ensure!(
             options.reader.is_none_or(|rank| u64::from(rank) < size),
-            "standard input is for a rank that the job lacks"
+            "{} is for a rank that the job lacks",
+            if options.debugs_reader { "--gdb" } else { "standard input" }
         );
         if extras.forbids_oversubscription {
             let slots = if options.hosts.is_empty() {
@@ -71,6 +72,10 @@ impl Parser {
                 options.policy.capacity(&options.hosts)
             };
             ensure!(size <= slots.into(), "{size} ranks would oversubscribe {slots} slots");
+        }
+        if crate::mpir::is_debugged() {
+            // The agents hear nothing of us for as long as the debugger has us stopped.
+            options.remote.patience = LONGEST_PATIENCE;
         }
         options.timeout.take_if(|limit| limit.is_zero());
         options.trace = Trace::asked_for(&mut options)?;

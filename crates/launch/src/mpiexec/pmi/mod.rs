@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use tutti_boot::spawn::{self, Progress};
 use tutti_boot::stack::Stack;
-use tutti_boot::watch::Signal;
+use tutti_boot::watch::{LONG_COMMANDS, Signal};
 use tutti_boot::wire::{KEY_MAX, LINE_MAX, MAPPING_KEY, Message, STORE_NAME_MAX, VALUE_MAX};
 
 use crate::cause::Cause;
@@ -151,8 +151,12 @@ impl Server {
                     Response::Wait
                 }
             }),
-            None if line.len() < LINE_MAX => self.respond(rank, &Message::from_line(line), names),
-            None => None,
+            None => {
+                let request = Message::from_line(line);
+                let fits =
+                    line.len() < LINE_MAX || request.command().is_some_and(|command| LONG_COMMANDS.contains(&command));
+                fits.then(|| self.respond(rank, &request, names)).flatten()
+            }
         };
         response.unwrap_or_else(|| {
             let request = String::from_utf8_lossy(line).chars().take(QUOTED_CHARS).collect();

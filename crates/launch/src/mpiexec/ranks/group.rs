@@ -81,7 +81,7 @@ impl Group {
         Ok(())
     }
 
-    /// Starts a rank. This is `posix_spawn` by hand, since that can neither bind nor set a parent-death signal,
+    /// Starts a rank, and gives its process id. This is `posix_spawn` by hand, since that can neither bind nor set a parent-death signal,
     /// and `fork` would copy our page tables for every rank.
     pub fn start(
         &mut self,
@@ -90,7 +90,7 @@ impl Group {
         own_variables: &[CString],
         streams: &Streams,
         cpus: Option<&CpuSet>,
-    ) -> Result<()> {
+    ) -> Result<u32> {
         let mut child = Child {
             group: self,
             launcher: process::getpid(),
@@ -122,7 +122,19 @@ impl Group {
                 .try_for_each(|end| kill_group_on_close(end, pid))
                 .context("cannot tie the ranks to us")?;
         }
-        Ok(())
+        Ok(pid.as_raw_pid() as u32)
+    }
+
+    pub fn pids(&self) -> impl Iterator<Item = (Id, u32)> {
+        self.ranks.iter().map(|(pid, &id)| (id, pid.as_raw_pid() as u32))
+    }
+
+    pub fn interrupt(&self, rank: Id) {
+        // A failure means that the process has just ended.
+        self.ranks
+            .iter()
+            .filter(|&(_, &id)| id == rank)
+            .for_each(|(&pid, _)| _ = process::kill_process(pid, Signal::INT));
     }
 
     /// Signals every rank and its children, once each.

@@ -6,8 +6,10 @@ pub mod group;
 mod java;
 pub mod parent;
 pub mod program;
+mod unwind;
 
 use std::collections::BTreeMap;
+use std::ffi::CString;
 use std::os::fd::{AsFd, OwnedFd};
 
 use anyhow::{Context, Result};
@@ -31,6 +33,9 @@ use program::{Program, rank_environment};
 
 /// What a pipe holds by default.
 const READ_BYTES: usize = 64 << 10;
+
+/// Each program's file, and its ranks with their process ids.
+pub type Started = Vec<(CString, Vec<(u32, u32)>)>;
 
 pub struct Ranks {
     group: Group,
@@ -80,7 +85,7 @@ impl Ranks {
     }
 
     /// Starts our share of a world. After a failure some ranks may be running, until the world is cancelled.
-    pub fn start(&mut self, launch: &Launch, share: &Share, reports: &mut Vec<Report>) -> Result<()> {
+    pub fn start(&mut self, launch: &Launch, share: &Share, reports: &mut Vec<Report>) -> Result<Started> {
         self.group.check_room(share.ranks.len())?;
         self.memories.on_started(launch.world, share.ranks.len());
         self.stores.extend(launch.world, [(WHOLE_MAPPING_KEY.into(), launch.mapping.clone())]);
@@ -90,7 +95,7 @@ impl Ranks {
             if self.is_in_step {
                 recipe.take_variables_of_step();
             }
-            programs.insert(run[0].1, Program::new(&recipe, launch, share, self.group.pmi_fd())?);
+            programs.insert(run[0].1, (Program::new(&recipe, launch, share, self.group.pmi_fd())?, Vec::new()));
         }
         let binding = Binding::new(launch, share)?;
         if launch.reports_bindings {
@@ -102,10 +107,20 @@ impl Ranks {
                 self.connect(id, launch.reader == Some(rank)).with_context(|| format!("cannot connect {id}"))?;
             let callback = self.listener.as_ref().map(|listener| listener.name_of(id.world, rank));
             let variables = rank_environment(rank, local, callback, binding.pretence(local));
-            self.group.start(id, &programs[&recipe], &variables, &streams, binding.mask(local).as_ref())?;
+            let (program, started) = programs.get_mut(&recipe).expect("each has been prepared");
+            let debugger =
+                (launch.debugs_reader && launch.reader == Some(rank)).then(|| program.under_gdb()).transpose()?;
+            let pid = self.group.start(
+                id,
+                debugger.as_ref().unwrap_or(program),
+                &variables,
+                &streams,
+                binding.mask(local).as_ref(),
+            )?;
+            started.push((rank, pid));
         }
         self.close_unread();
-        Ok(())
+        Ok(programs.into_values().map(|(program, started)| (program.file, started)).collect())
     }
 
     /// Gives a rank that has called back its new connection.
@@ -148,6 +163,10 @@ impl Ranks {
             Order::Store { .. } => {}
             Order::Input { bytes, .. } => self.feed = self.feed.take().and_then(|feed| feed.offer(bytes)),
             Order::Signal(number) => Signal::from_named_raw(number).into_iter().for_each(|it| self.group.signal(it)),
+            Order::Interrupt { id, .. } => self.group.interrupt(id),
+            Order::Unwind => {
+                reports.push(Report::Stacks(self.group.pids().map(|(id, pid)| (id, unwind::stack_of(pid))).collect()))
+            }
             Order::Flow(flow) => {
                 self.flow = flow;
                 self.close_unread();

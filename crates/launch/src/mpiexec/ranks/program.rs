@@ -38,7 +38,8 @@ const OF_WHOLE_JOB: [&str; 7] = [
     "SLURM_EXTERNAL_LAUNCHER",
 ];
 /// The settings that flags stand for.
-const FOR_LIBRARY: [(&str, &str); 4] = [
+const FOR_LIBRARY: [(&str, &str); 5] = [
+    ("TUTTI_PROFILE", "--profile"),
     ("TUTTI_NFG", "-nfg"),
     ("TUTTI_CHECK", "--check"),
     (crate::trace::SETTING, "--trace"),
@@ -53,7 +54,7 @@ const HEAD_BYTES: u64 = 256;
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// A program as it is sent to the hosts, each of which looks for the files by itself.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Recipe {
     /// The program and its arguments.
     command: Vec<OsString>,
@@ -180,6 +181,20 @@ impl Program {
             environment: assignments.map(c_string).collect(),
             folder: folder.map(c_string),
             interpreter: interpreter.map(|name| OsStr::from_bytes(name).into()),
+        })
+    }
+
+    /// gdb, with this program loaded.
+    pub fn under_gdb(&self) -> Result<Self> {
+        let recipe = Recipe { command: vec!["gdb".into()], ..Recipe::default() };
+        let file = c_string(find(&recipe, &env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()))?);
+        let arguments = [&[c"gdb", c"-q", c"--args", &self.file].map(CString::from)[..], &self.arguments[1..]].concat();
+        Ok(Self {
+            file,
+            arguments,
+            environment: self.environment.clone(),
+            folder: self.folder.clone(),
+            interpreter: None,
         })
     }
 

@@ -9,9 +9,11 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use tutti_places::Places;
 use tutti_trace::Item;
+use tutti_trace::table::{Table, printable};
 
-use profile::{Profile, Table};
+use profile::Profile;
 use timeline::Timeline;
 use waits::Waits;
 
@@ -19,7 +21,8 @@ use waits::Waits;
 pub fn make(trace: &Path, html: Option<&Path>) -> Result<String> {
     let (mut profile, mut waits) = (Profile::default(), Waits::default());
     let mut timeline = html.map(|_| Timeline::default());
-    let flaws = tutti_trace::read(trace, |item: Item| {
+    let mut places = Places::default();
+    let flaws = tutti_trace::read_with(trace, &mut |frames| places.caller(frames), |item: Item| {
         profile.take(&item);
         waits.take(&item);
         timeline.iter_mut().for_each(|timeline| timeline.take(&item));
@@ -40,31 +43,9 @@ pub fn make(trace: &Path, html: Option<&Path>) -> Result<String> {
         file.write_all(text.as_bytes()).with_context(|| format!("cannot write '{}'", html.display()))?;
     }
     warn(flaws);
-    Ok(summary + "\n" + &tables.iter().map(lay_out).collect::<String>())
+    Ok(summary + "\n" + &tables.iter().map(Table::lay_out).collect::<String>())
 }
 
 pub fn warn(flaws: Vec<String>) {
     flaws.iter().for_each(|flaw| eprintln!("tutti: {}", printable(flaw)));
-}
-
-/// A name that the user gave must not move the cursor or start a line.
-fn printable(text: &str) -> String {
-    text.chars()
-        .map(|letter| if letter.is_control() { letter.escape_default().collect() } else { String::from(letter) })
-        .collect()
-}
-
-/// The last column is text, and the others are set to the right.
-fn lay_out(table: &Table) -> String {
-    let head = table.columns.iter().map(|&column| column.to_owned()).collect();
-    let rows = table.rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect());
-    let rows: Vec<Vec<String>> = std::iter::once(head).chain(rows).collect();
-    let last = table.columns.len() - 1;
-    let widths = Vec::from_iter((0..last).map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0)));
-    let mut text = format!("\n{}\n", table.title);
-    for row in &rows {
-        text.extend(row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:>width$}")));
-        text += &format!("  {}\n", row[last]);
-    }
-    text
 }

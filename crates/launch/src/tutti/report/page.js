@@ -9,6 +9,11 @@ function duration(time, digits = 4) {
   return `${+(time / scale).toPrecision(digits)} ${unit}`;
 }
 
+function size(bytes) {
+  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 5);
+  return `${+(bytes / 1024 ** power).toFixed(1)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
+}
+
 function penOf(canvas, width, height) {
   [canvas.width, canvas.height, canvas.style.height] = [width * devicePixelRatio, height * devicePixelRatio, `${height}px`];
   const pen = canvas.getContext("2d");
@@ -45,12 +50,34 @@ function showText() {
 function showLegend() {
   const [PALETTE, OTHER] = [["#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#ee7733", "#332288"], "#999"];
   const [busy, colours] = [data.names.map(() => 0), data.names.map(() => OTHER)];
-  data.rows.forEach((row) => row.blocks.forEach(([, , time, , name]) => (busy[name] += time)));
+  data.rows.forEach((row) => row.blocks.forEach(([, , , shares]) => shares.forEach(([name, time]) => (busy[name] += time))));
   [...busy.keys()].sort((a, b) => busy[b] - busy[a]).slice(0, PALETTE.length).forEach((name, place) => {
     add(byId("legend"), "span", data.names[name]).style.borderColor = colours[name] = PALETTE[place];
   });
   if (busy.length > PALETTE.length) add(byId("legend"), "span", "others").style.borderColor = OTHER;
   return colours;
+}
+
+// For each column that has any, the part of its time that each colour takes. A phase gives way to those within it.
+function sharesByColumn(blocks, colours, from, scale, columns) {
+  const [found, enclosing] = [[], []];
+  function spread([, length, , shares], [left, right], sign) {
+    const [first, last] = [left, right].map((time) => Math.min(Math.max((time - from) / scale, 0), columns));
+    for (let column = Math.floor(first); column < last; column++) {
+      const [part, sums] = [Math.min(last, column + 1) - Math.max(first, column), (found[column] ??= new Map())];
+      for (const [name, busy] of shares) {
+        sums.set(colours[name], Math.max(0, (sums.get(colours[name]) ?? 0) + (sign * part * busy) / (length || 1)));
+      }
+    }
+  }
+  for (const block of blocks.filter(([start, length]) => start + length >= from && start <= from + columns * scale)) {
+    const span = [block[0], block[0] + block[1]];
+    while (enclosing.length && enclosing.at(-1)[0] + enclosing.at(-1)[1] < span[1]) enclosing.pop();
+    if (enclosing.length) spread(enclosing.at(-1), span, -1);
+    spread(block, span, 1);
+    enclosing.push(block);
+  }
+  return found;
 }
 
 function showTimeline(colours) {
@@ -78,12 +105,17 @@ function showTimeline(colours) {
     pen.rect(LEFT, TOP, width, height);
     pen.clip();
     data.rows.forEach((row, place) => {
-      for (const [start, length, busy, , name] of row.blocks) {
-        if (start + length < from || start > from + span) continue;
-        const [left, right] = [Math.max(xOf(start, scale), LEFT), Math.min(xOf(start + length, scale), width)];
-        [pen.fillStyle, pen.globalAlpha] = [colours[name], Math.min(1, 0.15 + busy / (length || 1))];
-        pen.fillRect(left, TOP + place * pitch, Math.max(right - left, 0.3), pitch > 4 ? pitch * 0.85 : pitch);
-      }
+      const [top, tall] = [TOP + place * pitch, pitch > 4 ? pitch * 0.85 : pitch];
+      // In each column of pixels, every colour is as high as its share of the time.
+      sharesByColumn(row.blocks, colours, from, scale, width - LEFT).forEach((shares, column) => {
+        let filled = 0;
+        const whole = Math.max(1, [...shares.values()].reduce((sum, share) => sum + share, 0));
+        for (const [colour, share] of [...shares].sort()) {
+          filled += share / whole;
+          pen.fillStyle = colour;
+          pen.fillRect(LEFT + column, top + tall * (1 - filled), 1, (tall * share) / whole);
+        }
+      });
     });
     const arrows = data.arrows.filter(([[, sent], [, received]]) => received >= from && sent <= from + span);
     [pen.strokeStyle, pen.fillStyle, pen.globalAlpha] = ["#1c2330", "#1c2330", 0.6];
@@ -118,9 +150,10 @@ function showTimeline(colours) {
     const [row, time] = [data.rows[Math.floor((y - TOP) / pitch)], timeAt(x)];
     const block = x >= LEFT && row?.blocks.findLast(([start, length]) => start <= time && time <= start + length + perPixel());
     if (!block) return row && `rank ${row.rank}, ${row.name}`;
-    const [start, , busy, count, name] = block;
-    const what = count > 1 ? `${count} calls, such as ${data.names[name]}` : data.names[name];
-    return `rank ${row.rank}, ${row.name}\n${what}\n${duration(busy)} from ${duration(start, 7)}`;
+    const [start, length, count, shares] = block;
+    const parts = shares.toSorted((a, b) => b[1] - a[1]).map(([name, busy]) => `${data.names[name]}: ${duration(busy)}`);
+    const what = count > 1 ? `${count.toLocaleString()} calls in ${duration(length)}, from` : "from";
+    return [`rank ${row.rank}, ${row.name}`, ...parts.slice(0, 5), `${what} ${duration(start, 7)}`].join("\n");
   });
   draw();
 }
@@ -128,7 +161,7 @@ function showTimeline(colours) {
 function showMap() {
   const [MARGIN, SIDE, canvas, measure] = [40, 420, byId("map"), byId("measure")];
   const pitch = SIDE / data.groups.length;
-  const units = [(bytes) => `${bytes.toLocaleString()} bytes`, (count) => `${count.toLocaleString()} messages`, duration];
+  const units = [size, (count) => `${count.toLocaleString()} messages`, duration];
   const nameOf = ([first, last]) => (first === last ? `rank ${first}` : `ranks ${first}-${last}`);
 
   function draw() {

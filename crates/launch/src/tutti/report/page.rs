@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::json;
 
-use super::profile::{Profile, Table};
+use tutti_trace::table::Table;
+
+use super::profile::Profile;
 use super::timeline::{Block, Timeline};
 use super::waits::Totals;
 
@@ -39,8 +41,7 @@ pub fn render(
     }
 
     let rows = timeline.rows.iter().map(|(track, row)| {
-        let numbers =
-            |block: &Block| [block.start, block.end - block.start, block.busy, block.count, block.name as u64];
+        let numbers = |block: &Block| json!([block.start, block.end - block.start, block.count, block.shares]);
         json!({ "rank": track.process, "name": row.name, "blocks": Vec::from_iter(row.blocks.iter().map(numbers)) })
     });
     let places: HashMap<_, _> = timeline.rows.keys().zip(0_u64..).collect();

@@ -3,20 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use serde::Serialize;
+use tutti_trace::table::{Table, duration, percent, size};
 use tutti_trace::{Item, State};
 
 use super::waits::{Reason, Totals};
-
-/// The most rows of a table of ranks or pairs.
-const ROWS: usize = 16;
-
-#[derive(Serialize)]
-pub struct Table {
-    pub title: String,
-    pub columns: &'static [&'static str],
-    pub rows: Vec<Vec<String>>,
-}
 
 #[derive(Clone, Copy, Default)]
 pub struct Sum {
@@ -26,13 +16,13 @@ pub struct Sum {
 }
 
 impl Sum {
-    fn add(&mut self, bytes: u64, time: u64) {
-        *self = self.plus(&Self { count: 1, bytes, time });
+    fn add(&mut self, state: &State) {
+        *self = self.plus(&Self { count: state.count, bytes: state.bytes, time: state.busy });
     }
 
     fn plus(self, other: &Self) -> Self {
         let (bytes, time) = (self.bytes.saturating_add(other.bytes), self.time.saturating_add(other.time));
-        Self { count: self.count + other.count, bytes, time }
+        Self { count: self.count.saturating_add(other.count), bytes, time }
     }
 }
 
@@ -53,6 +43,7 @@ struct Ledger(HashMap<String, BTreeMap<u32, Sum>>);
 pub struct Profile {
     ranks: BTreeMap<u32, Rank>,
     calls: Ledger,
+    sites: Ledger,
     phases: Ledger,
     /// By communicator or file.
     objects: Ledger,
@@ -62,21 +53,13 @@ pub struct Profile {
     pub end: u64,
 }
 
-fn seconds(nanoseconds: u64) -> String {
-    format!("{:.6}", nanoseconds as f64 / 1e9)
-}
-
-fn percent(part: u64, whole: u64) -> String {
-    format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
-}
-
 impl Ledger {
     fn add(&mut self, name: &str, state: &State) {
         let sums = match self.0.get_mut(name) {
             Some(sums) => sums,
             None => self.0.entry(name.into()).or_default(),
         };
-        sums.entry(state.track.process).or_default().add(state.bytes, state.end - state.start);
+        sums.entry(state.track.process).or_default().add(state);
     }
 
     /// The longest first. A rank that has no sum counts as zero.
@@ -88,9 +71,8 @@ impl Ledger {
         let row = |(total, name, sums): (Sum, &String, &BTreeMap<u32, Sum>)| {
             let (most, rank) = sums.iter().map(|(&rank, sum)| (sum.time, rank)).max().unwrap_or_default();
             let least = sums.values().map(|sum| sum.time).min().filter(|_| sums.len() == ranks).unwrap_or(0);
-            let times = [total.time, least, total.time / ranks.max(1) as u64, most].map(seconds);
-            [&[total.count.to_string(), total.bytes.to_string()], &times[..], &[rank.to_string(), name.clone()]]
-                .concat()
+            let times = [total.time, least, total.time / ranks.max(1) as u64, most].map(duration);
+            [&[total.count.to_string(), size(total.bytes)], &times[..], &[rank.to_string(), name.clone()]].concat()
         };
         totals.into_iter().map(row).collect()
     }
@@ -106,15 +88,6 @@ impl Rank {
     }
 }
 
-impl Table {
-    /// Keeps the first rows, and says so.
-    fn top(title: &str, columns: &'static [&'static str], rows: impl ExactSizeIterator<Item = Vec<String>>) -> Self {
-        let title =
-            if rows.len() > ROWS { format!("{title} (the first {ROWS} of {})", rows.len()) } else { title.into() };
-        Self { title, columns, rows: rows.take(ROWS).collect() }
-    }
-}
-
 impl Profile {
     pub fn take(&mut self, item: &Item) {
         match item {
@@ -123,7 +96,8 @@ impl Profile {
             Item::State(state) => self.take_call(state),
             Item::Arrow(arrow) => {
                 let pair = (arrow.tail.track.process, arrow.head.track.process);
-                self.traffic.entry(pair).or_default().add(arrow.bytes, 0);
+                let sum = self.traffic.entry(pair).or_default();
+                *sum = sum.plus(&Sum { count: 1, bytes: arrow.bytes, time: 0 });
             }
             _ => {}
         }
@@ -134,14 +108,21 @@ impl Profile {
         if !call.on.is_empty() {
             self.objects.add(call.on, call);
         }
-        let (rank, time) = (self.ranks.entry(call.track.process).or_default(), call.end - call.start);
+        if !call.at.is_empty() {
+            self.sites.add(&format!("{} at {}", call.name, call.at), call);
+        }
+        let rank = self.ranks.entry(call.track.process).or_default();
         let (start, end) = rank.life.unwrap_or((call.start, call.end));
         (rank.life, self.end) = (Some((start.min(call.start), end.max(call.end))), self.end.max(call.end));
         if call.depth == 0 {
-            rank.calls.add(call.bytes, time);
+            rank.calls.add(call);
         }
         if call.is_unfinished {
-            self.unfinished.push(vec![call.track.process.to_string(), seconds(call.start), call.name.into()]);
+            self.unfinished.push(vec![
+                call.track.process.to_string(),
+                duration(call.start),
+                [call.name, call.at].join(if call.at.is_empty() { "" } else { " at " }),
+            ]);
         }
     }
 
@@ -156,26 +137,26 @@ impl Profile {
         let (most, busiest) = self.ranks.iter().map(|(id, rank)| (rank.outside(), *id)).max().unwrap_or_default();
         let mean = total(Rank::outside) / ranks.max(1) as u64;
         format!(
-            "Ranks: {ranks}. Time: {} s, {} of it in MPI. Messages: {}, with {} bytes.\n\
-             Imbalance: {:.2} (rank {busiest} spends {} s outside MPI, and the mean is {} s).",
-            seconds(self.end),
+            "Ranks: {ranks}. Time: {}, {} of it in MPI. Messages: {}, with {}.\n\
+             Imbalance: {:.2} (rank {busiest} spends {} outside MPI, and the mean is {}).",
+            duration(self.end),
             percent(total(Rank::lifetime) - total(Rank::outside), total(Rank::lifetime)),
             traffic.count,
-            traffic.bytes,
+            size(traffic.bytes),
             most.max(1) as f64 / mean.max(1) as f64,
-            seconds(most),
-            seconds(mean),
+            duration(most),
+            duration(mean),
         )
     }
 
     /// Those that have rows.
     pub fn tables(&self, waits: &Totals) -> Vec<Table> {
-        const SUMS: &[&str] = &["count", "bytes", "total s", "least s", "mean s", "most s", "on rank", "name"];
+        const SUMS: &[&str] = &["count", "bytes", "total", "least", "mean", "most", "on rank", "name"];
         let rows = |ledger: &Ledger| ledger.rows(self.ranks.len());
         let mut ranks = Vec::from_iter(&self.ranks);
         ranks.sort_by_key(|(_, rank)| Reverse(rank.outside()));
         let ranks = ranks.into_iter().map(|(id, rank)| {
-            let (outside, inside) = (seconds(rank.outside()), seconds(rank.calls.time));
+            let (outside, inside) = (duration(rank.outside()), duration(rank.calls.time));
             vec![
                 id.to_string(),
                 outside,
@@ -192,15 +173,16 @@ impl Profile {
                 Reason::Receive => "receive",
                 Reason::Collective => "join a collective",
             };
-            vec![rank.to_string(), seconds(time), other.to_string(), deed.into()]
+            vec![rank.to_string(), duration(time), other.to_string(), deed.into()]
         });
         let tables = [
-            Table::top("Calls that never returned", &["rank", "since s", "name"], self.unfinished.iter().cloned()),
+            Table::top("Calls that never returned", &["rank", "since", "name"], self.unfinished.iter().cloned()),
             Table { title: "Calls".into(), columns: SUMS, rows: rows(&self.calls) },
+            Table::top("Call sites", SUMS, rows(&self.sites).into_iter()),
             Table { title: "Phases of collective I/O".into(), columns: SUMS, rows: rows(&self.phases) },
-            Table::top("Named communicators and files", SUMS, rows(&self.objects).into_iter()),
-            Table::top("Ranks, the busiest first", &["rank", "outside s", "in MPI s", "in MPI", "name"], ranks),
-            Table::top("Who waited for whom", &["rank", "waited s", "for rank", "to"], waits),
+            Table::top("Communicators and files", SUMS, rows(&self.objects).into_iter()),
+            Table::top("Ranks, the busiest first", &["rank", "outside", "in MPI", "share", "name"], ranks),
+            Table::top("Who waited for whom", &["rank", "waited", "for rank", "to"], waits),
         ];
         tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
     }

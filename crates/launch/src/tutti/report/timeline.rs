@@ -10,15 +10,12 @@ const BLOCKS_PER_ROW: usize = 32;
 const ARROWS: usize = 10_000;
 
 /// One state, or several short ones.
-#[derive(Clone, Copy)]
 pub struct Block {
     pub start: u64,
     pub end: u64,
-    /// The time that they take, without the gaps.
-    pub busy: u64,
     pub count: u64,
-    /// That of the busier part of each join.
-    pub name: usize,
+    /// The time that the states of each name take, without the gaps.
+    pub shares: Vec<(usize, u64)>,
 }
 
 #[derive(Default)]
@@ -46,9 +43,13 @@ impl Block {
         let (start, end) = (self.start.min(next.start), self.end.max(next.end));
         let fits = end - start <= grain;
         if fits {
-            let name = if next.busy > self.busy { next.name } else { self.name };
-            let (busy, count) = (self.busy.saturating_add(next.busy).min(end - start), self.count + next.count);
-            *self = Self { start, end, busy, count, name };
+            (self.start, self.end, self.count) = (start, end, self.count.saturating_add(next.count));
+            for &(name, busy) in &next.shares {
+                match self.shares.iter_mut().find(|share| share.0 == name) {
+                    Some(share) => share.1 = share.1.saturating_add(busy),
+                    None => self.shares.push((name, busy)),
+                }
+            }
         }
         fits
     }
@@ -72,11 +73,11 @@ impl Timeline {
         }
     }
 
-    fn add(&mut self, &State { track, name, start, end, .. }: &State) {
+    fn add(&mut self, &State { track, name, start, end, count, busy, .. }: &State) {
         let next = self.names.len();
         let name = self.names.get(name).copied().unwrap_or_else(|| *self.names.entry(name.into()).or_insert(next));
         let (block, blocks) =
-            (Block { start, end, busy: end - start, count: 1, name }, &mut self.rows.entry(track).or_default().blocks);
+            (Block { start, end, count, shares: vec![(name, busy)] }, &mut self.rows.entry(track).or_default().blocks);
         if !blocks.last_mut().is_some_and(|last| last.absorb(&block, self.grain)) {
             blocks.push(block);
             self.blocks += 1;

@@ -2,6 +2,8 @@
 //!
 //! This touches no descriptor. What is to be done comes out as [`Action`]s.
 
+mod picture;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 use std::ops::Range;
@@ -9,19 +11,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tutti_boot::NodeMap;
-use tutti_boot::picture::{self, Party};
+use tutti_boot::picture::Party;
 use tutti_boot::spawn::Request;
 use tutti_boot::stack::{Occasion, Stack};
-use tutti_boot::watch::{Notice, Signal};
+use tutti_boot::watch::{Clues, Notice, Signal};
 use tutti_boot::wire::{Message, escape};
 
 use crate::cause::Cause;
 use crate::hosts::list::{self, Entry};
 use crate::hosts::{HERE, Host, Hosts};
+use crate::inquiry::Stacks;
 use crate::message::{Id, Launch, Order, Share};
 use crate::options::Tolerance;
 use crate::placement::{Bind, Placement};
-use crate::places::Places;
 use crate::pmi::connections::Connections;
 use crate::pmi::deadlock::{Detector, Verdict};
 use crate::pmi::{Facts, Names, Response, Server, Stage};
@@ -90,6 +92,10 @@ pub struct Worlds {
     carriers: BTreeMap<Id, Carrier>,
     /// The latest that each rank has sent, and its host. That of a crash or an abort outlasts its rank.
     stacks: BTreeMap<Id, (Stack, Host)>,
+    /// Those of the ranks that are stalled.
+    clues: BTreeMap<Id, Clues>,
+    /// By world, the bytes of its profile.
+    pub profiles: BTreeMap<u32, Vec<u8>>,
     connections: Connections,
     /// By world, the first failure of a rank that had disconnected, and when to decide what falls with it.
     failures: BTreeMap<u32, (Cause, Option<Instant>)>,
@@ -112,6 +118,8 @@ impl Worlds {
             detector: Detector::default(),
             carriers: BTreeMap::new(),
             stacks: BTreeMap::new(),
+            clues: BTreeMap::new(),
+            profiles: BTreeMap::new(),
             connections: Connections::default(),
             failures: BTreeMap::new(),
             closed: false,
@@ -122,6 +130,11 @@ impl Worlds {
     /// Whether every rank has ended.
     pub fn is_empty(&self) -> bool {
         self.living.is_empty()
+    }
+
+    /// How many have not.
+    pub fn running(&self) -> usize {
+        self.living.values().map(|state| state.running.len()).sum()
     }
 
     /// Where a rank is, until it ends.
@@ -186,6 +199,7 @@ impl Worlds {
                 placement,
                 reports_bindings: false,
                 reader: None,
+                debugs_reader: false,
                 has_pretend_hosts,
             },
             shares,
@@ -196,12 +210,15 @@ impl Worlds {
         &self.hosts
     }
 
-    pub fn on_started(&mut self, world: u32) {
-        let Some(state) = self.living.get_mut(&world) else { return };
+    /// A host has started its ranks of `world`. Returns whether it was the last.
+    pub fn on_started(&mut self, world: u32) -> bool {
+        let Some(state) = self.living.get_mut(&world) else { return false };
         state.starting -= 1;
-        if let Some(parent) = state.parent.take_if(|_| state.starting == 0) {
+        let is_last = state.starting == 0;
+        if let Some(parent) = state.parent.take_if(|_| is_last) {
             self.reply(parent, &Message::new("spawn_result").with("rc", 0));
         }
+        is_last
     }
 
     /// Gives up a world that could not be started whole. That is the job's end only if no parent can be told.
@@ -268,6 +285,8 @@ impl Worlds {
             Response::Signal(Signal::Party(party)) => {
                 self.carriers.entry(id).and_modify(|carrier| carrier.coming.push(party));
             }
+            Response::Signal(Signal::Clues(clues)) => _ = self.clues.insert(id, clues),
+            Response::Signal(Signal::Profile(bytes)) => self.profiles.entry(id.world).or_default().extend(bytes),
             Response::Signal(Signal::Moving) => self.on_moving(id),
             Response::Signal(Signal::Listening) => _ = state.listeners.insert(id.rank),
             Response::Signal(Signal::Idle(true)) => _ = state.idle.insert(id.rank),
@@ -353,41 +372,6 @@ impl Worlds {
         );
     }
 
-    /// What every rank is doing, as lines that each start with a newline.
-    pub fn picture(&self) -> String {
-        let mut places = Places::default();
-        let mut place = |id| self.stacks.get(&id).and_then(|(stack, _)| places.of(stack).pop()).unwrap_or_default();
-        let mut parties = |id: Id, state: &World| match (self.detector.stalls.get(&id), self.carriers.get(&id)) {
-            (Some(_), Some(carrier)) => carrier.parties.clone(),
-            (Some(stall), None) => vec![stall.party(id.world, id.rank).at(place(id))],
-            (None, carrier) => {
-                let ranks = carrier.map_or(id.rank..id.rank + 1, |carrier| carrier.ranks.clone());
-                let outline = activity(state.running.contains_key(&id.rank), state.server.stage(id.rank));
-                vec![Party::new(id.world, ranks, outline.into(), String::new())]
-            }
-        };
-        let ranks = self
-            .living
-            .iter()
-            .flat_map(|(&world, state)| (0..state.server.size()).map(move |rank| (Id { world, rank }, state)));
-        picture::draw_with(ranks.flat_map(|(id, state)| parties(id, state)), |world, rank| {
-            self.process(Id { world, rank })
-        })
-    }
-
-    /// The line for `cause`. A process of fine-grain ranks is not called by its number, which is some other rank's.
-    pub fn explain(&self, cause: &Cause) -> String {
-        let line = cause.to_string();
-        let renamed = self.carriers.iter().find_map(|(id, Carrier { ranks, .. })| {
-            let rest = line.strip_prefix(&format!("{id} "))?;
-            Some(match ranks.len() {
-                1 => format!("rank {} {rest}", ranks.start),
-                _ => format!("the process of ranks {}-{} {rest}", ranks.start, ranks.end - 1),
-            })
-        });
-        renamed.unwrap_or(line) + &self.last_places(cause)
-    }
-
     /// Whether any rank has shown itself to be an MPI program.
     pub fn has_spoken(&self) -> bool {
         self.living.values().any(|state| (0..state.server.size()).any(|rank| state.server.stage(rank) != Stage::Silent))
@@ -399,16 +383,15 @@ impl Worlds {
             // The ranks that wait for the one that failed are not deadlocked.
             return Some(due);
         }
-        let running = self.living.values().map(|state| state.running.len()).sum();
-        match self.detector.review(if self.closed { 0 } else { running }, now) {
+        match self.detector.review(if self.closed { 0 } else { self.running() }, now) {
             Some(Verdict::Sweep(number)) => {
                 let ids = Vec::from_iter(self.detector.stalls.keys().copied());
                 ids.into_iter().for_each(|id| self.reply(id, &Notice::Sweep(number).to_message()));
             }
-            Some(Verdict::Deadlock) => self.actions.push(Action::Fail(Cause::Deadlock(self.picture()))),
+            Some(Verdict::Deadlock) => self.actions.push(Action::Fail(Cause::Deadlock(self.picture(&Stacks::new())))),
             Some(Verdict::Warning { is_certain }) => {
                 let news = if is_certain { "deadlock" } else { "possible deadlock: nothing has moved for a minute" };
-                self.actions.push(Action::Say(format!("warning: {news}{}", self.picture())));
+                self.actions.push(Action::Say(format!("warning: {news}{}", self.picture(&Stacks::new()))));
             }
             None => {}
         }
@@ -433,24 +416,8 @@ impl Worlds {
 
     fn on_moving(&mut self, id: Id) {
         self.detector.on_moving(id);
+        self.clues.remove(&id);
         self.stacks.extract_if(id..=id, |_, (stack, _)| stack.occasion == Occasion::Stall).for_each(drop);
-    }
-
-    fn process(&self, id: Id) -> String {
-        self.stacks
-            .get(&id)
-            .map(|(stack, host)| format!("process {} on {}", stack.pid, self.hosts.name(*host)))
-            .unwrap_or_default()
-    }
-
-    /// Where a rank has crashed or aborted, as lines that each start with a newline.
-    fn last_places(&self, cause: &Cause) -> String {
-        let last = cause.culprit().and_then(|id| Some((id, &self.stacks.get(&id)?.0)));
-        let Some((id, stack)) = last.filter(|(_, stack)| stack.occasion != Occasion::Stall) else {
-            return String::new();
-        };
-        let places = Places::default().of(stack).into_iter().map(|place| format!("\n    at {place}"));
-        String::from_iter(places) + &format!("\n    in {}", self.process(id))
     }
 
     fn check_barrier(&mut self, world: u32) {
@@ -483,17 +450,5 @@ impl Worlds {
     fn reply(&mut self, id: Id, reply: &Message) {
         self.actions
             .extend(self.host_of(id).map(|host| Action::Send(Order::Reply { host, id, line: reply.to_line() })));
-    }
-}
-
-/// What a rank does that has not said that it waits.
-fn activity(is_running: bool, stage: Stage) -> &'static str {
-    match (is_running, stage) {
-        (true, Stage::Silent) => "running, before MPI_Init",
-        (true, Stage::InBarrier) => "in MPI_Init, waiting for the other ranks to call it",
-        (true, Stage::Initialized) => "running, or only just begun to wait",
-        (true, Stage::Finalized) => "running, after MPI_Finalize",
-        (false, Stage::Finalized) => "ended, after MPI_Finalize",
-        (false, _) => "ended",
     }
 }

@@ -1,15 +1,16 @@
-//! Turns the frames of a rank's stack into the user's functions, files and lines.
+//! Turns the frames of a rank's stack into the user's functions, files and lines. Both `mpiexec` and `tutti` do.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use tutti_boot::stack::{Frame, Occasion, Stack};
+use tutti_sys::unwind::Frame;
 
-/// How many places of a crash are shown.
+/// How many places of a stack are shown.
 const DEPTH: usize = 10;
-const OWN_FILES: [&str; 2] = ["libmpi", "libtutti"];
+/// What Tutti calls to wait, and to copy.
+const SYSTEM_FILES: [&str; 4] = ["libc.so", "libc-", "libpthread", "libfabric"];
 /// A Rust program has the library's functions in its own file, among those of Rust's own.
 const OWN_FUNCTIONS: [&str; 5] = ["tutti_", "core::", "std::", "alloc::", "pollster::"];
 
@@ -21,27 +22,39 @@ pub struct Places {
 }
 
 impl Places {
-    /// The caller of MPI, or for a crash the places from there up to `main`.
-    pub fn of(&mut self, stack: &Stack) -> Vec<String> {
-        let (depth, mut places) = (if stack.occasion == Occasion::Crash { DEPTH } else { 1 }, Vec::new());
-        for frame in &stack.frames {
-            if !self.known.contains_key(frame) {
-                let found = self.look_up(frame);
-                self.known.insert(frame.clone(), found);
-            }
-            places.extend_from_slice(&self.known[frame]);
-            if places.len() >= depth || places.last().is_some_and(|place| place.starts_with("main ")) {
+    /// The place of the program's call to MPI, or nothing.
+    pub fn caller(&mut self, frames: &[Frame]) -> String {
+        frames.iter().find_map(|frame| self.of(frame).first().cloned()).unwrap_or_default()
+    }
+
+    /// The places from the innermost up to `main`.
+    pub fn stack(&mut self, frames: &[Frame]) -> Vec<String> {
+        let in_system =
+            frames.iter().take_while(|frame| SYSTEM_FILES.iter().any(|it| frame.file_name().starts_with(it))).count();
+        let is_in_call = frames.get(in_system).is_some_and(|frame| self.of(frame).is_empty());
+        let mut places = Vec::new();
+        for frame in &frames[if is_in_call { in_system } else { 0 }..] {
+            places.extend_from_slice(self.of(frame));
+            if places.len() >= DEPTH || places.last().is_some_and(|place| place.starts_with("main ")) {
                 break;
             }
         }
-        places.truncate(depth);
+        places.truncate(DEPTH);
         places
     }
 
+    fn of(&mut self, frame: &Frame) -> &[String] {
+        if !self.known.contains_key(frame) {
+            let found = self.look_up(frame);
+            self.known.insert(frame.clone(), found);
+        }
+        &self.known[frame]
+    }
+
     /// Inlining gives a frame several places. Those in Tutti are left out.
-    fn look_up(&mut self, Frame { file, size, address }: &Frame) -> Vec<String> {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        if OWN_FILES.iter().any(|own| name.starts_with(own)) {
+    fn look_up(&mut self, frame @ Frame { file, size, address }: &Frame) -> Vec<String> {
+        let name = frame.file_name();
+        if frame.is_in_library() {
             return Vec::new();
         }
         let loader = self.files.entry((file.clone(), *size)).or_insert_with(|| load(file, *size)).as_ref();
