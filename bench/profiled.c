@@ -1,5 +1,4 @@
-/* Ten million short messages that a rank sends itself, in which the cost of a call is all that shows.
- * Prints the nanoseconds for a call, and the KiB of memory that the process has written to. */
+/* Ten million short messages that a rank sends itself, in which the cost of a call is all that shows. */
 #include <mpi.h>
 #include <stdio.h>
 
@@ -16,6 +15,6 @@ int main(void) {
     }
     double seconds = MPI_Wtime() - start;
     for (FILE *status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);) sscanf(line, "RssAnon: %ld", &kib);
-    printf("%.1f %ld\n", seconds / CALLS * 1e9, kib);
+    printf("ten million calls: %.1f ns each, and %ld KiB of memory written\n", seconds / CALLS * 1e9, kib);
     return MPI_Finalize();
 }

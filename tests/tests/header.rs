@@ -111,7 +111,7 @@ fn compare(abi: Abi, flags: &[&str]) {
         |name: &&str| is_current || words.contains(name) && !name.ends_with("VERSION") && !name.starts_with("MPIX_");
     let constants = constants(abi);
     let numbers = constants.iter().filter(|each| matches!(each.value, Value::Number(_)));
-    let names = numbers.map(|each| each.name).filter(is_comparable);
+    let names = numbers.map(|each| each.name).filter(|name| is_comparable(name) && *name != "MPIX_SUM_EXACT");
     let mut expressions: Vec<_> = names.clone().map(String::from).collect();
     if is_current {
         expressions

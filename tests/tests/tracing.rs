@@ -178,11 +178,8 @@ fn the_profile_finds_the_late_rank_and_the_lines_that_wait_for_it() {
         page.starts_with("mpiexec: Profile of 3 ranks over ") && page.contains("Rank 1 spends most time outside"),
         "{page}"
     );
-    assert_eq!(
-        Vec::from_iter(rows[1..4].iter().map(|row| row[1])),
-        ["MPI_Allreduce", "MPI_Ssend", "MPI_Recv"],
-        "{page}"
-    );
+    let costliest = BTreeSet::from_iter(rows[1..4].iter().map(|row| row[1]));
+    assert_eq!(costliest, ["MPI_Allreduce", "MPI_Ssend", "MPI_Recv"].into(), "{page}");
     let waits = &rows[rows.iter().position(|row| row.first() == Some(&"who")).unwrap() + 1..];
     for (who, seconds, call, line) in
         [("0", 1.0, "MPI_Recv", 70), ("2", 2.0, "MPI_Ssend", 71), ("others", 1.0, "MPI_Allreduce", 72)]

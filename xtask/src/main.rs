@@ -1,5 +1,6 @@
 //! `cargo xtask`: install Tutti, try a program on it, test it, time it, or pack it.
 
+mod extensions;
 mod languages;
 
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ Usage: cargo xtask install --prefix DIR [--dev [--abi]]  build, and install a tr
        cargo xtask lab                                   test on verbs and NFS, in an emulated machine
        cargo xtask dist [--out DIR]                      make a tarball and a wheel
        cargo xtask bench [GROUP...]                      time Tutti beside other libraries (see its --help)
+       cargo xtask bench extensions                      time exact sums, sleeping in an event loop, and --profile
        cargo xtask bench languages                       time a ping-pong from each language
        cargo xtask bench scaling                         count what calls cost on up to 12,800 simulated ranks
        cargo xtask conformance SUITE [TEST...]           run MPICH's or mpi4py's tests (see its --help)
@@ -38,6 +40,7 @@ fn dispatch(mut parser: lexopt::Parser) -> Result<()> {
     if matches!(task.as_str(), "bench" | "conformance" | "dist") {
         let arguments = Vec::from_iter(parser.raw_args()?);
         return match (task.as_str(), arguments.as_slice()) {
+            ("bench", [only]) if only == "extensions" => extensions::bench(),
             ("bench", [only]) if only == "languages" => languages::bench(),
             ("bench", [only]) if only == "scaling" => run(cargo("run").args(["-p=tutti-io", "--example=scaling"])),
             _ => tool(&task, &arguments),

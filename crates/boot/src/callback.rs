@@ -10,7 +10,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::net::{self, SocketAddrUnix};
+use socket2::{Domain, Socket, Type};
 
 /// It holds the rank's name: the launcher's, then the world and the rank after a `/` each.
 pub const VARIABLE: &str = "PMI_CALLBACK";
@@ -69,9 +70,7 @@ impl Claim {
             return Self::Unknown;
         };
         let Ok(address) = SocketAddrUnix::new_abstract_name(name.as_bytes()) else { return Self::Unknown };
-        let Ok(socket) = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None) else {
-            return Self::Unknown;
-        };
+        let Ok(socket) = Socket::new(Domain::UNIX, Type::STREAM, None).map(OwnedFd::from) else { return Self::Unknown };
         match net::bind(&socket, &address) {
             Ok(()) => Self::Held(socket, name.split('/').next().unwrap_or_default().into()),
             Err(Errno::ADDRINUSE) => Self::Taken,

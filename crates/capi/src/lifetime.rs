@@ -82,6 +82,9 @@ fn review() -> bool {
     state().is_open.set(is_open);
     state().is_checking.set(rank().settings().check == Switch::On);
     state().allows_fast_path.set(!Choice::review_inspection() && is_open && !trace::is_traced());
+    state()
+        .allows_fast_collectives
+        .set(state().allows_fast_path.get() && rank().settings().reproducible == Switch::Off);
     let Lifetime { thread_level, sessions, .. } = &state().lifetime;
     rank().set_one_caller(thread_level.get() != Some(abi::THREAD_MULTIPLE) && sessions.borrow().is_empty());
     is_open

@@ -9,7 +9,7 @@ use crate::abi::{self, Handle, Language};
 use crate::datatype::{Committed, Type};
 use crate::failure::{Result, fail};
 use crate::kind::{Callback, Count, InOut, Out, RecvBuf, SendBuf, Width, value};
-use crate::state::{GATE, state};
+use crate::state::{GATE, rank, state};
 use crate::table::{Kind, Table};
 
 /// The count is an `int`, or an `MPI_Count` for the function of `MPI_Op_create_c`.
@@ -20,7 +20,15 @@ type UserFn = Callback<Function>;
 #[derive(Clone, Copy)]
 pub enum Op {
     Predefined(tutti_datatype::Op),
-    User { function: Function, language: Language, width: Width, is_commutative: bool },
+    /// `MPIX_SUM_EXACT`, which only Tutti's own header has.
+    #[cfg_attr(not(abi = "mpich"), expect(dead_code))]
+    ExactSum,
+    User {
+        function: Function,
+        language: Language,
+        width: Width,
+        is_commutative: bool,
+    },
 }
 
 value!(handle Op: Handle = |raw, name| state().ops.get(raw, name));
@@ -47,7 +55,11 @@ const PREDEFINED: [(Handle, tutti_datatype::Op); 14] = {
 
 /// A table of the predefined operations.
 pub fn table() -> Table<Op> {
-    Table::with_maker(Kind::Op, |handle| predefined(handle).map(Op::Predefined))
+    Table::with_maker(Kind::Op, |handle| match handle {
+        #[cfg(abi = "mpich")]
+        abi::MPIX_SUM_EXACT => Some(Op::ExactSum),
+        _ => predefined(handle).map(Op::Predefined),
+    })
 }
 
 /// The predefined operation that `handle` names, in one load.
@@ -67,11 +79,12 @@ pub fn predefined(handle: Handle) -> Option<tutti_datatype::Op> {
 }
 
 impl Op {
-    /// This operation on elements of `datatype`.
+    /// This operation on elements of `datatype`, in a call on `comm`.
     #[inline(always)]
-    pub fn on(self, datatype: &Committed) -> Result<Reduction> {
+    pub fn on(self, comm: &tutti_core::Comm, datatype: &Committed) -> Result<Reduction> {
         match self {
-            Self::Predefined(op) => Ok(Reduction::predefined(op, datatype)?),
+            Self::Predefined(op) => Ok(Reduction::on(comm, op, datatype)?),
+            Self::ExactSum => Ok(Reduction::exact_sum(comm, datatype)?),
             Self::User { function, language, width, is_commutative } => {
                 Ok(user(function, language, width, is_commutative, datatype))
             }
@@ -114,8 +127,10 @@ fn create(language: Language, user_fn: UserFn, commute: bool, op: Out<Op>, width
 
 #[mpi(Op_free)]
 fn free(op: InOut<Op>) -> Result<()> {
-    if let Op::Predefined(predefined) = op.get()? {
-        fail!(ERR_OP, "op is {}, which is predefined", predefined.name());
+    match op.get()? {
+        Op::Predefined(predefined) => fail!(ERR_OP, "op is {}, which is predefined", predefined.name()),
+        Op::ExactSum => fail!(ERR_OP, "op is MPIX_SUM_EXACT, which is predefined"),
+        Op::User { .. } => {}
     }
     state().ops.remove(op.raw());
     op.give(abi::OP_NULL)
@@ -125,6 +140,7 @@ fn free(op: InOut<Op>) -> Result<()> {
 fn commutative(op: Op, commute: Out<bool>) -> Result<()> {
     commute.give(match op {
         Op::Predefined(op) => !matches!(op, tutti_datatype::Op::Replace | tutti_datatype::Op::NoOp),
+        Op::ExactSum => true,
         Op::User { is_commutative, .. } => is_commutative,
     })
 }
@@ -135,5 +151,5 @@ fn reduce_local(inbuf: SendBuf, inoutbuf: RecvBuf, count: Count, datatype: Commi
         fail!(ERR_BUFFER, "inbuf and inoutbuf name the same memory");
     }
     // SAFETY: the caller vouches for both arrays.
-    Ok(unsafe { op.on(&datatype)?.reduce_local(inbuf.address, inoutbuf.address, count, &datatype) }?)
+    Ok(unsafe { op.on(rank().alone(), &datatype)?.reduce_local(inbuf.address, inoutbuf.address, count, &datatype) }?)
 }

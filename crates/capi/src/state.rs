@@ -47,6 +47,8 @@ pub struct State {
     pub is_open: Cell<bool>,
     /// Whether it is open, and calls may take the [fast path](crate::fast_path).
     pub allows_fast_path: Cell<bool>,
+    /// The same for collectives.
+    pub allows_fast_collectives: Cell<bool>,
     /// `TUTTI_CHECK`.
     pub is_checking: Cell<bool>,
     pub lifetime: Lifetime,
@@ -83,11 +85,11 @@ pub fn state() -> &'static State {
     unsafe { &*state }
 }
 
-/// The same, if calls may take the fast path.
+/// The same, if there is one yet.
 #[inline(always)]
-pub fn fast_path_state() -> Option<&'static State> {
+pub fn any_state() -> Option<&'static State> {
     // SAFETY: as in `state`.
-    unsafe { CURRENT.load(Ordering::Relaxed).as_ref() }.filter(|state| state.allows_fast_path.get())
+    unsafe { CURRENT.load(Ordering::Relaxed).as_ref() }
 }
 
 /// Makes the state if this is the first call. The calling thread must be inside the gate.
@@ -120,6 +122,7 @@ fn begin() -> &'static State {
         phase: AtomicU8::new(Phase::Unstarted as u8),
         is_open: Cell::new(false),
         allows_fast_path: Cell::new(false),
+        allows_fast_collectives: Cell::new(false),
         is_checking: Cell::new(false),
         lifetime: Lifetime::default(),
         rank: OnceCell::new(),

@@ -6,6 +6,7 @@
 pub mod coll;
 mod comm;
 pub mod dynamic;
+mod event_loop;
 pub mod examine;
 mod fault;
 mod fine;
@@ -54,7 +55,7 @@ pub use rank::Rank;
 pub use request::Request;
 pub use session::Session;
 pub use settings::Settings;
-pub use task::{Parked, both};
+pub use task::{Parked, both, next_progress};
 pub use trace::Phase;
 pub use tutti_boot::NodeId;
 pub use tutti_engine::{Buffer, Class, Error, Peer, Result, Status, fail};

@@ -112,6 +112,11 @@ impl Rank {
         self.rank_state.wait_until(is_done);
     }
 
+    /// The same for no longer than `limit`. Returns whether it `is_done`. Such a wait is never taken for a deadlock.
+    pub fn wait_for(&self, limit: std::time::Duration, is_done: impl FnMut() -> bool) -> bool {
+        self.rank_state.wait_for(limit, is_done)
+    }
+
     /// Makes progress until `future` is complete. Other threads may enter the gate meanwhile.
     #[inline(always)]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {

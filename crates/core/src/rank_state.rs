@@ -16,6 +16,7 @@ use crate::coll::Spares;
 use crate::comm::{CONTEXTS_PER_COMM, Registry};
 use crate::dynamic::Ports;
 use crate::engine::Engine;
+use crate::event_loop::EventLoop;
 use crate::fault::Faults;
 use crate::process::{Process, no_shared_memory};
 use crate::rma::Servers;
@@ -50,6 +51,7 @@ pub(crate) struct RankState {
     pub comms: Registry,
     pub faults: Faults,
     pub watch: Watch,
+    pub event_loop: EventLoop,
     pub tracing: Tracing,
     pub ports: Ports,
     pub spares: Rc<Spares>,
@@ -125,6 +127,7 @@ impl RankState {
             comms: Registry::default(),
             faults: Faults::default(),
             watch: Watch::default(),
+            event_loop: EventLoop::default(),
             tracing: Tracing::default(),
             ports: Ports::default(),
             spares: Rc::default(),

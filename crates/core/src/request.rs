@@ -284,6 +284,18 @@ impl Request {
         }
     }
 
+    /// For a task that waits for this, and leaves it as it is.
+    #[inline]
+    pub fn poll_complete(&self, context: &Context) -> Poll<()> {
+        if self.is_complete() {
+            return Poll::Ready(());
+        }
+        if let Some(waiter) = Parked::of(context) {
+            self.wake_when_complete(waiter);
+        }
+        Poll::Pending
+    }
+
     #[inline(never)]
     fn wake_when_complete(&self, waiter: Parked) {
         match self.current() {
@@ -308,12 +320,6 @@ impl Future for Request {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<Status> {
-        if self.is_complete() {
-            return Poll::Ready(self.get_mut().finish());
-        }
-        if let Some(waiter) = Parked::of(context) {
-            self.wake_when_complete(waiter);
-        }
-        Poll::Pending
+        self.poll_complete(context).map(|()| self.get_mut().finish())
     }
 }

@@ -221,6 +221,8 @@ settings! {
     "TUTTI_DEADLOCK" deadlock: Remedy = Remedy::Abort;
     /// Whether to look for what works only by luck, as `mpiexec --check` does.
     "TUTTI_CHECK" check: Switch = Switch::Off;
+    /// Whether every `MPI_SUM` of single or double precision is exact until it is rounded once, as with `mpiexec --reproducible`.
+    "TUTTI_REPRODUCIBLE" reproducible: Switch = Switch::Off;
     /// The error handler that a program starts with, as `mpiexec -initial-errhandler` sets it.
     "TUTTI_INITIAL_ERRHANDLER" initial_errhandler: InitialErrhandler = InitialErrhandler::MpiErrorsAreFatal;
     /// Whether a rank listens for the deaths of others, and fails the operations that need them.
@@ -297,8 +299,15 @@ settings! {
 }
 
 /// The settings that decide which steps a collective takes, beside those that force an algorithm.
-const COMMON: [&str; 6] =
-    ["TUTTI_PROFILE", "TUTTI_TRANSPORT", "TUTTI_MACHINE", "TUTTI_CHECK", "TUTTI_SHARED_COLLECTIVES", "TUTTI_TWO_LEVEL"];
+const COMMON: [&str; 7] = [
+    "TUTTI_PROFILE",
+    "TUTTI_REPRODUCIBLE",
+    "TUTTI_TRANSPORT",
+    "TUTTI_MACHINE",
+    "TUTTI_CHECK",
+    "TUTTI_SHARED_COLLECTIVES",
+    "TUTTI_TWO_LEVEL",
+];
 
 impl Settings {
     /// Those that all the ranks of a job must have alike, as `NAME=value`, if they are not the defaults.

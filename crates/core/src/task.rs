@@ -30,6 +30,12 @@ pub(crate) fn until(mut is_ready: impl FnMut() -> bool) -> impl Future<Output = 
     std::future::poll_fn(move |_| if is_ready() { Poll::Ready(()) } else { Poll::Pending })
 }
 
+/// Leaves the rest of a new task to progress.
+pub fn next_progress() -> impl Future<Output = ()> {
+    let mut polls = 0..1;
+    until(move || polls.next().is_none())
+}
+
 /// Runs two futures side by side. Neither can park the task, since that would stop the other.
 pub async fn both<A, B>(first: impl Future<Output = A>, second: impl Future<Output = B>) -> (A, B) {
     let (mut first, mut second, mut outputs) = (pin!(first), pin!(second), (Poll::Pending, Poll::Pending));

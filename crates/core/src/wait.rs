@@ -18,8 +18,8 @@ use crate::yield_policy::{Pause, TURN};
 use crate::{Class, Error, Result};
 
 /// The first sleep is short, because a frame sent just as the bell was set does not ring it.
-const NAP: Duration = Duration::from_millis(1);
-const SLEEP: Duration = Duration::from_millis(500);
+pub(crate) const NAP: Duration = Duration::from_millis(1);
+pub(crate) const SLEEP: Duration = Duration::from_millis(500);
 /// A fabric wakes nobody, so a sleep can add 1 ms to a wait. One that is this much longer than usual hardly feels that.
 const FABRIC_PATIENCE: u128 = 50;
 
@@ -109,6 +109,37 @@ impl RankState {
             }
         }
         self.get_up(&patience);
+    }
+
+    /// The same for no longer than `limit`, and with no word to the launcher. Returns whether it `is_done`.
+    pub fn wait_for(&self, limit: Duration, mut is_done: impl FnMut() -> bool) -> bool {
+        let (start, mut patience) = (Instant::now(), Patience::Spinning(0));
+        self.note_movement();
+        self.watch.timed_waits.update(|waits| waits + 1);
+        while !is_done() {
+            let (has_moved, left) = (self.progress(), limit.saturating_sub(start.elapsed()));
+            match (self.carrier, &patience) {
+                _ if left.is_zero() => break,
+                (Some(carrier), _) => carrier.give_way(),
+                _ if has_moved => self.get_up(&std::mem::replace(&mut patience, Patience::Spinning(0))),
+                (None, &Patience::Sleeping(alarm, next)) => {
+                    let next = if self.is_tolerant() { next.min(LISTENING_SLEEP) } else { next };
+                    self.note_waiting(false);
+                    patience = if self.sleep(alarm, next.min(left), &None) {
+                        self.clear_bell();
+                        Patience::Yielding(Instant::now(), 0)
+                    } else {
+                        Patience::Sleeping(alarm, SLEEP)
+                    };
+                    self.note_waiting(false);
+                    self.engine.borrow_mut().check_quiet_neighbours();
+                }
+                _ => self.idle(&mut patience, &mut None),
+            }
+        }
+        self.get_up(&patience);
+        self.watch.timed_waits.update(|waits| waits - 1);
+        is_done()
     }
 
     /// Polls `future` on this stack until it is complete.

@@ -11,6 +11,7 @@ mod copy;
 mod datatype;
 mod digest;
 mod error;
+pub mod exact;
 mod external;
 mod foreign;
 mod fortran;

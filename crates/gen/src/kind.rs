@@ -26,6 +26,7 @@ const FIXED: &[(&str, &str)] = &[
     ("bool", "int $"),
     ("i64", "MPI_Count $"),
     ("f64", "double $"),
+    ("Seconds", "double $"),
     ("Aint", "MPI_Aint $"),
     ("Offset", "MPI_Offset $"),
     ("Index", "int $"),
@@ -91,6 +92,7 @@ const FIXED: &[(&str, &str)] = &[
     ("ExtentFn", "MPI_Datarep_extent_function *$"),
     ("QueryFn", "MPI_Grequest_query_function *$"),
     ("FreeFn", "MPI_Grequest_free_function *$"),
+    ("CompletionFn", "MPIX_Completion_function *$"),
     ("CancelFn", "MPI_Grequest_cancel_function *$"),
 ];
 

@@ -13,12 +13,17 @@ const DEPTH: usize = 10;
 const SYSTEM_FILES: [&str; 4] = ["libc.so", "libc-", "libpthread", "libfabric"];
 /// A Rust program has the library's functions in its own file, among those of Rust's own.
 const OWN_FUNCTIONS: [&str; 5] = ["tutti_", "core::", "std::", "alloc::", "pollster::"];
+/// With line tables alone, an inlined function has no such prefix, and its source must tell. A stack starts in one of these.
+const FIRST_SOURCES: [&str; 2] = ["boot/src/stack.rs:", "sys/src/unwind.rs:"];
+const STANDARD_SOURCES: [&str; 2] = ["/rustc/", "/pollster-"];
 
 /// It keeps the files open that it has read.
 #[derive(Default)]
 pub struct Places {
     files: BTreeMap<(PathBuf, u64), Option<Loader>>,
     known: BTreeMap<Frame, Vec<String>>,
+    /// The folder of Tutti's crates when a Rust program was built.
+    own_sources: Option<String>,
 }
 
 impl Places {
@@ -69,13 +74,20 @@ impl Places {
         let symbol = loader
             .and_then(|loader| loader.find_symbol(*address))
             .map(|it| addr2line::demangle_auto(Cow::from(it), None));
+        let folder_of =
+            |line: &String| FIRST_SOURCES.iter().find_map(|first| line.split_once(first)).map(|parts| parts.0.into());
+        self.own_sources = found.iter().find_map(|(_, line)| folder_of(line.as_ref()?)).or(self.own_sources.take());
+        let is_own_source = |line: &String| {
+            STANDARD_SOURCES.iter().any(|part| line.contains(part))
+                || self.own_sources.iter().any(|own| line.starts_with(own))
+        };
         let described = found.into_iter().filter_map(|(function, line)| {
             let function = function.or(symbol.as_deref().map(Into::into)).unwrap_or("a function".into());
             let is_own = OWN_FUNCTIONS
                 .iter()
                 .any(|own| function.trim_start_matches('<').starts_with(own) && name_is_rust(&function));
             // These names are the user's text, and must not steer the terminal.
-            (!is_own).then(|| {
+            (!is_own && !line.as_ref().is_some_and(is_own_source)).then(|| {
                 format!("{function} ({})", line.unwrap_or(format!("{name}+{address:#x}")))
                     .replace(char::is_control, "?")
             })

@@ -7,16 +7,27 @@ use std::rc::Rc;
 use tutti_core::{Comm as Core, Info, fail};
 
 use crate::job::{Cause, Guarded, Job};
-use crate::{Group, Result};
+use crate::{Group, Result, Root};
 
 /// A communicator: some ranks, numbered from 0, and a space for their messages that no other shares.
 ///
 /// Any thread may send and receive at any time. All the ranks must make the collective calls in one order, so a thread
 /// that begins one while another thread is in one gets an error: give each its own [`duplicate`](Self::duplicate).
+///
+/// ```
+/// tutti_mpi::testing::run(4, |world| {
+///     let half = world.split(world.rank() / 2, 0)?.expect("each rank gave a color");
+///     assert_eq!(half.all_gather(world.rank() % 2)?, [0, 1]);
+///     Ok(())
+/// });
+/// ```
 pub struct Comm {
     state: Guarded<State>,
     rank: usize,
     size: usize,
+    /// The size of the remote group of an intercommunicator, or else `size`.
+    pub(crate) peers: usize,
+    pub(crate) is_inter: bool,
 }
 
 struct State {
@@ -28,12 +39,27 @@ impl Comm {
     /// The caller is inside the gate.
     pub(crate) fn new(job: &Rc<Job>, core: Core) -> Self {
         core.note_origin();
-        let (rank, size) = (core.rank() as usize, core.size() as usize);
-        Self { state: Guarded::new(job, State { core, is_in_collective: Cell::new(false) }), rank, size }
+        let (rank, size, peers) = (core.rank() as usize, core.size() as usize, core.peers().size() as usize);
+        Self {
+            is_inter: core.is_inter(),
+            state: Guarded::new(job, State { core, is_in_collective: Cell::new(false) }),
+            rank,
+            size,
+            peers,
+        }
     }
 
     pub(crate) fn job(&self) -> &Job {
         self.state.job()
+    }
+
+    pub(crate) fn within<'a>(&'a self, job: &'a Rc<Job>) -> tutti_core::Result<&'a Core> {
+        self.state.within(job).map(|state| &state.core)
+    }
+
+    /// Whether this rank is the `root`.
+    pub(crate) fn is_root(&self, root: Root) -> bool {
+        root == if self.is_inter { Root::Here } else { Root::Rank(self.rank) }
     }
 
     pub(crate) fn with<R>(&self, work: impl FnOnce(&Core, &Rc<Job>) -> R) -> R {

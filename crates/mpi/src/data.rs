@@ -2,12 +2,15 @@
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
+use num_complex::Complex;
 use tutti_core::{Buffer, fail};
 use tutti_datatype::{Basic, Datatype};
 
-/// A type that can be sent: an integer of up to 64 bits, a float, an array of such types, or a struct that derives
+/// A type that can be sent: an integer of up to 64 bits, a float, a [`Complex`] number, an array of such types, or a struct that derives
 /// this trait.
 ///
 /// ```
@@ -21,8 +24,8 @@ use tutti_datatype::{Basic, Datatype};
 /// Fields travel in the order of their declaration and without padding, whatever the `repr`. So `Particle` matches
 /// a C datatype of one `MPI_UINT8_T` and three `MPI_DOUBLE`.
 ///
-/// A message carries no type, and a receiver may take it for any other. So `bool`, `char`, enums and references, which
-/// not all bytes make, are not `Data`.
+/// A receiver may take a message for any other type, though `mpiexec --check` complains unless one is `u8`. So `bool`,
+/// `char`, enums and references, which not all bytes make, are not `Data`.
 ///
 /// # Safety
 /// Implement it only by deriving it.
@@ -109,6 +112,7 @@ macro_rules! numbers {
 
 numbers!(i8: Int8, i16: Int16, i32: Int32, i64: Int64, isize: Long, f32: Float, f64: Double);
 numbers!(u8: Uint8, u16: Uint16, u32: Uint32, u64: Uint64, usize: UnsignedLong);
+numbers!(Complex<f32>: CFloatComplex, Complex<f64>: CDoubleComplex);
 
 // SAFETY: an array holds its elements and nothing else.
 unsafe impl<T: Data, const N: usize> Data for [T; N] {
@@ -161,6 +165,9 @@ pub(crate) fn zeros<T: Data>(len: usize) -> Vec<T> {
     vec![zero(); len]
 }
 
+/// Whether buffers remember their types, for `TUTTI_CHECK` to compare.
+pub(crate) static KEEPS_TYPES: AtomicBool = AtomicBool::new(false);
+
 /// The data of `items`, without their padding.
 ///
 /// # Safety
@@ -170,10 +177,28 @@ pub(crate) fn zeros<T: Data>(len: usize) -> Vec<T> {
 pub(crate) unsafe fn lend<T: Data>(items: *const [T]) -> Buffer {
     // SAFETY: passed on to the caller. Whatever bytes an operation writes make valid items.
     unsafe {
-        if T::LAYOUT.is_dense {
+        if T::LAYOUT.is_dense && !KEEPS_TYPES.load(Relaxed) {
             return Buffer::bytes(items.cast(), items.len() * packed_size::<T>());
         }
-        Buffer::new(items.cast(), items.len(), &datatype::<T>()).expect("a slice fits in memory")
+        lend_as(items, items.len(), &compared::<T>())
+    }
+}
+
+/// The datatype of `T` for a message, where `u8` stands for bytes of any type.
+pub(crate) fn compared<T: Data>() -> Datatype {
+    if TypeId::of::<T>() == TypeId::of::<u8>() { Basic::Byte.into() } else { datatype::<T>() }
+}
+
+/// `count` of `datatype` from the start of `items`.
+///
+/// # Safety
+/// As for [`lend`], and they must lie within the slice.
+#[inline(never)]
+pub(crate) unsafe fn lend_as<T>(items: *const [T], count: usize, datatype: &Datatype) -> Buffer {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let buffer = Buffer::new(items.cast(), count, datatype).expect("a slice fits in memory");
+        if KEEPS_TYPES.load(Relaxed) { buffer.typed(items.cast(), datatype) } else { buffer }
     }
 }
 

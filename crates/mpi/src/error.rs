@@ -5,11 +5,27 @@ use std::fmt;
 use tutti_core::Class;
 
 /// The result of a call.
+///
+/// ```
+/// tutti_mpi::testing::run(1, |world| {
+///     let greet = || -> tutti_mpi::Result<usize> { world.barrier().map(|()| world.size()) };
+///     assert_eq!(greet()?, 1);
+///     Ok(())
+/// });
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Its text names the call and the cause.
 ///
 /// A collective call with a bad argument also fails on the ranks that would wait for it.
+///
+/// ```
+/// tutti_mpi::testing::run(2, |world| {
+///     let error = world.send(&[0], 9, 0).unwrap_err();
+///     assert_eq!(error.to_string(), "send: dest is 9, but the communicator has 2 ranks");
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone)]
 pub struct Error {
     call: &'static str,
@@ -17,6 +33,14 @@ pub struct Error {
 }
 
 /// The kinds of [`Error`].
+///
+/// ```
+/// tutti_mpi::testing::run(1, |world| {
+///     world.send(&[1, 2], 0, 0)?;
+///     assert_eq!(world.receive_into(&mut [0], 0, 0).unwrap_err().kind(), tutti_mpi::ErrorKind::Truncated);
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {

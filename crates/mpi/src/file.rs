@@ -9,11 +9,22 @@ use tutti_core::Info;
 use tutti_datatype::{Datatype, Order};
 use tutti_io::{Direction, Mode, Position, Representation, ViewSpec};
 
+use crate::collective::Plan;
 use crate::data::{datatype, packed_size};
 use crate::job::Guarded;
-use crate::{Comm, Data, Result};
+use crate::{Buffer, BufferMut, Comm, Data, Request, Result, Start, Status};
 
 /// How to open a [`File`].
+///
+/// ```
+/// use tutti_mpi::{Access, ErrorKind, File};
+///
+/// tutti_mpi::testing::run(1, |world| {
+///     let error = File::open(world, "no/such/file", Access::Read).unwrap_err();
+///     assert_eq!(error.kind(), ErrorKind::NotFound);
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Access {
@@ -222,6 +233,50 @@ impl File {
             By::One => core.access(at, data?).await,
             By::All => core.access_all(at, data).await,
         })
+    }
+}
+
+/// # Files
+///
+/// An independent access has no such form, since it needs no other rank and so would be done at once.
+impl<'env> Start<'_, 'env> {
+    /// Starts [`File::read_at_all`] (`MPI_File_iread_at_all`).
+    pub fn read_at_all<B: BufferMut + 'env>(self, file: &File, buffer: B, offset: u64) -> Result<Request<(B, usize)>> {
+        let note = |(_, count): &mut (B, usize), status: Status| *count = status.count::<B::Item>();
+        self.operation("read_at_all", (buffer, 0), Some((Status::checked, note)), |plan, (buffer, _)| {
+            // SAFETY: the maker of the plan vouches for the buffer, and any bytes make items.
+            unsafe { file.start_all(plan, Direction::Read, buffer.as_mut(), offset) }
+        })
+    }
+
+    /// Starts [`File::write_at_all`] (`MPI_File_iwrite_at_all`).
+    pub fn write_at_all<B: Buffer + 'env>(self, file: &File, data: B, offset: u64) -> Result<Request<B>> {
+        self.operation("write_at_all", data, None, |plan, data| {
+            // SAFETY: the maker of the plan vouches for the data, which is only read.
+            unsafe { file.start_all(plan, Direction::Write, std::ptr::from_ref(B::as_ref(data)).cast_mut(), offset) }
+        })
+    }
+}
+
+impl File {
+    /// # Safety
+    /// The items must be fit for `direction` until the access has ended.
+    unsafe fn start_all<T: Data>(
+        &self,
+        plan: &Plan,
+        direction: Direction,
+        items: *mut [T],
+        offset: u64,
+    ) -> tutti_core::Result<tutti_core::Request> {
+        // SAFETY: passed on to the caller.
+        let data = unsafe { tutti_io::Data::new(direction, items.cast(), items.len(), &datatype::<T>()) };
+        let work = self.0.within(plan.job)?.core.access_all(Position::At(signed(offset)), data);
+        Ok(plan.job.rank.spawn_task(async {
+            work.await.map_or_else(
+                |error| Err(error).into(),
+                |bytes| tutti_core::Status { bytes, ..tutti_core::Status::EMPTY },
+            )
+        }))
     }
 }
 

@@ -5,6 +5,14 @@ use tutti_core::{Address, Group as Core};
 use crate::{Error, Result, narrow};
 
 /// Some ranks of the job in an order, as from [`Comm::group`](crate::Comm::group). No method is collective.
+///
+/// ```
+/// tutti_mpi::testing::run(3, |world| {
+///     let others = world.create(&world.group().exclude([0])?)?;
+///     assert_eq!(others.map(|comm| comm.rank()), world.rank().checked_sub(1));
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Group(Vec<Address>);
 

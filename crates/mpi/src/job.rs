@@ -1,4 +1,4 @@
-//! A rank's life, and the gate through which every handle reaches it.
+//! What a rank's handles share, and the gate through which they reach it.
 //!
 //! Nothing of the core's is `Send`, so a handle keeps its part in a [`Guarded`], which touches it only inside the
 //! rank's gate. The gate is not re-entrant: no user's code may run, and no handle be dropped, inside it.
@@ -10,10 +10,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{process, thread};
+use std::thread;
 
-use tutti_core::{Class, Gate, Held, Joining, Rank, Settings, Status};
+use tutti_core::{Class, Gate, Held, Rank, Status};
 
+use crate::reactor::Reactor;
 use crate::{Comm, Error, Result};
 
 /// What a Rust program exits with after a panic.
@@ -21,30 +22,6 @@ const PANIC_STATUS: i32 = 101;
 
 /// What the body of a rank returns.
 pub(crate) type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
-
-/// Joins the job that the launcher started, runs `body` with the communicator of all its ranks, and waits for them to
-/// finish too. It stands for `MPI_Init` and `MPI_Finalize`. With no launcher, the job has one rank.
-///
-/// If `body` returns an error or panics, the rank says so and ends the whole job, with status 1 or 101. So does a
-/// panic on any thread, once it unwinds past a handle or a scope. Only a panic that is caught before that is harmless.
-///
-/// # Panics
-/// If this process has called it before.
-pub fn run<T>(body: impl FnOnce(&Comm) -> Result<T, Box<dyn std::error::Error>>) -> T {
-    static GATE: Gate = Gate::new();
-    static HAS_RUN: AtomicBool = AtomicBool::new(false);
-    assert!(!HAS_RUN.swap(true, Relaxed), "a process joins its job once: tests can use `tutti_mpi::testing::run`");
-    let join = || {
-        let rank = Rank::start(&GATE, Settings::from_env()?, Joining::Together)?;
-        // A job that spawned this one waits until it has been met.
-        rank.block_on(rank.meet_parents()).map(|_| rank)
-    };
-    let world = Job::start(&GATE, join, Arc::default(), None).unwrap_or_else(|error| {
-        eprintln!("tutti: {error}");
-        process::exit(1)
-    });
-    Job::live(world, body)
-}
 
 /// Why a rank ends its job.
 pub(crate) enum Cause<'a> {
@@ -59,6 +36,9 @@ pub(crate) type Watcher = Box<dyn Fn(Cause) + Send>;
 pub(crate) struct Job {
     pub gate: &'static Gate,
     pub rank: Rank,
+    pub reactor: Reactor,
+    /// The intercommunicator to the job that spawned this one, until the program takes it.
+    pub parent: Cell<Option<tutti_core::Comm>>,
     has_ended: Arc<AtomicBool>,
     watcher: Option<Watcher>,
     /// How many dropped handles still have work under way.
@@ -74,25 +54,43 @@ impl Job {
         watcher: Option<Watcher>,
     ) -> tutti_core::Result<Comm> {
         let _held = gate.enter();
-        let job = Rc::new(Self { gate, rank: join()?, has_ended, watcher, chores: Cell::new(0) });
+        let rank = join()?;
+        // A job that spawned this one waits until it has been met.
+        let (parent, chores) = (rank.block_on(rank.meet_parents())?.into(), Cell::new(0));
+        let job = Rc::new(Self { gate, rank, reactor: Reactor::default(), parent, has_ended, watcher, chores });
         job.rank.send_buffer().attach(0, None)?;
         Ok(Comm::new(&job, job.rank.world().clone()))
     }
 
-    /// Runs `body`, and then leaves the job.
-    pub fn live<T>(world: Comm, body: impl FnOnce(&Comm) -> Outcome<T>) -> T {
+    /// Runs `body`, waits for the other ranks to have done so, and then runs `end`.
+    pub fn live<T>(world: Comm, body: impl FnOnce(&Comm) -> Outcome<T>, end: impl FnOnce(&Comm) -> Result<()>) -> T {
         let finish = |value| {
             world.call("run", |_, job| {
-                job.rank.wait_until(|| job.chores.get() == 0);
+                job.finish_chores();
                 job.gate.name_call("MPI_Finalize");
-                job.rank.finish()?;
-                job.has_ended.store(true, Relaxed);
-                job.rank.leave()
+                job.rank.finish()
             })?;
+            end(&world)?;
             Ok(value)
         };
         let outcome = world.job().protect(|| body(&world).and_then(finish));
         outcome.unwrap_or_else(|error| world.job().abort(Cause::Other(&error.to_string()), 1))
+    }
+
+    pub fn finish_chores(&self) {
+        self.rank.wait_until(|| self.chores.get() == 0);
+    }
+
+    /// Leaves the job. The caller is inside the gate.
+    pub fn leave(&self) -> tutti_core::Result<()> {
+        self.set_ended(true);
+        self.rank.leave()
+    }
+
+    /// Says whether calls fail from now on. The caller is inside the gate.
+    pub fn set_ended(&self, has_ended: bool) {
+        self.has_ended.store(has_ended, Relaxed);
+        self.reactor.rouse(self);
     }
 
     pub fn has_ended(&self) -> bool {
@@ -221,8 +219,9 @@ impl<T> Guarded<T> {
     }
 
     /// The value, for a caller that is inside the gate of `job`, unless it belongs to another rank.
-    pub fn within<'a>(&'a self, job: &'a Rc<Job>) -> Option<&'a T> {
-        Rc::ptr_eq(&self.job, job).then_some(&*self.value)
+    pub fn within<'a>(&'a self, job: &'a Rc<Job>) -> tutti_core::Result<&'a T> {
+        let stranger = || tutti_core::Error::new(Class::Arg, "a handle belongs to another rank of the test");
+        Rc::ptr_eq(&self.job, job).then_some(&*self.value).ok_or_else(stranger)
     }
 }
 

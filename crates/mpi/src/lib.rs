@@ -14,17 +14,20 @@
 //!
 //! | For | See |
 //! |---|---|
-//! | Starting and ending a rank | [`run`] |
-//! | What can be sent | [`Data`](trait@Data) |
+//! | Starting and ending a rank | [`run`], [`Session`] |
+//! | What can be sent | [`Data`](trait@Data), [`Complex`], [`Stride`] |
 //! | Messages, collectives and new communicators | [`Comm`], [`op`], [`Group`] |
 //! | Nonblocking calls and `.await` | [`Start`], [`Request`] |
+//! | The same operation many times | [`Prepare`], [`Persistent`], [`PartitionedSend`] |
+//! | Sums whose bits never change | [`Comm::sum_exact`], [`op::ExactSum`] |
+//! | Intercommunicators and other jobs | [`Comm::bridge`], [`Comm::spawn`], [`Port`] |
 //! | Topologies | [`Comm::grid`], [`Comm::graph`] |
 //! | One-sided communication | [`Window`] |
 //! | Parallel files | [`File`] |
 //! | Several ranks inside `cargo test` | [`testing`] |
 //!
-//! All handles are [`Send`] and [`Sync`], as under `MPI_THREAD_MULTIPLE`. Dropping one frees it, and never waits for
-//! another rank.
+//! All handles are [`Send`] and [`Sync`], as under `MPI_THREAD_MULTIPLE`. Dropping one frees it, and but for the
+//! last [`Session`] never waits for another rank.
 
 #![warn(missing_docs)]
 
@@ -35,13 +38,20 @@ mod data;
 mod error;
 mod file;
 mod group;
+mod inter;
 mod job;
+mod lifetime;
 mod message;
 #[cfg(doctest)]
 mod misuse;
 pub mod op;
+mod partitioned;
+mod persistent;
+mod reactor;
 mod request;
+mod session;
 mod start;
+mod stride;
 pub mod testing;
 mod topology;
 mod window;
@@ -54,10 +64,17 @@ pub use data::Layout as __Layout;
 pub use error::{Error, ErrorKind, Result};
 pub use file::{Access, File};
 pub use group::Group;
-pub use job::run;
+pub use inter::{Port, Root};
+pub use lifetime::run;
 pub use message::{Mode, Source, Status, Tag};
+#[doc(no_inline)]
+pub use num_complex::Complex;
+pub use partitioned::{Arrivals, Partition, PartitionedReceive, PartitionedSend};
+pub use persistent::{Persistent, Prepare};
 pub use request::{Request, block_on};
+pub use session::Session;
 pub use start::Start;
+pub use stride::Stride;
 pub use topology::{Grid, balanced_dims};
 pub use tutti_mpi_derive::Data;
 pub use window::{Epoch, Lock, Window};

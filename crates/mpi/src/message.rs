@@ -4,10 +4,22 @@ use std::slice;
 
 use tutti_core::{Class, Peer};
 
+use crate::collective::Plan;
 use crate::data::{count_in, lend, lend_mut, packed_size, zero, zeros};
 use crate::{Buffer, BufferMut, Comm, Data, Error, Request, Result, Start, narrow};
 
 /// Whom to receive from. A `usize` converts to it, and so does an `Option<usize>`.
+///
+/// ```
+/// use tutti_mpi::Source;
+///
+/// tutti_mpi::testing::run(1, |world| {
+///     world.send(&[7], 0, 0)?;
+///     assert!(world.receive::<i32>(Source::Nobody, 0)?.0.is_empty());
+///     assert_eq!(world.receive::<i32>(Source::Any, 0)?.0, [7]);
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     /// This rank.
@@ -42,6 +54,14 @@ pub(crate) fn peer(source: impl Into<Source>) -> Peer {
 }
 
 /// Which tag to receive. An `i32` converts to it.
+///
+/// ```
+/// tutti_mpi::testing::run(1, |world| {
+///     world.send(&[7], 0, 5)?;
+///     assert_eq!(world.receive::<i32>(0, tutti_mpi::Tag::Any)?.1.tag(), 5);
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tag {
     /// This tag, which is not negative.
@@ -58,11 +78,19 @@ impl From<i32> for Tag {
 }
 
 #[inline(always)]
-fn pattern(source: impl Into<Source>, tag: impl Into<Tag>) -> (Peer, Option<i32>) {
+pub(crate) fn pattern(source: impl Into<Source>, tag: impl Into<Tag>) -> (Peer, Option<i32>) {
     (peer(source), if let Tag::Is(tag) = tag.into() { Some(tag) } else { None })
 }
 
 /// When a send may end.
+///
+/// ```
+/// tutti_mpi::testing::run(1, |world| {
+///     world.send_with(tutti_mpi::Mode::Buffered, &vec![1_u8; 1 << 20], 0, 0)?;
+///     assert_eq!(world.receive::<u8>(0, 0)?.0.len(), 1 << 20);
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     /// Once its buffer is free, which for a long message needs the receive.
@@ -77,7 +105,7 @@ pub enum Mode {
 
 impl Mode {
     #[inline(always)]
-    fn to_core(self) -> tutti_core::Mode {
+    pub(crate) fn to_core(self) -> tutti_core::Mode {
         match self {
             Self::Standard | Self::Ready => tutti_core::Mode::Standard,
             Self::Synchronous => tutti_core::Mode::Synchronous,
@@ -87,6 +115,15 @@ impl Mode {
 }
 
 /// The envelope of a message.
+///
+/// ```
+/// tutti_mpi::testing::run(1, |world| {
+///     world.send(&[1.0, 2.0], 0, 5)?;
+///     let status = world.receive_into(&mut [0.0; 10], 0, 5)?;
+///     assert_eq!((status.source(), status.count::<f64>()), (Some(0), 2));
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
     source: Option<usize>,
@@ -95,6 +132,9 @@ pub struct Status {
 }
 
 impl Status {
+    /// That of an operation that is no receive.
+    pub(crate) const NONE: Self = Self { source: None, tag: 0, bytes: 0 };
+
     #[inline(always)]
     fn new(status: &tutti_core::Status) -> Self {
         let source = if let Peer::Rank(rank) = status.source { Some(rank as usize) } else { None };
@@ -108,7 +148,7 @@ impl Status {
 
     /// The status of a receive into a slice of `T`.
     #[inline(always)]
-    fn received<T: Data>(status: tutti_core::Status) -> tutti_core::Result<Self> {
+    pub(crate) fn received<T: Data>(status: tutti_core::Status) -> tutti_core::Result<Self> {
         // The core's own error for a message that ends inside a number depends on the layout.
         if status.error.as_ref().is_none_or(|error| error.class() == Class::Type) {
             count_in::<T>(status.bytes)?;
@@ -242,7 +282,7 @@ impl<'env> Start<'_, 'env> {
         tag: i32,
     ) -> Result<Request<B>> {
         let dest = peer(dest.into());
-        self.message("send", data, None, |plan, data| {
+        self.operation("send", data, None, |plan, data| {
             plan.comm.isend(&plan.read(B::as_ref(data)), dest, tag, mode.to_core())
         })
     }
@@ -255,10 +295,20 @@ impl<'env> Start<'_, 'env> {
         tag: impl Into<Tag>,
     ) -> Result<Request<(B, Status)>> {
         let (source, tag) = pattern(source, tag);
-        let buffers = (buffer, Status::new(&tutti_core::Status::NULL));
+        self.receive(buffer, |plan, items| plan.comm.irecv(&plan.write(items), source, tag))
+    }
+
+    pub(crate) fn receive<B: BufferMut + 'env>(
+        self,
+        buffer: B,
+        begin: impl for<'b> FnOnce(&Plan<'_, 'b>, &'b mut [B::Item]) -> tutti_core::Result<tutti_core::Request>,
+    ) -> Result<Request<(B, Status)>> {
         let note = |(_, noted): &mut (B, Status), status| *noted = status;
-        self.message("receive", buffers, Some((Status::received::<B::Item>, note)), |plan, (buffer, _)| {
-            plan.comm.irecv(&plan.write(buffer.as_mut()), source, tag)
-        })
+        self.operation(
+            "receive",
+            (buffer, Status::NONE),
+            Some((Status::received::<B::Item>, note)),
+            |plan, (buffer, _)| begin(plan, buffer.as_mut()),
+        )
     }
 }

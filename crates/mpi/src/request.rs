@@ -7,8 +7,10 @@ use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use crate::job::Guarded;
+use crate::reactor::Awaiting;
 use crate::{Error, Result, Status};
 
 /// What a request shares with its scope.
@@ -24,6 +26,10 @@ pub(crate) struct Operation {
 pub(crate) type Check = fn(tutti_core::Status) -> tutti_core::Result<Status>;
 
 impl Operation {
+    pub fn new(call: &'static str, core: tutti_core::Request, check: Check) -> Rc<Self> {
+        Rc::new(Self { call, core, check, is_reported: Cell::new(false) })
+    }
+
     /// How it ended, once it is complete.
     pub fn outcome(&self) -> Result<Status> {
         (self.check)(self.core.status()).map_err(|cause| Error::new(self.call, cause))
@@ -62,8 +68,19 @@ pub(crate) type Note<T> = fn(&mut T, Status);
 /// An operation that has been [started](crate::Start). It gives its buffers back, as a `T`, to [`wait`](Self::wait) or
 /// to `.await`.
 ///
-/// It is a [`Future`] for any executor. There is no thread behind it: each poll makes progress and asks for another, so
-/// an executor that awaits one stays busy, where `wait` would go to sleep.
+/// It is a [`Future`] for any executor. A task that awaits it sleeps, and a thread of the library's wakes it.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// tutti_mpi::testing::run(1, |world| {
+///     let request = world.start().receive_into(vec![0], 0, 5)?;
+///     assert!(!request.completes_within(Duration::from_millis(1)));
+///     world.send(&[7], 0, 5)?;
+///     assert_eq!(request.wait()?.0, [7]);
+///     Ok(())
+/// });
+/// ```
 ///
 /// If it is dropped, the operation carries on, except that a receive outside a scope is cancelled.
 pub struct Request<T> {
@@ -73,17 +90,18 @@ pub struct Request<T> {
     /// Only a receive has one.
     note: Option<Note<T>>,
     is_scoped: bool,
+    awaiting: Awaiting,
 }
 
 impl<T> Request<T> {
-    /// `T` is made of [`Buffer`](crate::Buffer)s and plain values.
+    /// `T` is made of [`Buffer`](crate::Buffer)s, communicators and plain values.
     pub(crate) fn new(
         operation: Guarded<Rc<Operation>>,
         parcel: Parcel<T>,
         note: Option<Note<T>>,
         is_scoped: bool,
     ) -> Self {
-        Self { operation, parcel: Some(parcel), note, is_scoped }
+        Self { operation, parcel: Some(parcel), note, is_scoped, awaiting: Awaiting::default() }
     }
 
     /// Waits for the operation to end (`MPI_Wait`).
@@ -99,6 +117,12 @@ impl<T> Request<T> {
             }
             operation.core.is_complete() || job.has_ended()
         })
+    }
+
+    /// The same, but it waits for up to `limit` (`MPIX_Wait_for`).
+    pub fn completes_within(&self, limit: Duration) -> bool {
+        self.operation
+            .with(|operation, job| job.rank.wait_for(limit, || operation.core.is_complete() || job.has_ended()))
     }
 
     /// Withdraws a send or a receive that nothing has matched, and gives `None`. If it is too late, or the operation is
@@ -133,15 +157,29 @@ impl<T> Request<T> {
 
     /// Waits, and gives the buffers and whether the operation was cancelled.
     fn finish(&mut self) -> Result<(T, bool)> {
+        let (mut buffers, outcome, is_cancelled) = self.take()?;
+        let status = outcome?;
+        self.note.inspect(|note| note(&mut buffers, status));
+        Ok((buffers, is_cancelled))
+    }
+
+    /// The same, with how it ended. This fails only if the job has.
+    pub(crate) fn take(&mut self) -> Result<(T, Result<Status>, bool)> {
         let (outcome, is_cancelled) = self.operation.call("wait", |operation, job| {
             job.rank.wait_until(|| operation.core.is_complete());
             operation.is_reported.set(true);
             Ok((operation.outcome(), operation.core.status().cancelled))
         })?;
-        let mut buffers = self.parcel.take().expect("a request is not polled after it has ended").open();
-        let status = outcome?;
-        self.note.inspect(|note| note(&mut buffers, status));
-        Ok((buffers, is_cancelled))
+        Ok((self.parcel.take().expect("a request is not polled after it has ended").open(), outcome, is_cancelled))
+    }
+
+    /// Is ready when [`Self::wait`] would return at once.
+    pub(crate) fn poll_complete(&mut self, context: &Context) -> Poll<Result<()>> {
+        if self.is_complete() {
+            return Poll::Ready(Ok(()));
+        }
+        self.awaiting.register(&self.operation, context.waker())?;
+        Poll::Pending
     }
 }
 
@@ -151,11 +189,8 @@ impl<T> Future for Request<T> {
     type Output = Result<T>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<Result<T>> {
-        if self.is_complete() {
-            return Poll::Ready(self.get_mut().finish().map(|(buffers, _)| buffers));
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
+        let request = self.get_mut();
+        request.poll_complete(context)?.map(|()| request.finish().map(|(buffers, _)| buffers))
     }
 }
 
@@ -175,10 +210,10 @@ impl<T> Drop for Request<T> {
             }
             // SAFETY: it is only dropped, which for a buffer touches nothing borrowed, and may be done on any thread.
             let parcel = unsafe { mem::transmute::<Box<dyn Kept + '_>, Box<dyn Kept>>(Box::new(parcel)) };
-            let operation = operation.clone();
+            let (operation, gate) = (operation.clone(), job.gate);
             job.add_chore(async move {
                 poll_fn(|_| if operation.core.is_complete() { Poll::Ready(()) } else { Poll::Pending }).await;
-                drop(parcel);
+                gate.outside(|| drop(parcel));
             });
         });
     }

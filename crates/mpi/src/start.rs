@@ -1,12 +1,12 @@
 //! Starting nonblocking operations, and the scopes that let them borrow.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use tutti_core::Comm as Core;
 use tutti_core::coll::Collective;
+use tutti_core::{Comm as Core, Info};
 
 use crate::collective::Plan;
 use crate::job::{Guarded, Job};
@@ -20,6 +20,15 @@ type Started = RefCell<Vec<Rc<Operation>>>;
 ///
 /// Each method has the arguments of the [`Comm`] method of the same name, and returns a [`Request`] that gives the
 /// buffers back. From [`Comm::start`] they must be owned, and in [`Comm::scope`] they may be borrowed.
+///
+/// ```
+/// tutti_mpi::testing::run(2, |world| {
+///     let start = world.start();
+///     let (barrier, ranks) = (start.barrier()?, start.all_gather_into(vec![world.rank()], vec![0; 2])?);
+///     assert_eq!(ranks.wait()?.1, [0, 1]);
+///     Ok(barrier.wait()?)
+/// });
+/// ```
 #[derive(Clone, Copy)]
 pub struct Start<'a, 'env> {
     comm: &'a Comm,
@@ -92,8 +101,21 @@ impl Comm {
 }
 
 impl<'env> Start<'_, 'env> {
-    /// Starts a send or a receive on `buffers`.
-    pub(crate) fn message<T: 'env>(
+    /// Starts [`Comm::duplicate`].
+    pub fn duplicate(self) -> Result<Request<Comm>> {
+        self.comm.take_turn("duplicate", |core, job| {
+            let (copy, request) = core.idup(&Info::new());
+            Ok(self.track(
+                job,
+                Operation::new("duplicate", request, Status::checked),
+                Parcel::new(Comm::new(job, copy)),
+                None,
+            ))
+        })
+    }
+
+    /// Starts an operation on `buffers` that is not a collective of the communicator.
+    pub(crate) fn operation<T: 'env>(
         self,
         call: &'static str,
         buffers: T,
@@ -129,8 +151,10 @@ impl<'env> Start<'_, 'env> {
         // lives for `'env`: for ever, or until after the scope has waited.
         let core = begin(&unsafe { Plan::new(core, job) }, parcel.get_mut())?;
         let (check, note) = receive.unzip();
-        let check = check.unwrap_or(Status::checked);
-        let operation = Rc::new(Operation { call, core, check, is_reported: Cell::new(false) });
+        Ok(self.track(job, Operation::new(call, core, check.unwrap_or(Status::checked)), parcel, note))
+    }
+
+    fn track<T>(self, job: &Rc<Job>, operation: Rc<Operation>, parcel: Parcel<T>, note: Option<Note<T>>) -> Request<T> {
         if let Some(mut started) = self.scope.map(RefCell::borrow_mut) {
             // A scope may hold a long loop.
             if started.len() == started.capacity() {
@@ -140,6 +164,6 @@ impl<'env> Start<'_, 'env> {
             }
             started.push(operation.clone());
         }
-        Ok(Request::new(Guarded::new(job, operation), parcel, note, self.scope.is_some()))
+        Request::new(Guarded::new(job, operation), parcel, note, self.scope.is_some())
     }
 }

@@ -41,6 +41,11 @@ fn remember_panics() {
     });
 }
 
+/// The ranks share the end of their job, so another may have ended it by now.
+fn leave(world: &Comm) -> crate::Result<()> {
+    world.with(|_, job| job.leave()).map_err(|cause| crate::Error::new("run", cause))
+}
+
 fn describe(rank: usize, cause: Cause) -> String {
     match cause {
         Cause::Panic => format!("rank {rank} {}", LAST_PANIC.take().as_deref().unwrap_or("panicked")),
@@ -81,7 +86,7 @@ where
             let gate = &*Box::leak(Box::new(Gate::new()));
             let watcher = Box::new(move |cause: Cause| drop(alarm.send(Err(describe(rank, cause)))));
             drop(report.send(match Job::start(gate, || ticket.start(gate), has_ended, Some(watcher)) {
-                Ok(world) => Ok((rank, Job::live(world, &*body))),
+                Ok(world) => Ok((rank, Job::live(world, &*body, leave))),
                 Err(error) => Err(describe(rank, Cause::Other(&error))),
             }));
         };

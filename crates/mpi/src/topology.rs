@@ -26,6 +26,14 @@ pub fn balanced_dims<const N: usize>(ranks: usize, dims: [usize; N]) -> Result<[
 }
 
 /// A communicator whose ranks form a grid of `N` dimensions, in row-major order. [`Comm::grid`] makes one.
+///
+/// ```
+/// tutti_mpi::testing::run(4, |world| {
+///     let grid = world.grid([2, 2], [true, false])?.expect("it has room for all");
+///     assert_eq!(grid.coordinates(), [world.rank() / 2, world.rank() % 2]);
+///     Ok(())
+/// });
+/// ```
 #[derive(Debug)]
 pub struct Grid<const N: usize> {
     comm: Comm,

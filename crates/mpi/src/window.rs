@@ -12,11 +12,12 @@ use tutti_core::Info;
 use tutti_core::rma::{self, Action, Completion, Exposed, Flavor, LockKind, Place, Promises};
 use tutti_datatype::{Datatype, Op};
 
+use crate::collective::Plan;
 use crate::data::{datatype, lend, lend_mut, packed_size, zero};
 use crate::job::Guarded;
 use crate::message::peer;
 use crate::op::{Integer, Predefined};
-use crate::{Comm, Data, Group, Result};
+use crate::{Buffer, BufferMut, Comm, Data, Group, Request, Result, Start};
 
 /// What the core aligns each rank's part to.
 const ALIGNMENT: usize = 128;
@@ -44,6 +45,17 @@ pub struct Window<T> {
 }
 
 /// Who else may hold a lock on a rank of a [`Window`].
+///
+/// ```
+/// use tutti_mpi::{Lock, Window, op::Sum};
+///
+/// tutti_mpi::testing::run(2, |world| {
+///     let mut window = Window::<u32>::allocate(world, 1)?;
+///     let before = window.lock(Lock::Exclusive, 0, |epoch| epoch.swap(1, 0, 0))?;
+///     assert_eq!(world.all_reduce(before, Sum)?, 1);
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {
     /// Any rank whose lock is shared too.
@@ -146,6 +158,15 @@ impl<T> fmt::Debug for Window<T> {
 ///
 /// Each number is read and written atomically, and one rank's accesses to it take effect in order. A call returns when
 /// its own arguments are done with; the target may change as late as the end of the epoch.
+///
+/// ```
+/// tutti_mpi::testing::run(2, |world| {
+///     let mut window = tutti_mpi::Window::allocate(world, 1)?;
+///     window.fence(|epoch| epoch.put(&[world.rank()], 1 - world.rank(), 0))?;
+///     assert_eq!(window.with_local(|items| items[0])?, 1 - world.rank());
+///     Ok(())
+/// });
+/// ```
 #[derive(Debug)]
 pub struct Epoch<'a, T>(&'a Window<T>);
 
@@ -206,13 +227,82 @@ impl<T: Data> Epoch<'_, T> {
         name: &'static str,
         action: impl FnOnce(&Datatype) -> tutti_core::Result<Action>,
         count: usize,
-        (rank, index): (usize, usize),
+        at: (usize, usize),
     ) -> Result<()> {
-        let (datatype, displacement) = (&datatype::<T>(), index.try_into().unwrap_or(isize::MAX));
-        let place = Place { rank: peer(rank), displacement, count, datatype };
-        self.0.core.call(name, |core, job| {
-            core.issue(action(datatype)?, &place)?;
-            job.rank.block_on(core.request(place.rank)).into_result().map(drop)
+        self.0
+            .core
+            .call(name, |core, job| job.rank.block_on(begin::<T>(core, action, count, at)?).into_result().map(drop))
+    }
+
+    fn start(
+        &self,
+        plan: &Plan,
+        origin: tutti_core::Buffer,
+        op: Op,
+        result: Option<tutti_core::Buffer>,
+        at: (usize, usize),
+    ) -> tutti_core::Result<tutti_core::Request> {
+        let count = result.as_ref().unwrap_or(&origin).len() / packed_size::<T>();
+        begin::<T>(
+            self.0.core.within(plan.job)?,
+            |datatype| Action::accumulate((origin, datatype), result, datatype, op),
+            count,
+            at,
+        )
+    }
+}
+
+/// Issues an access to `count` items. Its request completes when the buffers are done with.
+fn begin<T: Data>(
+    core: &Rc<rma::Window>,
+    action: impl FnOnce(&Datatype) -> tutti_core::Result<Action>,
+    count: usize,
+    (rank, index): (usize, usize),
+) -> tutti_core::Result<tutti_core::Request> {
+    let (datatype, displacement) = (&datatype::<T>(), index.try_into().unwrap_or(isize::MAX));
+    let place = Place { rank: peer(rank), displacement, count, datatype };
+    core.issue(action(datatype)?, &place).map(|()| core.request(place.rank))
+}
+
+/// # Windows
+impl<'env> Start<'_, 'env> {
+    /// Starts [`Epoch::put`] (`MPI_Rput`).
+    pub fn put<B: Buffer + 'env>(
+        self,
+        epoch: &Epoch<B::Item>,
+        data: B,
+        rank: usize,
+        index: usize,
+    ) -> Result<Request<B>> {
+        self.operation("put", data, None, |plan, data| {
+            epoch.start(plan, plan.read(B::as_ref(data)), Op::Replace, None, (rank, index))
+        })
+    }
+
+    /// Starts [`Epoch::get`] (`MPI_Rget`).
+    pub fn get<B: BufferMut + 'env>(
+        self,
+        epoch: &Epoch<B::Item>,
+        buffer: B,
+        rank: usize,
+        index: usize,
+    ) -> Result<Request<B>> {
+        self.operation("get", buffer, None, |plan, buffer| {
+            epoch.start(plan, tutti_core::Buffer::EMPTY, Op::NoOp, Some(plan.write(buffer.as_mut())), (rank, index))
+        })
+    }
+
+    /// Starts [`Epoch::accumulate`] (`MPI_Raccumulate`).
+    pub fn accumulate<B: Buffer + 'env, O: Predefined<B::Item>>(
+        self,
+        epoch: &Epoch<B::Item>,
+        data: B,
+        _op: O,
+        rank: usize,
+        index: usize,
+    ) -> Result<Request<B>> {
+        self.operation("accumulate", data, None, |plan, data| {
+            epoch.start(plan, plan.read(B::as_ref(data)), O::CODE.0, None, (rank, index))
         })
     }
 }

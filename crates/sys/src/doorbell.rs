@@ -1,11 +1,12 @@
 //! A descriptor that any process of the host can make readable, knowing only its name.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
+use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime};
 
 use crate::handover::address;
 
@@ -31,8 +32,52 @@ impl Doorbell {
     pub fn wait(&self, other: BorrowedFd, limit: Duration) -> bool {
         let mut watched = [self.socket.as_fd(), other].map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN));
         let ready = poll(&mut watched, Timespec::try_from(limit).ok().as_ref());
-        while !watched[0].revents().is_empty() && self.socket.recv(&mut []).is_ok() {}
+        if !watched[0].revents().is_empty() {
+            self.silence();
+        }
         ready != Ok(0)
+    }
+
+    fn silence(&self) {
+        while self.socket.recv(&mut []).is_ok() {}
+    }
+}
+
+/// One descriptor that is readable once a doorbell has rung or a time has passed, and while other descriptors are.
+pub struct Beacon {
+    pub doorbell: Doorbell,
+    timer: OwnedFd,
+    epoll: OwnedFd,
+}
+
+impl Beacon {
+    pub fn new() -> io::Result<Self> {
+        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        let beacon = Self { doorbell: Doorbell::new()?, timer, epoll: epoll::create(epoll::CreateFlags::CLOEXEC)? };
+        beacon.watch(beacon.doorbell.socket.as_fd())?;
+        beacon.watch(beacon.timer.as_fd()).map(|()| beacon)
+    }
+
+    pub fn watch(&self, other: BorrowedFd) -> io::Result<()> {
+        Ok(epoll::add(&self.epoll, other, epoll::EventData::new_u64(0), epoll::EventFlags::IN)?)
+    }
+
+    /// Forgets the rings so far, and lets it be readable after `limit` at the latest.
+    pub fn reset(&self, limit: Duration) -> io::Result<()> {
+        self.doorbell.silence();
+        let it_value = limit.max(Duration::from_nanos(1)).try_into().map_err(io::Error::other)?;
+        timerfd_settime(
+            &self.timer,
+            TimerfdTimerFlags::empty(),
+            &Itimerspec { it_interval: Timespec::default(), it_value },
+        )?;
+        Ok(())
+    }
+}
+
+impl AsFd for Beacon {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.epoll.as_fd()
     }
 }
 

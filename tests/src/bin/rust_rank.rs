@@ -1,11 +1,11 @@
 //! A rank in Rust. It makes the calls of `tests/clients/beside_rust.c`, so that a job can have any mix of the two.
 //!
-//! With an argument, its last rank fails in that way while the others wait for it.
+//! With an argument, it does what only processes can, or its last rank fails in that way while the others wait for it.
 
 #![forbid(unsafe_code)]
 
 use tutti_mpi::op::{self, Located, Max, Sum};
-use tutti_mpi::{Access, Comm, Data, File, Lock, Result, Window, balanced_dims};
+use tutti_mpi::{Access, Comm, Data, File, Lock, Result, Session, Window, balanced_dims};
 
 /// The lengths cross the thresholds between algorithms.
 const LENGTHS: [usize; 4] = [1, 100, 5000, 100_000];
@@ -80,9 +80,55 @@ fn window_and_file(world: &Comm) -> Result<()> {
     file.close()
 }
 
+/// Spawns two ranks of this program, and meets them a second time at a port.
+fn spawn(world: &Comm) -> Result<()> {
+    let (inter, is_child) = match world.take_parent() {
+        Some(parent) => (parent, true),
+        None => (world.spawn(std::env::current_exe().unwrap(), &["spawn"], 2, 0)?, false),
+    };
+    let port = (!is_child && world.rank() == 0).then(|| world.open_port(false)).transpose()?;
+    let mut name = port.iter().flat_map(|port| port.to_string().into_bytes()).collect();
+    inter.merge(is_child)?.broadcast_varying(&mut name, 0)?;
+    let heard = String::from_utf8(name).unwrap().parse()?;
+    let again = if is_child { world.connect(Some(&heard), 0)? } else { world.accept(port.as_ref(), 0)? };
+    println!("{}", again.all_reduce(1, Sum)?);
+    again.disconnect().and(inter.disconnect())
+}
+
+fn sessions() -> Result<()> {
+    let count = |session: &Session| session.comm(&session.group("mpi://WORLD")?, "test")?.all_reduce(1, Sum);
+    let first = Session::open()?;
+    let alone = first.comm(&first.group("mpi://SELF")?, "alone")?;
+    assert!(first.group("mpi://nothing").is_err());
+    let size = count(&first)?;
+    drop(first);
+    assert!(alone.barrier().is_err());
+    let second = Session::open()?;
+    assert_eq!(tutti_mpi::run(|world| Ok(world.size())), size);
+    println!("{}", count(&second)?);
+    Ok(())
+}
+
+/// Sends doubles, and receives them as `T`.
+fn take_for<T: Data>(world: &Comm) -> Result<()> {
+    let request = world.start().send(vec![1.0], 0, 0)?;
+    world.receive::<T>(0, 0).and(request.wait()).map(drop)
+}
+
 fn main() {
+    let way = std::env::args().nth(1);
+    if way.as_deref() == Some("sessions") {
+        return sessions().unwrap();
+    }
     tutti_mpi::run(|world| {
-        match std::env::args().nth(1).filter(|_| world.rank() == world.size() - 1).as_deref() {
+        match way.as_deref() {
+            Some("spawn") => return Ok(spawn(world)?),
+            Some("types") => return Ok([take_for::<u8>, take_for::<f64>].iter().try_for_each(|take| take(world))?),
+            Some("mistyped") => return Ok(take_for::<i64>(world)?),
+            Some("stuck") => return Ok(tutti_mpi::block_on(world.start().receive_into(vec![0], 0, 7)?).map(drop)?),
+            _ => {}
+        }
+        match way.filter(|_| world.rank() == world.size() - 1).as_deref() {
             Some("panic") => world.scope(|start| start.barrier().map(|_| panic!("on purpose")))?,
             Some("error") => world.send(&[0], 99, 0)?,
             Some("abort") => world.abort(7),

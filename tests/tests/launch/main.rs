@@ -56,6 +56,7 @@ mod cluster;
 mod debuggers;
 mod endings;
 mod exits;
+mod extensions;
 mod fine;
 mod flags;
 mod foreign;

@@ -13,10 +13,23 @@ fn rust_and_c_make_one_job() {
     let script = "set -e; $rust; rm ranks
         mpiexec -n 2 $rust : -n 2 $c
         mpiexec -n 1 $c : -n 3 $rust
+        mpiexec --check -n 2 $rust : -n 2 $c
         pretend -hosts one:2,two:3 -n 1 $rust : -n 2 $c : -n 2 $rust";
     let mut bash = command("bash");
     bash.env("rust", RUST).env("c", &*C);
     crate::check_with(bash, script, 0, "");
+}
+
+#[test]
+fn spawning_sessions_checks_and_a_deadlock_among_tasks() {
+    let script = "set -e; mpiexec -n 1 $rust spawn | sort; mpiexec -n 3 $rust sessions
+        mpiexec --check -n 1 $rust types; mpiexec -n 1 $rust mistyped
+        ! mpiexec --check -n 1 $rust mistyped 2>said; grep -o 'sent MPI_DOUBLE' said
+        ! mpiexec -n 2 $rust stuck 2>said; grep -o 'deadlock' said | uniq
+        ! mpiexec -n 1 $rust abort 2>said; grep -m1 '^    at' said | grep -o rust_rank.rs";
+    let mut bash = command("bash");
+    bash.env("rust", RUST);
+    crate::check_with(bash, script, 0, "1\n1\n2\n3\n3\n3\nsent MPI_DOUBLE\ndeadlock\nrust_rank.rs\n");
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! The collectives that combine data.
 
-use tutti_core::coll::{Allreduce, Reduce, ReduceScatter, Reduction, Root, Scan};
+use tutti_core::coll::{Allreduce, Reduce, ReduceScatter, Reduction, Root, Scan, Subtotal};
 use tutti_core::{Buffer, Comm as Core};
 use tutti_export::mpi;
 
 use super::buffers::check_apart;
-use super::{Form, is_root, root_of};
+use super::{Form, is_root, root_of, withdraw};
 use crate::comm::Comm;
 use crate::datatype::Committed;
 use crate::failure::{Result, fail};
@@ -23,9 +23,9 @@ struct Vectors {
 
 impl Vectors {
     #[inline(always)]
-    fn new(count: Count, datatype: &Lazy<Committed>, op: &Lazy<Op>) -> Result<Self> {
+    fn new(comm: &Core, count: Count, datatype: &Lazy<Committed>, op: &Lazy<Op>) -> Result<Self> {
         let datatype = datatype.get()?;
-        Ok(Self { count, reduction: op.get()?.on(&datatype)?, datatype })
+        Ok(Self { count, reduction: op.get()?.on(comm, &datatype)?, datatype })
     }
 
     #[inline(always)]
@@ -60,7 +60,7 @@ fn reduce(
         if root == Root::Null {
             return Ok(None);
         }
-        let vectors = Vectors::new(count.get()?, &datatype, &op)?;
+        let vectors = Vectors::new(comm, count.get()?, &datatype, &op)?;
         let (send, recv) = match root {
             Root::Here => (Buffer::EMPTY, vectors.at(recvbuf)?),
             _ if is_root(comm, root) => vectors.both(comm, sendbuf, recvbuf, vectors.count)?,
@@ -81,7 +81,7 @@ fn allreduce(
     form: Form,
 ) -> Result<()> {
     form.perform(comm, |comm| {
-        let vectors = Vectors::new(count.get()?, &datatype, &op)?;
+        let vectors = Vectors::new(comm, count.get()?, &datatype, &op)?;
         let (send, recv) = vectors.both(comm, sendbuf, recvbuf, vectors.count)?;
         Ok(Allreduce { send, recv, reduction: vectors.reduction })
     })
@@ -104,7 +104,7 @@ fn reduce_scatter_block(
     form.perform(comm, |comm| {
         let count = recvcount.get()?;
         let Some(total) = count.checked_mul(comm.size() as usize) else { return too_many("recvcount") };
-        let vectors = Vectors::new(total, &datatype, &op)?;
+        let vectors = Vectors::new(comm, total, &datatype, &op)?;
         let (send, recv) = vectors.both(comm, sendbuf, recvbuf, count)?;
         Ok(ReduceScatter { send, recv, shares: None, reduction: vectors.reduction })
     })
@@ -123,7 +123,7 @@ fn reduce_scatter(
     form.perform(comm, |comm| {
         let counts = recvcounts.read_counts(comm.size() as usize)?;
         let Some(total) = counts.iter().copied().try_fold(0, usize::checked_add) else { return too_many("recvcounts") };
-        let vectors = Vectors::new(total, &datatype, &op)?;
+        let vectors = Vectors::new(comm, total, &datatype, &op)?;
         let (send, recv) = vectors.both(comm, sendbuf, recvbuf, counts[comm.rank() as usize])?;
         let shares = counts.into_iter().map(|count| count * vectors.datatype.size()).collect();
         Ok(ReduceScatter { send, recv, shares: Some(shares), reduction: vectors.reduction })
@@ -150,7 +150,7 @@ fn scan(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(comm, |comm| prefixes(comm, sendbuf, recvbuf, Vectors::new(count.get()?, &datatype, &op)?, true))
+    form.perform(comm, |comm| prefixes(comm, sendbuf, recvbuf, Vectors::new(comm, count.get()?, &datatype, &op)?, true))
 }
 
 #[mpi(Exscan, Iexscan, Exscan_init)]
@@ -163,5 +163,35 @@ fn exscan(
     comm: Comm,
     form: Form,
 ) -> Result<()> {
-    form.perform(comm, |comm| prefixes(comm, sendbuf, recvbuf, Vectors::new(count.get()?, &datatype, &op)?, false))
+    form.perform(comm, |comm| {
+        prefixes(comm, sendbuf, recvbuf, Vectors::new(comm, count.get()?, &datatype, &op)?, false)
+    })
+}
+
+#[mpi(mpich_only(MPIX_Sum_exact), collective)]
+fn sum_exact(values: SendBuf, count: Count, datatype: Committed, result: RecvBuf, comm: Comm) -> Result<()> {
+    total((values, None), count, &datatype, result, &comm)
+}
+
+#[mpi(mpich_only(MPIX_Dot_exact), collective)]
+fn dot_exact(x: SendBuf, y: SendBuf, count: Count, datatype: Committed, result: RecvBuf, comm: Comm) -> Result<()> {
+    total((x, Some(y)), count, &datatype, result, &comm)
+}
+
+fn total(
+    (x, y): (SendBuf, Option<SendBuf>),
+    count: Count,
+    datatype: &Committed,
+    result: RecvBuf,
+    comm: &Comm,
+) -> Result<()> {
+    let prepare = || {
+        [Some(x), y].into_iter().flatten().try_for_each(|array| array.of(count, datatype).map(drop))?;
+        // SAFETY: the caller of the procedure vouches for its arrays.
+        Ok((result.of(1, datatype)?, unsafe {
+            Subtotal::of(x.address, y.map(|y| y.address.cast_const()), count, datatype)
+        }?))
+    };
+    let (result, subtotal) = prepare().map_err(|failure| withdraw(comm, failure))?;
+    Ok(subtotal.total(&comm.core, &result)?)
 }

@@ -13,7 +13,7 @@ use crate::abi::{self, Handle};
 use crate::comm::Comm;
 use crate::errhandler;
 use crate::op::predefined;
-use crate::state::{GATE, fast_path_state};
+use crate::state::{GATE, any_state};
 
 type Done = Option<tutti_core::Result<()>>;
 type Raw = *mut c_void;
@@ -29,7 +29,7 @@ impl Integer for i64 {}
 pub fn attempt(call: &'static str, handle: Handle, body: impl FnOnce(FastPath) -> Done) -> Option<i32> {
     let _held = GATE.enter();
     // Another thread may free the communicator during a wait.
-    let comm = Comm::clone(&*fast_path_state()?.comm(handle)?);
+    let comm = Comm::clone(&*any_state().filter(|state| state.allows_fast_collectives.get())?.comm(handle)?);
     let path = FastPath::of(&comm.core)?;
     GATE.name_call(call);
     Some(body(path)?.map_or_else(|error| errhandler::raise(call, error.into(), Some(handle)), |()| abi::SUCCESS))

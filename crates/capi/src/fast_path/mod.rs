@@ -20,7 +20,7 @@ use crate::comm::{Comm, CommObject};
 use crate::kind::{Decode, Out, StatusOut};
 use crate::op::predefined;
 use crate::request::Request;
-use crate::state::{GATE, State, fast_path_state};
+use crate::state::{GATE, State, any_state};
 
 /// The predefined types that have no padding, and their sizes, by [`abi::predefined_index`].
 struct PlainTypes([(Handle, Basic, u8); 256]);
@@ -58,7 +58,7 @@ impl PlainTypes {
 #[inline(always)]
 pub fn attempt(call: impl FnOnce(&'static State) -> Option<()>) -> Option<i32> {
     let _held = GATE.enter();
-    fast_path_state().and_then(call).map(|()| abi::SUCCESS)
+    any_state().filter(|state| state.allows_fast_path.get()).and_then(call).map(|()| abi::SUCCESS)
 }
 
 /// Programs ask for the sizes of predefined types in their inner loops, so this needs no gate.

@@ -13,7 +13,7 @@ type Handles<'a> = &'a [Place<Request>];
 
 /// How a call treats its requests.
 #[derive(Clone, Copy, PartialEq)]
-enum Manner {
+pub(super) enum Manner {
     Wait,
     Test,
     /// Tests, and leaves the requests as they are.
@@ -23,7 +23,7 @@ enum Manner {
 use Manner::{Peek, Test, Wait};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+pub(super) enum Stage {
     /// Null, or persistent and not started.
     Inactive,
     Pending,
@@ -31,7 +31,7 @@ enum Stage {
 }
 
 #[inline(always)]
-fn stage(handle: Handle) -> Result<Stage> {
+pub(super) fn stage(handle: Handle) -> Result<Stage> {
     let of = |is_complete| if is_complete { Stage::Complete } else { Stage::Pending };
     match handle {
         abi::REQUEST_NULL => Ok(Stage::Inactive),
@@ -48,7 +48,7 @@ fn stage(handle: Handle) -> Result<Stage> {
 
 /// A handle that another thread has freed counts as complete, so that collecting it reports the mistake.
 #[inline(always)]
-fn is_at(wanted: Stage, handle: &Place<Request>) -> bool {
+pub(super) fn is_at(wanted: Stage, handle: &Place<Request>) -> bool {
     stage(handle.get()).unwrap_or(Stage::Complete) == wanted
 }
 
@@ -84,7 +84,7 @@ fn collect_persistent(handle: &Place<Request>, status: &StatusOut) -> bool {
 
 /// Checks every handle, and finds the first that is pending and the first that is complete.
 #[inline(always)]
-fn survey(handles: Handles) -> Result<(Option<usize>, Option<usize>)> {
+pub(super) fn survey(handles: Handles) -> Result<(Option<usize>, Option<usize>)> {
     let (mut pending, mut complete) = (None, None);
     for (index, handle) in handles.iter().enumerate() {
         match stage(handle.get())? {
@@ -134,7 +134,7 @@ impl Manner {
 
     /// Gives the status and the error of a request, once it is not pending. Unless this only peeks, the request ends.
     #[inline(always)]
-    fn collect(self, handle: &Place<Request>, status: &StatusOut) -> Result<()> {
+    pub(super) fn collect(self, handle: &Place<Request>, status: &StatusOut) -> Result<()> {
         if self != Peek && collect_plain(handle, status) { Ok(()) } else { self.collect_in_place(handle, status) }
     }
 
@@ -212,7 +212,7 @@ impl Manner {
     }
 
     #[inline(always)]
-    fn one(self, handle: &Place<Request>, flag: impl FnOnce(bool), status: &StatusOut) -> Result<()> {
+    pub(super) fn one(self, handle: &Place<Request>, flag: impl FnOnce(bool), status: &StatusOut) -> Result<()> {
         let is_settled =
             self == Wait || stage(handle.get())? != Stage::Pending || self.progress(|| !is_at(Stage::Pending, handle));
         flag(is_settled);
@@ -231,7 +231,13 @@ impl Manner {
     }
 
     #[inline(always)]
-    fn any(self, handles: Handles, index: &Out<Index>, flag: impl FnOnce(bool), status: &StatusOut) -> Result<()> {
+    pub(super) fn any(
+        self,
+        handles: Handles,
+        index: &Out<Index>,
+        flag: impl FnOnce(bool),
+        status: &StatusOut,
+    ) -> Result<()> {
         let found = self.settle_any(handles)?;
         flag(found != Err(Stage::Pending));
         index.set(found.map_or(abi::UNDEFINED, |index| index as i32));

@@ -1,6 +1,7 @@
 //! Requests: their handles, and starting, cancelling and freeing them.
 
 mod complete;
+mod event_loop;
 mod generalized;
 
 use std::rc::Rc;

@@ -25,8 +25,11 @@ fn issue(
 
 #[inline(always)]
 fn predefined(op: Op) -> Result<tutti_datatype::Op> {
-    let Op::Predefined(op) = op else { fail!(ERR_OP, "op is the user's own, but a window takes only predefined ones") };
-    Ok(op)
+    match op {
+        Op::Predefined(op) => Ok(op),
+        Op::ExactSum => fail!(ERR_OP, "op is MPIX_SUM_EXACT, but a window rounds after each accumulation"),
+        Op::User { .. } => fail!(ERR_OP, "op is the user's own, but a window takes only predefined ones"),
+    }
 }
 
 #[mpi(fast_path(Put))]

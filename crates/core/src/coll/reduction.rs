@@ -2,10 +2,12 @@
 
 use std::rc::Rc;
 
+use tutti_datatype::exact::{Format, pair};
 use tutti_datatype::{Basic, Datatype, Kernel, Op};
 
 use super::scratch::Piece;
-use crate::{Buffer, Class, Error, Gate, Result};
+use crate::settings::Switch;
+use crate::{Buffer, Class, Comm, Error, Gate, Result, fail};
 
 /// About how much memory the operands of a user's function take in one call, when they must be laid out for it.
 const BATCH_BYTES: usize = 64 << 10;
@@ -27,6 +29,8 @@ pub struct Reduction {
 #[derive(Clone)]
 enum How {
     Kernel(Kernel, Op),
+    /// A sum of more than two terms, which the collective leaves to [`super::exact`].
+    Exact(Format),
     User(Rc<User>),
 }
 
@@ -57,7 +61,41 @@ impl Reduction {
         datatype.element().and_then(|basic| Self::of_elements(op, basic)).ok_or_else(|| misapplied(op, datatype))
     }
 
-    /// The same on an array of `basic`.
+    /// The same in a call of the user's on `comm`, where `TUTTI_REPRODUCIBLE` makes sums exact.
+    #[inline(always)]
+    pub fn on(comm: &Comm, op: Op, datatype: &Datatype) -> Result<Self> {
+        let is_exact = comm.rank_state().settings.reproducible == Switch::On && op == Op::Sum;
+        if is_exact && datatype.element().and_then(Format::of).is_some() {
+            Self::exact_sum(comm, datatype)
+        } else {
+            Self::predefined(op, datatype)
+        }
+    }
+
+    /// The sum that is rounded only once. That of integers always is.
+    pub fn exact_sum(comm: &Comm, datatype: &Datatype) -> Result<Self> {
+        let plain = Self::predefined(Op::Sum, datatype)?;
+        let how = match datatype.element().and_then(Format::of) {
+            Some((format, _)) if comm.size() <= 2 && !comm.is_inter() => How::Kernel(format.kernel(), Op::Sum),
+            Some((format, _)) => How::Exact(format),
+            None if datatype.element().and_then(|basic| Op::Bor.kernel(basic)).is_some() => plain.how,
+            None => {
+                fail!(Op, "an exact sum takes integers and numbers of single or double precision, and not {datatype:?}")
+            }
+        };
+        Ok(Self { how, unit: plain.unit })
+    }
+
+    pub(super) fn of_pairs() -> Self {
+        Self { how: How::Kernel(pair::ADD, Op::Sum), unit: pair::BYTES }
+    }
+
+    #[inline(always)]
+    pub(super) fn exact_format(&self) -> Option<Format> {
+        if let How::Exact(format) = self.how { Some(format) } else { None }
+    }
+
+    /// A predefined operation on an array of `basic`.
     #[inline(always)]
     pub fn of_elements(op: Op, basic: Basic) -> Option<Self> {
         let kernel = op.kernel(basic).filter(|_| !is_one_sided(op))?;
@@ -76,8 +114,13 @@ impl Reduction {
         Self { how: How::User(Rc::new(user)), unit: datatype.size().max(1) }
     }
 
-    pub(super) fn op(&self) -> Option<Op> {
-        if let How::Kernel(_, op) = self.how { Some(op) } else { None }
+    /// The predefined operation, if it is one, and what this is called.
+    pub(super) fn describe(&self) -> (Option<Op>, &'static str) {
+        match self.how {
+            How::Kernel(_, op) => (Some(op), op.name()),
+            How::Exact(_) => (None, "MPIX_SUM_EXACT"),
+            How::User(_) => (None, "the user's operation"),
+        }
     }
 
     #[inline]
@@ -122,6 +165,7 @@ impl Reduction {
         unsafe {
             match &self.how {
                 How::Kernel(kernel, _) => kernel(low, high, out, len),
+                How::Exact(_) => unreachable!("an exact sum is made of other reductions"),
                 How::User(user) => user.combine_packed(low, high, out, len / self.unit)?,
             }
         }

@@ -59,8 +59,9 @@ impl Terms {
     }
 
     pub(super) fn reducing(mut self, reduction: &Reduction, operand: &Buffer, result: Option<&Buffer>) -> Self {
-        self.op = reduction.op();
-        _ = write!(self.words, ", {}", self.op.map_or("the user's operation", Op::name));
+        let name;
+        (self.op, name) = reduction.describe();
+        _ = write!(self.words, ", {name}");
         let is_in_place = result.is_some_and(|result| result.aliases(operand));
         match is_in_place {
             true => self.moving(Flow::Alike, None, [operand.clone()]),

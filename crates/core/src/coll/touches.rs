@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::{Call, Collective, Terms, body};
-use crate::task::until;
+use crate::task::next_progress;
 use crate::{Buffer, Request, Result, Status, fail};
 
 fn checksums(buffers: &[Buffer]) -> u64 {
@@ -29,8 +29,8 @@ pub(super) fn start<C: Collective>(call: Call, operation: Rc<C>) -> Request {
         |buffers: &[Vec<Buffer>; 2], sums: [u64; 2]| (0..2).try_for_each(|side| check(&buffers[side], sums[side]));
     let (kept, sums) = (buffers.clone(), at_end.clone());
     let work = call.perform(async move |call| {
-        let (at_start, mut polls) = (buffers.each_ref().map(|side| checksums(side)), 0..1);
-        until(|| polls.next().is_none()).await;
+        let at_start = buffers.each_ref().map(|side| checksums(side));
+        next_progress().await;
         // The other ranks get their data all the same.
         let untouched = check_all(&buffers, at_start);
         body(&*operation, call).await?;

@@ -13,7 +13,7 @@ use tutti_transport::tcp::Reach;
 
 use crate::coll::{Barrier, Call};
 use crate::comm::checked_rank;
-use crate::{Class, Comm, Error, Info, Rank, Result};
+use crate::{Class, Comm, Error, Info, Rank, Result, fail};
 
 /// Under this key, a spawned job finds the port at which its parents wait.
 const PARENT_PORT: &str = "tutti-parent-port";
@@ -80,8 +80,11 @@ impl Comm {
     pub async fn spawn(&self, root: i32, commands: impl FnOnce() -> Result<Vec<Command>>) -> Result<Self> {
         let rank_state = self.rank_state();
         self.led_by(root, async |call, root, is_root| {
-            let Some(job) = rank_state.process().job().filter(|_| is_root) else {
+            if !is_root {
                 return self.meet(call, root, None).await;
+            }
+            let Some(job) = rank_state.process().job() else {
+                fail!(Spawn, "the ranks of this job are threads of a test, and have no launcher to start others");
             };
             let (commands, port) = (commands()?, Port::open(rank_state, rank_state.reach())?);
             let spawned = job.borrow_mut().spawn(&commands, &[(PARENT_PORT, port.to_string().as_bytes())]);

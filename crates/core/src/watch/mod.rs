@@ -51,6 +51,8 @@ pub(crate) struct Watch {
     pub carried: Cell<Option<&'static Carrier>>,
     /// How many pieces of work, such as writes to files, are under way outside the gate.
     pub work_outside: Cell<u32>,
+    /// How many threads are in a wait that has a time limit.
+    pub timed_waits: Cell<u32>,
     /// Where communicators have been made.
     pub sites: RefCell<Sites>,
     polls: Cell<u8>,

@@ -67,11 +67,14 @@ impl RankState {
         let may_call = call != "MPI_Finalize";
         let has_callers = may_call && (!self.watch.has_one_caller.get() || self.gate.is_shared());
         // A thread that waits for the gate looks as if it never woke.
-        let is_awake = |threads| threads > self.process().sleepers() as usize || self.gate.has_waiters();
+        let sleepers = self.process().sleepers() - u32::from(self.event_loop.is_asleep());
+        let is_awake = |threads| threads > sleepers as usize || self.gate.has_waiters();
         if manner == Manner::Polling {
             Some("it polls, and may do something else")
         } else if self.carrier.is_some() {
             None
+        } else if self.watch.timed_waits.get() > 0 {
+            Some("another of its threads waits with a time limit")
         } else if tutti_sys::thread::is_traced() {
             Some("a debugger is attached")
         } else if may_call && self.watch.timers.get().is_some() {

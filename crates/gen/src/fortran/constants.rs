@@ -79,6 +79,8 @@ pub fn parameters(binding: Binding) -> String {
     let mut text: String = OWN.iter().map(|(name, value)| parameter("integer", name, &value.to_string())).collect();
     for constant in constants(Abi::Mpich).iter().filter(|each| !each.name.starts_with("MPI_T_")) {
         let (Some(value), Constant { name, c_type, .. }) = (number(constant), constant) else { continue };
+        // Fortran cannot tell this name from that of the procedure `MPIX_Sum_exact`.
+        let name = if *name == "MPIX_SUM_EXACT" { &"MPIX_SUM_EXACT_OP" } else { name };
         text += &match *c_type {
             _ if OF_DEFAULT_REAL.iter().any(|each| each.0 == *name) => continue,
             "MPI_Offset" => parameter("integer(MPI_OFFSET_KIND)", name, &value.to_string()),

@@ -38,7 +38,7 @@ fn routines(abi: Abi) -> Vec<Routine> {
     let mut procedures = sources::procedures(abi);
     procedures.sort_by_key(|each| (each.name.clone(), each.audience != Audience::Fortran));
     procedures.dedup_by(|a, b| a.name == b.name);
-    let only_in_c = ["_c2f", "_f2c", "_c2f08", "_f082c", "_toint", "_fromint"];
+    let only_in_c = ["_c2f", "_f2c", "_c2f08", "_f082c", "_toint", "_fromint", "_on_complete"];
     procedures.retain(|each| !each.name.starts_with("MPI_T_") && !only_in_c.iter().any(|end| each.name.ends_with(end)));
     // Open MPI has no large counts. Its handles pass through copies, which would be gone when a shrink completes.
     procedures.retain(|each| abi != Abi::OpenMpi || !(each.name.ends_with("_c") || each.name == "MPIX_Comm_ishrink"));

@@ -1,6 +1,7 @@
 //! Collective operations.
 
-mod nonblocking;
+mod exact;
+mod forms;
 mod plan;
 mod varying;
 
@@ -11,7 +12,7 @@ use tutti_core::coll::{Barrier, Collective};
 
 use crate::data::{zero, zeros};
 use crate::op::Op;
-use crate::{Comm, Data, Result};
+use crate::{Comm, Data, Result, Root};
 
 /// # Collectives
 ///
@@ -37,22 +38,25 @@ impl Comm {
     }
 
     /// The `value` of the `root`.
-    pub fn broadcast<T: Data>(&self, mut value: T, root: usize) -> Result<T> {
+    pub fn broadcast<T: Data>(&self, mut value: T, root: impl Into<Root>) -> Result<T> {
         self.broadcast_in_place(slice::from_mut(&mut value), root).map(|()| value)
     }
 
     /// Copies the root's `data` over that of the other ranks (`MPI_Bcast`).
-    pub fn broadcast_in_place<T: Data>(&self, data: &mut [T], root: usize) -> Result<()> {
+    pub fn broadcast_in_place<T: Data>(&self, data: &mut [T], root: impl Into<Root>) -> Result<()> {
+        let root = root.into();
         self.perform("broadcast", |plan| plan.broadcast(data, root))
     }
 
     /// All the ranks' values combined by `op`, on the `root` alone.
-    pub fn reduce<T: Data>(&self, mut value: T, op: impl Op<T>, root: usize) -> Result<Option<T>> {
-        self.reduce_in_place(slice::from_mut(&mut value), op, root).map(|()| (self.rank() == root).then_some(value))
+    pub fn reduce<T: Data>(&self, mut value: T, op: impl Op<T>, root: impl Into<Root>) -> Result<Option<T>> {
+        let root = root.into();
+        self.reduce_in_place(slice::from_mut(&mut value), op, root).map(|()| self.is_root(root).then_some(value))
     }
 
     /// Combines `data` item by item into that of the `root` (`MPI_Reduce`). The other ranks' data does not change.
-    pub fn reduce_in_place<T: Data>(&self, data: &mut [T], op: impl Op<T>, root: usize) -> Result<()> {
+    pub fn reduce_in_place<T: Data>(&self, data: &mut [T], op: impl Op<T>, root: impl Into<Root>) -> Result<()> {
+        let root = root.into();
         self.perform("reduce", |plan| plan.reduce(data, op, root))
     }
 
@@ -98,30 +102,33 @@ impl Comm {
     }
 
     /// Each rank's `value` in order, on the `root` alone.
-    pub fn gather<T: Data>(&self, value: T, root: usize) -> Result<Option<Vec<T>>> {
-        let mut values = (self.rank() == root).then(|| zeros(self.size()));
+    pub fn gather<T: Data>(&self, value: T, root: impl Into<Root>) -> Result<Option<Vec<T>>> {
+        let root = root.into();
+        let mut values = self.is_root(root).then(|| zeros(self.peers));
         self.gather_into(&[value], values.as_deref_mut().unwrap_or_default(), root).map(|()| values)
     }
 
     /// Fills the root's `buffer` with each rank's `data` in order (`MPI_Gather`). The others' buffers are ignored.
-    pub fn gather_into<T: Data>(&self, data: &[T], buffer: &mut [T], root: usize) -> Result<()> {
+    pub fn gather_into<T: Data>(&self, data: &[T], buffer: &mut [T], root: impl Into<Root>) -> Result<()> {
+        let root = root.into();
         self.perform("gather", |plan| plan.gather(data, buffer, root))
     }
 
     /// This rank's item of the root's `data`, which has one for each rank. The others' data is ignored.
-    pub fn scatter<T: Data>(&self, data: &[T], root: usize) -> Result<T> {
+    pub fn scatter<T: Data>(&self, data: &[T], root: impl Into<Root>) -> Result<T> {
         let mut value = zero();
         self.scatter_into(data, slice::from_mut(&mut value), root).map(|()| value)
     }
 
     /// Fills each rank's `buffer` with its equal share of the root's `data` (`MPI_Scatter`).
-    pub fn scatter_into<T: Data>(&self, data: &[T], buffer: &mut [T], root: usize) -> Result<()> {
+    pub fn scatter_into<T: Data>(&self, data: &[T], buffer: &mut [T], root: impl Into<Root>) -> Result<()> {
+        let root = root.into();
         self.perform("scatter", |plan| plan.scatter(data, buffer, root))
     }
 
     /// Each rank's `value` in order.
     pub fn all_gather<T: Data>(&self, value: T) -> Result<Vec<T>> {
-        let mut values = zeros(self.size());
+        let mut values = zeros(self.peers);
         self.all_gather_into(&[value], &mut values).map(|()| values)
     }
 

@@ -18,7 +18,7 @@ use crate::op::sealed::Maker;
 /// Describes one operation, which ends before `'b` does.
 pub(crate) struct Plan<'a, 'b> {
     pub comm: &'a Comm,
-    job: &'a Rc<Job>,
+    pub job: &'a Rc<Job>,
     borrows: PhantomData<&'b mut &'b ()>,
 }
 
@@ -29,6 +29,12 @@ fn check_len(name: &str, len: usize, blocks: usize, each: usize) -> Result<()> {
         fail!(Count, "{name} has {} items, but must have {} for each of {} ranks", { len }, { each }, { blocks });
     }
     Ok(())
+}
+
+/// This rank's own `block` in a gather or a scatter, unless the `root` is in its group of an intercommunicator.
+#[inline]
+pub(super) fn own(root: Root, block: Buffer) -> Option<Buffer> {
+    matches!(root, Root::Rank(_)).then_some(block)
 }
 
 #[inline]
@@ -56,23 +62,33 @@ impl<'a, 'b> Plan<'a, 'b> {
         unsafe { lend_mut(items) }
     }
 
+    /// How many ranks this one exchanges data with.
     #[inline]
-    fn size(&self) -> usize {
-        self.comm.size() as usize
+    pub fn peers(&self) -> usize {
+        self.comm.peers().size() as usize
     }
 
     /// The root, and whether it is this rank.
     #[inline]
-    pub fn root(&self, root: usize) -> Result<(Root, bool)> {
-        if root >= self.size() {
-            fail!(Root, "root is {}, but the communicator has {} ranks", { root }, self.size());
+    pub fn root(&self, root: crate::Root) -> Result<(Root, bool)> {
+        let is_inter = self.comm.is_inter();
+        match root {
+            crate::Root::Rank(root) if root < self.peers() => {
+                Ok((Root::Rank(root as u32), !is_inter && root == self.comm.rank() as usize))
+            }
+            crate::Root::Rank(root) => {
+                let group = if is_inter { "remote group" } else { "communicator" };
+                fail!(Root, "root is {}, but the {} has {} ranks", { root }, { group }, self.peers())
+            }
+            crate::Root::Here if is_inter => Ok((Root::Here, true)),
+            crate::Root::Nobody if is_inter => Ok((Root::Null, false)),
+            _ => fail!(Root, "root is no rank, which only an intercommunicator allows"),
         }
-        Ok((Root::Rank(root as u32), root == self.comm.rank() as usize))
     }
 
     #[inline(always)]
     fn reduction<T>(&self, op: impl Op<T>) -> Result<Reduction> {
-        op.build(Maker(self.job)).0
+        op.build(Maker(self.job, self.comm)).0
     }
 
     #[inline]
@@ -86,15 +102,17 @@ impl<'a, 'b> Plan<'a, 'b> {
     }
 
     #[inline]
-    pub fn broadcast<T: Data>(&self, data: &'b mut [T], root: usize) -> Result<Bcast> {
-        Ok(Bcast { buffer: self.write(data), root: self.root(root)?.0 })
+    pub fn broadcast<T: Data>(&self, data: &'b mut [T], root: crate::Root) -> Result<Bcast> {
+        let root = self.root(root)?.0;
+        Ok(Bcast { buffer: if root == Root::Null { Buffer::EMPTY } else { self.write(data) }, root })
     }
 
     #[inline]
-    pub fn reduce<T: Data>(&self, data: &'b mut [T], op: impl Op<T>, root: usize) -> Result<Reduce> {
-        let (send, (root, is_root)) = (self.write(data), self.root(root)?);
-        let recv = if is_root { send.clone() } else { Buffer::EMPTY };
-        Ok(Reduce { send, recv, reduction: self.reduction(op)?, root })
+    pub fn reduce<T: Data>(&self, data: &'b mut [T], op: impl Op<T>, root: crate::Root) -> Result<Option<Reduce>> {
+        let (data, (root, is_root)) = (self.write(data), self.root(root)?);
+        let recv = if is_root { data.clone() } else { Buffer::EMPTY };
+        let (send, reduction) = (if root == Root::Here { Buffer::EMPTY } else { data }, self.reduction(op)?);
+        Ok((root != Root::Null).then_some(Reduce { send, recv, reduction, root }))
     }
 
     #[inline]
@@ -109,32 +127,36 @@ impl<'a, 'b> Plan<'a, 'b> {
     }
 
     pub fn reduce_scatter<T: Data>(&self, data: &'b [T], buffer: &'b mut [T], op: impl Op<T>) -> Result<ReduceScatter> {
-        check_len("data", data.len(), self.size(), buffer.len())?;
+        check_len("data", data.len(), self.comm.size() as usize, buffer.len())?;
         let (send, recv) = (self.read(data), self.write(buffer));
         Ok(ReduceScatter { send, recv, shares: None, reduction: self.reduction(op)? })
     }
 
-    pub fn gather<T: Data>(&self, data: &'b [T], buffer: &'b mut [T], root: usize) -> Result<Gather> {
+    pub fn gather<T: Data>(&self, data: &'b [T], buffer: &'b mut [T], root: crate::Root) -> Result<Gather> {
         let (root, is_root) = self.root(root)?;
-        let recv = if is_root { self.incoming(buffer, self.size(), data.len())? } else { Blocks::NONE };
-        Ok(Gather { send: Some(self.read(data)), recv, root, varies: false })
+        let each = if root == Root::Here { buffer.len().div_ceil(self.peers()) } else { data.len() };
+        let recv = if is_root { self.incoming(buffer, self.peers(), each)? } else { Blocks::NONE };
+        Ok(Gather { send: own(root, self.read(data)), recv, root, varies: false })
     }
 
-    pub fn scatter<T: Data>(&self, data: &'b [T], buffer: &'b mut [T], root: usize) -> Result<Scatter> {
+    pub fn scatter<T: Data>(&self, data: &'b [T], buffer: &'b mut [T], root: crate::Root) -> Result<Scatter> {
         let (root, is_root) = self.root(root)?;
-        let send = if is_root { self.outgoing(data, self.size(), buffer.len())? } else { Blocks::NONE };
-        Ok(Scatter { send, recv: Some(self.write(buffer)), root, varies: false })
+        let each = if root == Root::Here { data.len().div_ceil(self.peers()) } else { buffer.len() };
+        let send = if is_root { self.outgoing(data, self.peers(), each)? } else { Blocks::NONE };
+        Ok(Scatter { send, recv: own(root, self.write(buffer)), root, varies: false })
     }
 
     #[inline]
     pub fn all_gather<T: Data>(&self, data: &'b [T], buffer: &'b mut [T]) -> Result<Allgather> {
-        Ok(Allgather { send: Some(self.read(data)), recv: self.incoming(buffer, self.size(), data.len())? })
+        let each = if self.comm.is_inter() { buffer.len().div_ceil(self.peers()) } else { data.len() };
+        Ok(Allgather { send: Some(self.read(data)), recv: self.incoming(buffer, self.peers(), each)? })
     }
 
     #[inline]
     pub fn all_to_all<T: Data>(&self, data: &'b [T], buffer: &'b mut [T]) -> Result<Alltoall> {
-        let (size, each) = (self.size(), data.len().div_ceil(self.size()));
-        Ok(Alltoall { send: Some(self.outgoing(data, size, each)?), recv: self.incoming(buffer, size, each)? })
+        let (size, each) = (self.peers(), data.len().div_ceil(self.peers()));
+        let theirs = if self.comm.is_inter() { buffer.len().div_ceil(size) } else { each };
+        Ok(Alltoall { send: Some(self.outgoing(data, size, each)?), recv: self.incoming(buffer, size, theirs)? })
     }
 
     pub fn neighbor_all_gather<T: Data>(&self, data: &'b [T], buffer: &'b mut [T]) -> Result<NeighborAllgather> {

@@ -6,6 +6,8 @@ mod collectives;
 mod communicators;
 mod failures;
 mod files;
+mod forms;
+mod inter;
 mod messages;
 mod requests;
 mod windows;

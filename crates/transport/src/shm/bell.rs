@@ -23,6 +23,8 @@ pub struct Bell {
     is_out_of_earshot: AtomicBool,
     /// While a thread sleeps on sockets, where a futex cannot wake it, the name of its doorbell. Otherwise 0.
     doorbell: AtomicU64,
+    /// The same for the doorbell that the program's own event loop watches, from when it first does.
+    loop_doorbell: AtomicU64,
 }
 
 /// What [`Bell::set`] wrote.
@@ -54,8 +56,13 @@ impl Bell {
     }
 
     /// Whether a member in another network namespace has failed to ring its doorbell.
-    pub(crate) fn is_out_of_earshot(&self) -> bool {
+    pub fn is_out_of_earshot(&self) -> bool {
         self.is_out_of_earshot.load(Relaxed)
+    }
+
+    /// Has the doorbell with this name rung too from now on.
+    pub fn connect(&self, doorbell: u64) {
+        self.loop_doorbell.store(doorbell, SeqCst);
     }
 
     /// Runs `sleep`, which the doorbell with this name must end, unless the bell has rung since it was set.
@@ -95,7 +102,11 @@ impl Bell {
             .is_ok()
         {
             futex::wake(&self.word);
-            if let name @ 1.. = self.doorbell.load(SeqCst) {
+            for name in [&self.doorbell, &self.loop_doorbell]
+                .map(|name| name.load(SeqCst))
+                .into_iter()
+                .filter(|&name| name != 0)
+            {
                 // A sleep has a time limit, should this fail.
                 if doorbell::ring(name).is_err_and(|cause| cause.kind() == std::io::ErrorKind::ConnectionRefused) {
                     self.is_out_of_earshot.store(true, Relaxed);

@@ -11,7 +11,7 @@ mod ring;
 
 use super::hierarchy::Hierarchy;
 use super::reduce::direct;
-use super::{Call, Collective, Operands, Packed, Reduction, Team, Terms, bcast, board, copy, reduce, table};
+use super::{Call, Collective, Operands, Packed, Reduction, Team, Terms, bcast, board, copy, exact, reduce, table};
 use crate::settings::AllreduceBy;
 use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
@@ -30,6 +30,9 @@ impl Collective for Allreduce {
 
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
+        if let Some(format) = self.reduction.exact_format() {
+            return exact::run(call, exact::Shape::Allreduce, &self.send, &self.recv, format).await;
+        }
         let packed = Packed::new(call, &self.send, &self.recv)?;
         let operands = packed.operands(&self.reduction);
         if call.comm().is_inter() {
@@ -59,6 +62,8 @@ impl Collective for Allreduce {
 
 async fn between_groups(call: &Call, operands: Operands<'_>) -> Result<()> {
     if let Some(total) = reduce::total_of_group(call, operands).await? {
+        // A group of one rank that works in place has its total where the other's goes.
+        let total = if total.aliases(operands.output) { call.scratch_of(&total.to_vec()?)? } else { total };
         call.exchange(&total, 0, operands.output, 0).await?;
     }
     bcast::in_group(call.local(), operands.output, 0).await

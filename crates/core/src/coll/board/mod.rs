@@ -53,7 +53,7 @@ struct TeamBoard {
     board: Board,
 
     /// The latest call that has used it, and that call's first step that has not been given out.
-    used: Cell<Option<(u64, Step)>>,
+    used: Cell<(u64, Step)>,
 }
 
 /// A call whose turn has not come.
@@ -174,7 +174,7 @@ async fn open(team: &Team<'_>) -> Option<TeamBoard> {
     // A member takes its host to be crowded while others are still starting.
     let is_crowded = entries.iter().all(|entry| entry.is_crowded != 0);
     let board = rank_state.boards.borrow_mut().open(&seats, team.rank as usize, is_crowded);
-    Some(TeamBoard { board, used: Cell::new(None) })
+    Some(TeamBoard { board, used: Cell::new((0, Step::first_of(0))) })
 }
 
 /// The right to run one operation on a team's board.
@@ -202,8 +202,8 @@ impl<'a> Turn<'a> {
     #[inline(always)]
     fn take_steps(self, count: usize) -> Steps<'a> {
         let Self { team, board: TeamBoard { board, used }, number } = self;
-        let first = used.get().filter(|&(call, _)| call == number).map_or(Step::first_of(number), |(_, next)| next);
-        used.set(Some((number, first.after(count))));
+        let first = if used.get().0 == number { used.get().1 } else { Step::first_of(number) };
+        used.set((number, first.after(count)));
         Steps { team, board, me: team.rank as usize, size: team.size as usize, first, count }
     }
 }

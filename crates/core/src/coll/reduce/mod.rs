@@ -7,7 +7,7 @@ mod tree;
 
 use super::levels::away_from;
 use super::tree::Shape;
-use super::{Call, Collective, Operands, Packed, Reduction, Root, Team, Terms, board, copy, table};
+use super::{Call, Collective, Operands, Packed, Reduction, Root, Team, Terms, board, copy, exact, table};
 use crate::settings::ReduceBy;
 use crate::task::boxed;
 use crate::{Buffer, Comm, Result};
@@ -28,6 +28,9 @@ impl Collective for Reduce {
 
     #[inline]
     async fn run(&self, call: &Call) -> Result<()> {
+        if let Some(format) = self.reduction.exact_format() {
+            return exact::run(call, exact::Shape::Reduce(self.root), &self.send, &self.recv, format).await;
+        }
         let root = match self.root {
             Root::Rank(root) => root,
             Root::Here => return call.recv(&self.recv, 0).await,

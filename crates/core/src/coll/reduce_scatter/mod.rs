@@ -6,7 +6,8 @@ pub(super) mod ring;
 
 use super::levels::Levels;
 use super::{
-    Blocks, Call, Collective, Operands, Packed, Reduction, Team, Terms, allreduce, board, copy, reduce, scatter, table,
+    Blocks, Call, Collective, Operands, Packed, Reduction, Team, Terms, allreduce, board, copy, exact, reduce, scatter,
+    table,
 };
 use crate::settings::ReduceScatterBy;
 use crate::task::boxed;
@@ -29,6 +30,16 @@ impl Collective for ReduceScatter {
     }
 
     async fn run(&self, call: &Call) -> Result<()> {
+        if let Some(format) = self.reduction.exact_format() {
+            return exact::run(
+                call,
+                exact::Shape::ReduceScatter(self.shares.as_deref()),
+                &self.send,
+                &self.recv,
+                format,
+            )
+            .await;
+        }
         let packed = Packed::new(call, &self.send, &self.recv)?;
         let operands = packed.operands(&self.reduction);
         if call.comm().is_inter() {

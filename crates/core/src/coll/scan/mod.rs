@@ -4,7 +4,7 @@ mod by_levels;
 mod pipeline;
 mod recursive_doubling;
 
-use super::{Call, Collective, Operands, Packed, Reduction, Team, Terms, table};
+use super::{Call, Collective, Operands, Packed, Reduction, Team, Terms, exact, table};
 use crate::settings::ScanBy;
 use crate::task::boxed;
 use crate::{Buffer, Result};
@@ -33,8 +33,12 @@ impl Collective for Scan {
     async fn run(&self, call: &Call) -> Result<()> {
         call.comm().require_intra()?;
         let (team, none) = (Team::whole(call), Buffer::EMPTY);
-        let packed =
-            Packed::new(call, &self.send, if self.is_inclusive || team.rank > 0 { &self.recv } else { &none })?;
+        let recv = if self.is_inclusive || team.rank > 0 { &self.recv } else { &none };
+        if let Some(format) = self.reduction.exact_format() {
+            return exact::run(call, exact::Shape::Scan { is_inclusive: self.is_inclusive }, &self.send, recv, format)
+                .await;
+        }
+        let packed = Packed::new(call, &self.send, recv)?;
         let operands = packed.operands(&self.reduction);
         match call.placement().hierarchy() {
             None => scan(&team, operands, self.is_inclusive).await?,

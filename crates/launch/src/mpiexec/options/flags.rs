@@ -196,6 +196,8 @@ const JOB: &[Flag] = &[
         Parser::initial_errhandler),
     flag("--check -check_mpi", "", "look for what works only by luck (sets TUTTI_CHECK)",
         |p| p.set("TUTTI_CHECK", "on")),
+    flag("--reproducible", "", "make every MPI_SUM of floats exact, so that no layout changes it (sets TUTTI_REPRODUCIBLE)",
+        |p| p.set("TUTTI_REPRODUCIBLE", "on")),
     flag("-nfg", "F", "run F ranks in each process, as coroutines (sets TUTTI_NFG)",
         |p| p.count().and_then(|count| p.set("TUTTI_NFG", count.to_string()))),
     flag("--with-ft", "ulfm", "let the job go on when a rank dies",

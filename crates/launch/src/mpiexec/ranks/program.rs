@@ -38,7 +38,8 @@ const OF_WHOLE_JOB: [&str; 7] = [
     "SLURM_EXTERNAL_LAUNCHER",
 ];
 /// The settings that flags stand for.
-const FOR_LIBRARY: [(&str, &str); 5] = [
+const FOR_LIBRARY: [(&str, &str); 6] = [
+    ("TUTTI_REPRODUCIBLE", "--reproducible"),
     ("TUTTI_PROFILE", "--profile"),
     ("TUTTI_NFG", "-nfg"),
     ("TUTTI_CHECK", "--check"),
