@@ -6,7 +6,7 @@ use std::{env, ptr};
 
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 use tutti_core::Rank;
-use tutti_core::session::{MEMORY_KINDS, MEMORY_KINDS_KEY};
+use tutti_core::session::MEMORY_KINDS_KEY;
 use tutti_core::settings::InitialErrhandler;
 use tutti_export::mpi;
 
@@ -76,7 +76,7 @@ pub fn describe() -> tutti_core::Info {
     set("host", host_name().as_bytes());
     set("arch", env::consts::ARCH.as_bytes());
     set("wdir", env::current_dir().unwrap_or_default().as_os_str().as_encoded_bytes());
-    set(MEMORY_KINDS_KEY, MEMORY_KINDS.as_bytes());
+    set(MEMORY_KINDS_KEY, tutti_core::Settings::from_env().unwrap_or_default().memory_kinds().as_bytes());
     set(ERRHANDLER_KEY, initial_errhandler().to_string().as_bytes());
     info
 }

@@ -17,7 +17,7 @@ use crate::failure::{Result, fail};
 use crate::kind::{Argc, Argv, Choice, Out};
 use crate::session::Session;
 use crate::state::{GATE, Phase, rank, state};
-use crate::{abi, comm, dynamic, environment, errhandler, fine, tool, trace};
+use crate::{abi, comm, dynamic, environment, errhandler, fine, gpu, tool, trace};
 
 pub const THREAD_LEVELS: [(i32, &str); 4] = [
     (abi::THREAD_SINGLE, "MPI_THREAD_SINGLE"),
@@ -69,6 +69,7 @@ pub fn join(joining: Joining) -> Result<&'static Rank> {
     };
     let rank = state.rank.get_or_init(|| started);
     state.lifetime.main_thread.set(this_thread());
+    gpu::watch(rank.settings());
     trace::follow(rank);
     environment::describe_job(rank)?;
     tool::listen();
@@ -81,10 +82,7 @@ fn review() -> bool {
     let is_open = Phase::Running.is_now() || !state().lifetime.sessions.borrow().is_empty();
     state().is_open.set(is_open);
     state().is_checking.set(rank().settings().check == Switch::On);
-    state().allows_fast_path.set(!Choice::review_inspection() && is_open && !trace::is_traced());
-    state()
-        .allows_fast_collectives
-        .set(state().allows_fast_path.get() && rank().settings().reproducible == Switch::Off);
+    state().fast_path.set(!Choice::review_inspection() && is_open && rank().recorder().is_none());
     let Lifetime { thread_level, sessions, .. } = &state().lifetime;
     rank().set_one_caller(thread_level.get() != Some(abi::THREAD_MULTIPLE) && sessions.borrow().is_empty());
     is_open

@@ -55,11 +55,16 @@ const PREDEFINED: [(Handle, tutti_datatype::Op); 14] = {
 
 /// A table of the predefined operations.
 pub fn table() -> Table<Op> {
-    Table::with_maker(Kind::Op, |handle| match handle {
+    Table::with_maker(Kind::Op, builtin)
+}
+
+/// The operation that `handle` names, unless it is the user's.
+pub fn builtin(handle: Handle) -> Option<Op> {
+    match handle {
         #[cfg(abi = "mpich")]
         abi::MPIX_SUM_EXACT => Some(Op::ExactSum),
         _ => predefined(handle).map(Op::Predefined),
-    })
+    }
 }
 
 /// The predefined operation that `handle` names, in one load.
@@ -150,6 +155,9 @@ fn reduce_local(inbuf: SendBuf, inoutbuf: RecvBuf, count: Count, datatype: Commi
     if inbuf.of(count, &datatype)?.aliases(&inoutbuf.of(count, &datatype)?) {
         fail!(ERR_BUFFER, "inbuf and inoutbuf name the same memory");
     }
+    let (input, inout) = (inbuf.mirror(count, &datatype)?, inoutbuf.mirror(count, &datatype)?);
     // SAFETY: the caller vouches for both arrays.
-    Ok(unsafe { op.on(rank().alone(), &datatype)?.reduce_local(inbuf.address, inoutbuf.address, count, &datatype) }?)
+    unsafe { op.on(rank().alone(), &datatype)?.reduce_local(input.base, inout.base, count, &datatype) }?;
+    inout.write_back();
+    Ok(())
 }

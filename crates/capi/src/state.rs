@@ -15,7 +15,7 @@ use crate::environment::Environment;
 use crate::errhandler::{self, Errhandler};
 use crate::error_code::Codes;
 use crate::failure::{Failure, Result};
-use crate::fast_path::LatestComm;
+use crate::fast_path::{LatestComm, Permit};
 use crate::file::Files;
 use crate::group::{self, Group};
 use crate::info::{self, Info};
@@ -46,9 +46,7 @@ pub struct State {
     /// Whether the world model is running or a session is open.
     pub is_open: Cell<bool>,
     /// Whether it is open, and calls may take the [fast path](crate::fast_path).
-    pub allows_fast_path: Cell<bool>,
-    /// The same for collectives.
-    pub allows_fast_collectives: Cell<bool>,
+    pub fast_path: Permit,
     /// `TUTTI_CHECK`.
     pub is_checking: Cell<bool>,
     pub lifetime: Lifetime,
@@ -121,8 +119,7 @@ fn begin() -> &'static State {
     let state: &State = Box::leak(Box::new(State {
         phase: AtomicU8::new(Phase::Unstarted as u8),
         is_open: Cell::new(false),
-        allows_fast_path: Cell::new(false),
-        allows_fast_collectives: Cell::new(false),
+        fast_path: Permit::default(),
         is_checking: Cell::new(false),
         lifetime: Lifetime::default(),
         rank: OnceCell::new(),

@@ -6,20 +6,16 @@ use tutti_core::{Rank, Recorder};
 use tutti_export::mpi;
 
 use crate::failure::Result;
+use crate::gpu;
 use crate::kind::Variadic;
 use crate::state::{GATE, state};
 
-/// It is apart from the state, which the first call does not have yet.
-static IS_TRACED: AtomicBool = AtomicBool::new(false);
+/// Whether calls have more to do at their start or end. It is apart from the state, which the first call does not have yet.
+static HAS_SPANS: AtomicBool = AtomicBool::new(false);
 
-/// Gives the calls from now on their spans, if `rank` has a log or a profile.
+/// Gives the calls from now on their spans, if `rank` has a log or a profile, or may have copies to a GPU to settle.
 pub fn follow(rank: &Rank) {
-    IS_TRACED.store(rank.recorder().is_some(), Ordering::Relaxed);
-}
-
-#[inline(always)]
-pub fn is_traced() -> bool {
-    IS_TRACED.load(Ordering::Relaxed)
+    HAS_SPANS.store(rank.recorder().is_some() || gpu::is_watched(), Ordering::Relaxed);
 }
 
 fn recorder() -> Option<&'static Recorder> {
@@ -28,7 +24,8 @@ fn recorder() -> Option<&'static Recorder> {
 
 /// Lasts for one call, inside the gate.
 pub struct Span {
-    is_recorded: bool,
+    /// Whether it is recorded, if it has anything to do.
+    is_recorded: Option<bool>,
 }
 
 impl Span {
@@ -39,13 +36,19 @@ impl Span {
         fn enter(call: &'static str) -> bool {
             recorder().is_some_and(|recorder| recorder.enter(call))
         }
-        Self { is_recorded: is_traced() && enter(call) }
+        Self { is_recorded: HAS_SPANS.load(Ordering::Relaxed).then(|| enter(call)) }
+    }
+
+    /// The last step of a call's work.
+    #[inline(always)]
+    pub fn settle(&self, call: &'static str, outcome: Result<()>) -> Result<()> {
+        if self.is_recorded.is_some() { gpu::settle(call, outcome) } else { outcome }
     }
 }
 
 /// Begins a call that never ends, from outside the gate. It gets no span if it would have to wait for another call.
 pub fn begin_last(call: &'static str) {
-    if is_traced() && !GATE.is_entered() {
+    if HAS_SPANS.load(Ordering::Relaxed) && !GATE.is_entered() {
         let _held = GATE.enter();
         std::mem::forget(Span::begin(call));
     }
@@ -59,7 +62,7 @@ impl Drop for Span {
         fn leave() {
             recorder().inspect(|recorder| recorder.leave());
         }
-        if self.is_recorded {
+        if self.is_recorded == Some(true) {
             leave();
         }
     }

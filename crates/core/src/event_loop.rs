@@ -43,8 +43,9 @@ impl Rank {
         } else if let Some(beacon) = place.get() {
             return Ok(beacon);
         }
-        let beacon =
-            Beacon::new().and_then(|beacon| beacon.reset(Duration::ZERO).map(|()| beacon)).map_err(no_descriptor)?;
+        let beacon = Beacon::new()
+            .and_then(|beacon| beacon.set_limit(Duration::ZERO).map(|()| beacon))
+            .map_err(no_descriptor)?;
         rank_state.process().bell().connect(beacon.doorbell.name());
         Ok(place.get_or_init(|| beacon))
     }
@@ -56,19 +57,20 @@ impl Rank {
             rank_state.poll();
             return Ok(());
         };
+        // What has woken the loop is best seen to while the bell is still spent.
+        rank_state.progress();
         let (bell, mut engine) = (rank_state.process().bell(), rank_state.engine.borrow_mut());
         let poller = engine.networks().tcp().map(|tcp| tcp.poller());
         if let Some(poller) = poller.filter(|_| !event_loop.watches_sockets.replace(true)) {
             beacon.watch(poller.as_fd()).map_err(no_descriptor)?;
         }
-        let has_rung = || event_loop.alarm.get().is_none_or(|alarm| bell.has_rung(alarm));
+        // A ring that this swallows shows in the bell.
+        beacon.doorbell.silence();
+        let has_rung = event_loop.alarm.get().is_none_or(|alarm| bell.has_rung(alarm));
         let usual = if rank_state.is_tolerant() { LISTENING_SLEEP } else { SLEEP };
-        beacon
-            .reset(engine.networks().longest_sleep(if bell.is_out_of_earshot() { NAP } else { usual }))
-            .map_err(no_descriptor)?;
-        // A ring that the reset has swallowed shows in the bell.
-        if has_rung() {
-            beacon.reset(engine.networks().longest_sleep(NAP)).map_err(no_descriptor)?;
+        let limit = if has_rung || bell.is_out_of_earshot() { NAP } else { usual };
+        beacon.set_limit(engine.networks().longest_sleep(limit)).map_err(no_descriptor)?;
+        if has_rung {
             if !event_loop.is_asleep() {
                 rank_state.process().add_sleeper();
                 rank_state.boards.borrow().set_asleep(true);

@@ -58,6 +58,6 @@ pub use settings::Settings;
 pub use task::{Parked, both, next_progress};
 pub use trace::Phase;
 pub use tutti_boot::NodeId;
-pub use tutti_engine::{Buffer, Class, Error, Peer, Result, Status, fail};
+pub use tutti_engine::{Buffer, Class, Error, Mirror, Peer, Result, Status, fail};
 pub use tutti_trace::Recorder;
 pub use tutti_transport::tcp::{Card, Identity, Reach};

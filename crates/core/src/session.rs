@@ -2,16 +2,22 @@
 
 use std::rc::Rc;
 
-use crate::{Group, Info, Rank, SendBuffer};
+use crate::{Group, Info, Rank, SendBuffer, Settings};
 
 /// The key under which sessions, communicators and windows list the kinds of memory that they can use.
 pub const MEMORY_KINDS_KEY: &str = "mpi_memory_alloc_kinds";
-/// Any memory that the processor can address will do, and no other.
-pub const MEMORY_KINDS: &str = "mpi,system";
-const RESTRICTED_KINDS: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
+const RESTRICTED_KINDS: [&str; 6] =
+    ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared", "cuda:host", "cuda:device", "cuda:managed"];
 
-pub(crate) fn is_memory_kind(kind: &str) -> bool {
-    MEMORY_KINDS.split(',').chain(RESTRICTED_KINDS).any(|known| known == kind)
+impl Settings {
+    pub fn memory_kinds(&self) -> &'static str {
+        if self.takes_gpu_memory() { "mpi,system,cuda" } else { "mpi,system" }
+    }
+
+    pub(crate) fn is_memory_kind(&self, kind: &str) -> bool {
+        let whole = kind.split_once(':').filter(|_| RESTRICTED_KINDS.contains(&kind)).map_or(kind, |(whole, _)| whole);
+        self.memory_kinds().split(',').any(|known| known == whole)
+    }
 }
 
 pub struct Session {
@@ -38,7 +44,8 @@ impl ProcessSet {
 impl Rank {
     pub fn new_session(&self, hints: &Info) -> Rc<Session> {
         let asked = |kind: &&str| hints.get(MEMORY_KINDS_KEY).is_some_and(|list| list.split(',').any(|k| k == *kind));
-        let kinds: Vec<_> = [MEMORY_KINDS].into_iter().chain(RESTRICTED_KINDS.into_iter().filter(asked)).collect();
+        let restricted = RESTRICTED_KINDS.into_iter().filter(asked).filter(|kind| self.settings().is_memory_kind(kind));
+        let kinds = Vec::from_iter([self.settings().memory_kinds()].into_iter().chain(restricted));
         Rc::new(Session { buffer: SendBuffer::new(&self.rank_state), memory_kinds: kinds.join(",") })
     }
 

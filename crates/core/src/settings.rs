@@ -223,6 +223,8 @@ settings! {
     "TUTTI_CHECK" check: Switch = Switch::Off;
     /// Whether every `MPI_SUM` of single or double precision is exact until it is rounded once, as with `mpiexec --reproducible`.
     "TUTTI_REPRODUCIBLE" reproducible: Switch = Switch::Off;
+    /// Whether buffers may be in a GPU's memory. Off, a program that has loaded CUDA and gives MPI none saves a look at each.
+    "TUTTI_CUDA" cuda: Switch = Switch::On;
     /// The error handler that a program starts with, as `mpiexec -initial-errhandler` sets it.
     "TUTTI_INITIAL_ERRHANDLER" initial_errhandler: InitialErrhandler = InitialErrhandler::MpiErrorsAreFatal;
     /// Whether a rank listens for the deaths of others, and fails the operations that need them.
@@ -310,6 +312,10 @@ const COMMON: [&str; 7] = [
 ];
 
 impl Settings {
+    pub fn takes_gpu_memory(&self) -> bool {
+        self.cuda == Switch::On && tutti_cuda::is_installed()
+    }
+
     /// Those that all the ranks of a job must have alike, as `NAME=value`, if they are not the defaults.
     pub(crate) fn common(&self) -> Vec<String> {
         let (defaults, algorithms) = (Self::default(), TABLE.iter().skip_while(|each| each.name != "TUTTI_BARRIER"));

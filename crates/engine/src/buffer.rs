@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use tutti_datatype::Datatype;
+use tutti_datatype::{Basic, Datatype};
 use tutti_sys::{bypass, lines};
 use tutti_transport::Room;
 
@@ -11,6 +11,9 @@ use crate::{Result, fail};
 
 /// A copy this long outgrows the caches. The C library goes by the whole socket's cache, of which a rank has little.
 const HUGE_BYTES: usize = 16 << 20;
+/// The bit beside a buffer's packed offset that puts it in a GPU's memory. Such a buffer is never [contiguous](Buffer::contiguous),
+/// so that every path reaches its bytes through [`Buffer::read`] and [`Buffer::write`], and no other buffer pays for it.
+const ON_DEVICE: usize = 1 << (usize::BITS - 1);
 
 /// It does not own its memory: whoever makes one vouches for that.
 #[derive(Debug)]
@@ -18,7 +21,7 @@ pub struct Buffer {
     /// The first byte if the bytes are contiguous; otherwise the origin of the datatype.
     base: *mut u8,
     len: usize,
-    /// The datatype, and the packed offset at which this buffer starts.
+    /// The datatype, and the packed offset at which this buffer starts, with [`ON_DEVICE`].
     scattered: Option<(Datatype, usize)>,
 }
 
@@ -57,12 +60,23 @@ impl Buffer {
         Self { base: base.cast_mut(), len: self.len, scattered: Some((datatype.clone(), 0)) }
     }
 
+    /// This buffer, in memory that [`tutti_cuda::prepare`] has been given.
+    ///
+    /// # Safety
+    /// Its copies must be [settled](tutti_cuda::settle) before the memory is given back to its owner.
+    pub unsafe fn on_device(self) -> Self {
+        let (datatype, skip) = self.scattered.unwrap_or((Basic::Byte.into(), 0));
+        Self { scattered: Some((datatype, skip | ON_DEVICE)), ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_on_device(&self) -> bool {
+        self.scattered.as_ref().is_some_and(|(_, skip)| skip & ON_DEVICE != 0)
+    }
+
     /// Its type, if it remembers one and starts with an element.
     pub fn datatype(&self) -> Option<&Datatype> {
-        self.scattered
-            .as_ref()
-            .filter(|(datatype, skip)| skip.is_multiple_of(datatype.size()))
-            .map(|(datatype, _)| datatype)
+        self.layout().1.filter(|(datatype, skip)| skip.is_multiple_of(datatype.size())).map(|(datatype, _)| datatype)
     }
 
     /// Whether the two share a byte.
@@ -109,7 +123,7 @@ impl Buffer {
 
     /// The first byte if the rest follow it, or else the origin of a datatype and the packed offset of the start.
     pub fn layout(&self) -> (usize, Option<(&Datatype, usize)>) {
-        (self.base as usize, self.scattered.as_ref().map(|(datatype, skip)| (datatype, *skip)))
+        (self.base as usize, self.scattered.as_ref().map(|(datatype, skip)| (datatype, skip & !ON_DEVICE)))
     }
 
     /// The address and length of each run of memory, in packed order.
@@ -123,7 +137,8 @@ impl Buffer {
     /// Whether a message of `len` bytes fits, and does not end inside a basic element of a scattered buffer.
     #[inline(always)]
     pub(crate) fn takes(&self, len: usize) -> bool {
-        let ends_well = |(datatype, skip): &(Datatype, usize)| datatype.elements_in((skip + len) as _).is_some();
+        let ends_well =
+            |(datatype, skip): &(Datatype, usize)| datatype.elements_in(((skip & !ON_DEVICE) + len) as _).is_some();
         len == self.len || len < self.len && self.scattered.as_ref().is_none_or(ends_well)
     }
 
@@ -153,15 +168,33 @@ impl Buffer {
         unsafe {
             match &self.scattered {
                 None => copy(self.base.wrapping_add(offset), out, len),
+                Some((_, skip)) if skip & ON_DEVICE != 0 => self.read_device(offset, out, len),
                 Some((datatype, skip)) => datatype.pack(self.base, skip + offset, out, len),
             }
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    unsafe fn read_device(&self, offset: usize, out: *mut u8, len: usize) {
+        // SAFETY: passed on to the caller, and to the maker of the buffer.
+        unsafe { tutti_cuda::read(self.slice(offset, self.len - offset).runs(), out, len) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn write_device(&self, offset: usize, from: *const u8, len: usize) {
+        let continues =
+            self.layout().1.is_some_and(|(datatype, skip)| skip + offset > 0 && datatype.as_basic().is_some());
+        // SAFETY: as above.
+        unsafe { tutti_cuda::write(self.slice(offset, len).runs(), from, continues) }
+    }
+
     /// Packs the bytes from `offset` on into a transport's room.
     #[inline(always)]
     pub fn fill(&self, offset: usize, room: Room) {
-        let bypass = room.bypass && !(self.scattered.is_none() && room.has_fast_strings);
+        let bypass =
+            room.bypass && if self.scattered.is_none() { !room.has_fast_strings } else { !self.is_on_device() };
         // SAFETY: a transport's room is valid for writing.
         unsafe {
             match self.contiguous() {
@@ -204,6 +237,7 @@ impl Buffer {
         unsafe {
             match &self.scattered {
                 None => copy(from, self.base.wrapping_add(offset), len),
+                Some((_, skip)) if skip & ON_DEVICE != 0 => self.write_device(offset, from, len),
                 Some((datatype, skip)) => datatype.unpack(self.base, skip + offset, from, len),
             }
         }

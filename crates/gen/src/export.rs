@@ -90,8 +90,9 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
     let enter = quote!(let _held = crate::state::GATE.enter(); crate::state::GATE.name_call(#call););
     let (enter_first, enter_on_error) = match access {
         Access::Pure => (None, Some(enter)),
-        _ => (Some(quote!(#enter let _span = crate::trace::Span::begin(#call);)), None),
+        _ => (Some(quote!(#enter let span = crate::trace::Span::begin(#call);)), None),
     };
+    let settle = enter_first.as_ref().map(|_| quote!(let outcome = span.settle(#call, outcome);));
     let is_tool = call.starts_with("MPI_T_");
     let prologue = match access {
         Access::Running if is_tool => quote!(crate::state::prepare(); crate::tool::require_initialized()?;),
@@ -131,6 +132,7 @@ fn checked(procedure: &Procedure, body: &Ident) -> TokenStream {
             #(#decode)*
             self::#body(#(#arguments),*)
         })();
+        #settle
         match outcome {
             Ok(()) => crate::abi::SUCCESS,
             Err(failure) => {

@@ -221,7 +221,7 @@ impl File {
         let mut info = self.hints.get().to_info();
         info.set("filename", self.name.as_os_str().as_encoded_bytes());
         info.set("tutti_file_system", &self.system.to_string());
-        info.set("mpi_memory_alloc_kinds", "mpi,system");
+        info.set(tutti_core::session::MEMORY_KINDS_KEY, self.comm().memory_kinds());
         info
     }
 

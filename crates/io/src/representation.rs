@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tutti_core::{Buffer, Comm, Result, fail};
+use tutti_core::{Buffer, Comm, Mirror, Result, fail};
 use tutti_datatype::{Basic, Datatype};
 
 use crate::Direction;
@@ -24,8 +24,13 @@ impl Data {
     /// As for [`Buffer::new`].
     pub unsafe fn new(direction: Direction, base: *mut u8, count: usize, datatype: &Datatype) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let buffer = unsafe { Buffer::new(base, count, datatype) }?;
-        Ok(Self { direction, base, datatype: datatype.clone(), count, buffer })
+        unsafe { Ok(Self::of(direction, Buffer::new(base, count, datatype)?, base, count, datatype)) }
+    }
+
+    /// # Safety
+    /// `buffer` must have been made of the last three.
+    pub unsafe fn of(direction: Direction, buffer: Buffer, base: *mut u8, count: usize, datatype: &Datatype) -> Self {
+        Self { direction, base, datatype: datatype.clone(), count, buffer }
     }
 
     fn pack_external32(&self, stored: &mut [u8]) {
@@ -97,12 +102,15 @@ impl Representation {
     }
 
     /// The bytes that the file is to take or give for `data`.
-    pub(crate) fn stage(&self, comm: &Comm, data: Data) -> Result<Staged> {
+    pub(crate) fn stage(&self, comm: &Comm, mut data: Data) -> Result<Staged> {
         let size = match self {
             Self::External32 => self.size_of(&data.datatype)?,
             Self::Registered(converter) if converter.converts(data.direction) => self.size_of(&data.datatype)?,
             _ => return Ok(Staged { buffer: data.buffer.clone(), data, conversion: None }),
         };
+        // SAFETY: the buffer was made of these.
+        let mirror = unsafe { Mirror::new(data.buffer, data.base, data.count, &data.datatype) }?;
+        (data.base, data.buffer) = (mirror.base, mirror.buffer.clone());
         let (len, mut stored) = (size.saturating_mul(data.count), Vec::new());
         if stored.try_reserve_exact(len).is_err() {
             fail!(NoMem, "no memory to convert {len} bytes");
@@ -116,7 +124,7 @@ impl Representation {
         }
         // SAFETY: the vector is kept beside the buffer, and is not touched until the access has ended.
         let buffer = unsafe { Buffer::bytes(stored.as_mut_ptr(), len) };
-        Ok(Staged { data, buffer, conversion: Some((self.clone(), stored)) })
+        Ok(Staged { data, buffer, conversion: Some((self.clone(), stored, mirror)) })
     }
 
     /// The bytes in memory and in the file of the whole predefined items in `len` stored bytes of an array of `datatype`.
@@ -139,7 +147,7 @@ impl Representation {
 pub(crate) struct Staged {
     data: Data,
     pub buffer: Buffer,
-    conversion: Option<(Representation, Vec<u8>)>,
+    conversion: Option<(Representation, Vec<u8>, Mirror)>,
 }
 
 impl Staged {
@@ -149,7 +157,7 @@ impl Staged {
 
     /// Ends an access that moved `len` bytes of the file, and returns how many of the user's that is.
     pub fn finish(self, comm: &Comm, len: usize) -> Result<usize> {
-        let Some((representation, mut stored)) = self.conversion.filter(|_| len > 0) else { return Ok(len) };
+        let Some((representation, mut stored, mirror)) = self.conversion.filter(|_| len > 0) else { return Ok(len) };
         let data = &self.data;
         let (packed, len) = if len == stored.len() {
             (data.buffer.len(), len)
@@ -161,6 +169,7 @@ impl Staged {
                 Representation::Registered(converter) => converter.convert(data, packed, &mut stored[..len])?,
                 _ => comm.outside(|| data.unpack_external32(packed, &stored))?,
             }
+            mirror.write_back();
         }
         Ok(packed)
     }

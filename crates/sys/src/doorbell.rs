@@ -38,7 +38,8 @@ impl Doorbell {
         ready != Ok(0)
     }
 
-    fn silence(&self) {
+    /// Forgets the rings so far.
+    pub fn silence(&self) {
         while self.socket.recv(&mut []).is_ok() {}
     }
 }
@@ -62,9 +63,8 @@ impl Beacon {
         Ok(epoll::add(&self.epoll, other, epoll::EventData::new_u64(0), epoll::EventFlags::IN)?)
     }
 
-    /// Forgets the rings so far, and lets it be readable after `limit` at the latest.
-    pub fn reset(&self, limit: Duration) -> io::Result<()> {
-        self.doorbell.silence();
+    /// Lets it be readable after `limit` at the latest, in place of the last limit.
+    pub fn set_limit(&self, limit: Duration) -> io::Result<()> {
         let it_value = limit.max(Duration::from_nanos(1)).try_into().map_err(io::Error::other)?;
         timerfd_settime(
             &self.timer,
@@ -83,7 +83,6 @@ impl AsFd for Beacon {
 
 /// Never blocks. It fails if the bell is gone, or so full of rings that one more would say nothing.
 pub fn ring(name: u64) -> io::Result<()> {
-    let socket = UnixDatagram::unbound()?;
-    socket.set_nonblocking(true)?;
-    socket.send_to_addr(&[], &address(name)?).map(drop)
+    let socket = socket2::Socket::new(socket2::Domain::UNIX, socket2::Type::DGRAM.nonblocking(), None)?;
+    UnixDatagram::from(socket).send_to_addr(&[], &address(name)?).map(drop)
 }

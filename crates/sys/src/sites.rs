@@ -1,7 +1,8 @@
 //! From where the program has called the library, in a few nanoseconds.
 //!
 //! A call site is unwound once. That shows where on the stack each return address lies, and the place of each follows
-//! from the addresses below it. So later calls only read those words, and follow them down a tree.
+//! from the addresses below it. So later calls only read those words, and follow them down a tree. Each step there
+//! waits for the one before, so the way that a procedure last took is tried first, all at once.
 
 use std::ops::ControlFlow;
 
@@ -12,6 +13,7 @@ use crate::unwind::{self, Frame, Step};
 const MOST_SITES: usize = 1000;
 /// A Rust program has the library in its own file, and only its symbols tell which of so many frames is the user's.
 const LINKED_IN_DEPTH: usize = 14;
+const WAYS: usize = 64;
 const WORD: usize = size_of::<usize>();
 
 /// Counts from 0.
@@ -24,8 +26,17 @@ enum Node {
     Leaf(Site),
 }
 
+/// The slots and addresses that lead to a last node, and that node's number and slot.
+#[derive(Clone, Default)]
+struct Way {
+    steps: Vec<(usize, usize)>,
+    end: Option<(u32, usize)>,
+}
+
 #[derive(Default)]
 pub struct Sites {
+    /// By a hash of the procedure's name.
+    ways: Vec<Way>,
     /// The slot of the first return address, once that is known.
     first: Option<usize>,
     /// By the number of a node and the return address in its slot: the next node, with its number.
@@ -34,11 +45,21 @@ pub struct Sites {
 }
 
 impl Sites {
-    /// The site of the current call, unless there are too many.
+    /// The site of the current call, of the procedure with this `name`, unless there are too many.
     #[inline(never)]
-    pub fn here(&mut self) -> Option<Site> {
+    pub fn here(&mut self, name: &'static str) -> Option<Site> {
         let anchor = 0_usize;
-        self.find((&raw const anchor).expose_provenance())
+        let (anchor, place) = ((&raw const anchor).expose_provenance(), name.as_ptr().addr() % WAYS);
+        // SAFETY: as in `find`. No slot is read unless those below it have matched.
+        let word = |slot| unsafe { word_at(anchor + slot) };
+        if let Some(Way { steps, end: Some((number, slot)) }) = self.ways.get(place)
+            && steps.iter().all(|&(slot, address)| word(slot) == address)
+            && let Some(&(_, Node::Leaf(site))) = self.tree.get(&(*number, word(*slot)))
+        {
+            return Some(site);
+        }
+        // A call that is not the last thing here leaves this frame in place.
+        std::hint::black_box(self.find(anchor, place))
     }
 
     /// The frames of a site that are not in the library, innermost first.
@@ -47,16 +68,22 @@ impl Sites {
     }
 
     #[inline(never)]
-    fn find(&mut self, anchor: usize) -> Option<Site> {
-        let mut next = self.first.map(|slot| (0, Node::Slot(slot)));
+    fn find(&mut self, anchor: usize, place: usize) -> Option<Site> {
+        self.ways.resize(self.ways.len().max(place + 1), Way::default());
+        let (way, mut next) = (&mut self.ways[place], self.first.map(|slot| (0, Node::Slot(slot))));
+        way.steps.clear();
         while let Some((number, node)) = next {
-            match node {
-                Node::Leaf(site) => return Some(site),
-                // SAFETY: the same functions are on the stack as when this slot was found in them. Their frames have
-                // fixed sizes, since they are Rust's, so it is on the stack now.
-                Node::Slot(slot) => next = self.tree.get(&(number, unsafe { word_at(anchor + slot) })).copied(),
-            }
+            let slot = match node {
+                Node::Slot(slot) => slot,
+                Node::Leaf(site) => return way.steps.pop().and(Some(site)),
+            };
+            // SAFETY: the same functions are on the stack as when this slot was found in them. Their frames have
+            // fixed sizes, since they are Rust's, so it is on the stack now.
+            let address = unsafe { word_at(anchor + slot) };
+            way.steps.push((slot, address));
+            (way.end, next) = (Some((number, slot)), self.tree.get(&(number, address)).copied());
         }
+        way.end = None;
         (self.frames.len() < MOST_SITES && self.tree.len() < MOST_SITES * LINKED_IN_DEPTH)
             .then(|| self.learn(anchor))?
     }
@@ -109,7 +136,7 @@ mod tests {
 
     #[inline(never)]
     fn call(sites: &mut Sites) -> Site {
-        std::hint::black_box(sites.here()).unwrap()
+        std::hint::black_box(sites.here("call")).unwrap()
     }
 
     #[test]

@@ -32,7 +32,7 @@ impl Recorder {
             return false;
         }
         let sites = &mut self.sites.borrow_mut();
-        let site = sites.here();
+        let site = sites.here(call);
         self.log.as_ref().inspect(|log| log.enter(call, site, sites));
         self.count(|counters| counters.enter(call, site));
         true

@@ -186,11 +186,10 @@ fn total(
     comm: &Comm,
 ) -> Result<()> {
     let prepare = || {
-        [Some(x), y].into_iter().flatten().try_for_each(|array| array.of(count, datatype).map(drop))?;
+        let (x, y) = (x.mirror(count, datatype)?, y.map(|y| y.mirror(count, datatype)).transpose()?);
         // SAFETY: the caller of the procedure vouches for its arrays.
-        Ok((result.of(1, datatype)?, unsafe {
-            Subtotal::of(x.address, y.map(|y| y.address.cast_const()), count, datatype)
-        }?))
+        let subtotal = unsafe { Subtotal::of(x.base, y.as_ref().map(|y| y.base.cast_const()), count, datatype) }?;
+        Ok((result.of(1, datatype)?, subtotal))
     };
     let (result, subtotal) = prepare().map_err(|failure| withdraw(comm, failure))?;
     Ok(subtotal.total(&comm.core, &result)?)

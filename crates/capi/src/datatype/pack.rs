@@ -1,5 +1,6 @@
 //! Packing into and out of the user's own buffers, natively and in external32.
 
+use tutti_datatype::{Basic, Datatype};
 use tutti_export::mpi;
 
 use super::{Committed, Type};
@@ -7,6 +8,8 @@ use crate::abi;
 use crate::comm::Comm;
 use crate::failure::{Result, fail};
 use crate::kind::{BytePosition, Choice, Count, CountOut, Extent, Position, RecvBuf, SendBuf, Text, non_negative};
+
+static BYTE: Datatype = Datatype::basic(Basic::Byte);
 
 /// An `MPI_Aint` result that is an `MPI_Count` in the `_c` twin.
 type BytesOut = CountOut;
@@ -19,10 +22,10 @@ fn packed_size(count: usize, element: usize) -> Result<usize> {
 }
 
 /// Takes the next `bytes` of the buffer `packed`, which has `size`: moves `position` on and returns their address.
-fn advance(packed: Choice, size: usize, position: &Position, bytes: usize) -> Result<*mut u8> {
+fn advance(packed: Choice, size: usize, position: &Position, bytes: usize) -> Result<Choice> {
     let start = non_negative(abi::ERR_ARG, "position", position.get())?;
     if bytes == 0 {
-        return Ok(packed.address);
+        return Ok(packed);
     }
     if packed.address.is_null() {
         fail!(ERR_ARG, "{} is a null pointer", packed.name);
@@ -31,7 +34,7 @@ fn advance(packed: Choice, size: usize, position: &Position, bytes: usize) -> Re
         fail!(ERR_TRUNCATE, "{} has {size} bytes, too few for {bytes} at position {start}", packed.name);
     }
     position.give(start + bytes)?;
-    Ok(packed.address.wrapping_add(start))
+    Ok(Choice { address: packed.address.wrapping_add(start), ..packed })
 }
 
 fn require_external32(datarep: &Text) -> Result<()> {
@@ -51,10 +54,8 @@ fn pack(
     position: Position,
     _comm: Comm,
 ) -> Result<()> {
-    let bytes = inbuf.of(incount, &datatype)?.len();
-    let out = advance(outbuf, outsize, &position, bytes)?;
-    // SAFETY: the caller promises the elements, and `advance` found room for them.
-    unsafe { datatype.pack(inbuf.address, 0, out, bytes) };
+    let data = inbuf.of(incount, &datatype)?;
+    advance(outbuf, outsize, &position, data.len())?.of(data.len(), &BYTE)?.copy_from(&data);
     Ok(())
 }
 
@@ -68,10 +69,8 @@ fn unpack(
     datatype: Committed,
     _comm: Comm,
 ) -> Result<()> {
-    let bytes = outbuf.of(outcount, &datatype)?.len();
-    let from = advance(inbuf, insize, &position, bytes)?;
-    // SAFETY: the caller promises room for the elements, and `advance` found their bytes.
-    unsafe { datatype.unpack(outbuf.address, 0, from, bytes) };
+    let room = outbuf.of(outcount, &datatype)?;
+    room.copy_from(&advance(inbuf, insize, &position, room.len())?.of(room.len(), &BYTE)?);
     Ok(())
 }
 
@@ -91,11 +90,12 @@ fn pack_external(
     position: BytePosition,
 ) -> Result<()> {
     require_external32(&datarep)?;
-    inbuf.of(incount, &datatype)?;
+    let (data, bytes) = (inbuf.mirror(incount, &datatype)?, packed_size(incount, datatype.external32_size())?);
     let outsize = non_negative(abi::ERR_ARG, "outsize", outsize as i64)?;
-    let out = advance(outbuf, outsize, &position, packed_size(incount, datatype.external32_size())?)?;
+    let out = advance(outbuf, outsize, &position, bytes)?.mirror(bytes, &BYTE)?;
     // SAFETY: the caller promises the elements, and `advance` found room for them.
-    unsafe { datatype.pack_external32(inbuf.address, incount, out) };
+    unsafe { datatype.pack_external32(data.base, incount, out.base) };
+    out.write_back();
     Ok(())
 }
 
@@ -110,11 +110,12 @@ fn unpack_external(
     datatype: Committed,
 ) -> Result<()> {
     require_external32(&datarep)?;
-    outbuf.of(outcount, &datatype)?;
+    let (room, bytes) = (outbuf.mirror(outcount, &datatype)?, packed_size(outcount, datatype.external32_size())?);
     let insize = non_negative(abi::ERR_ARG, "insize", insize as i64)?;
-    let from = advance(inbuf, insize, &position, packed_size(outcount, datatype.external32_size())?)?;
+    let from = advance(inbuf, insize, &position, bytes)?.mirror(bytes, &BYTE)?;
     // SAFETY: the caller promises room for the elements, and `advance` found their bytes.
-    unsafe { datatype.unpack_external32(outbuf.address, outcount, from) };
+    unsafe { datatype.unpack_external32(room.base, outcount, from.base) };
+    room.write_back();
     Ok(())
 }
 

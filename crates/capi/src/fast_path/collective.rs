@@ -6,13 +6,13 @@
 use std::ffi::c_void;
 
 use tutti_core::Buffer;
-use tutti_core::coll::{FastPath, Reduction};
+use tutti_core::coll::{self, Collective, FastPath, Reduction};
 
 use super::{PLAIN_TYPES, address, natural};
 use crate::abi::{self, Handle};
 use crate::comm::Comm;
 use crate::errhandler;
-use crate::op::predefined;
+use crate::op::{Op, predefined};
 use crate::state::{GATE, any_state};
 
 type Done = Option<tutti_core::Result<()>>;
@@ -29,7 +29,7 @@ impl Integer for i64 {}
 pub fn attempt(call: &'static str, handle: Handle, body: impl FnOnce(FastPath) -> Done) -> Option<i32> {
     let _held = GATE.enter();
     // Another thread may free the communicator during a wait.
-    let comm = Comm::clone(&*any_state().filter(|state| state.allows_fast_collectives.get())?.comm(handle)?);
+    let comm = Comm::clone(&*any_state().filter(|state| state.fast_path.is_given())?.comm(handle)?);
     let path = FastPath::of(&comm.core)?;
     GATE.name_call(call);
     Some(body(path)?.map_or_else(|error| errhandler::raise(call, error.into(), Some(handle)), |()| abi::SUCCESS))
@@ -100,9 +100,10 @@ fn root_of(path: &FastPath, root: i32) -> Option<u32> {
     natural(root).filter(|&root| root < path.size())
 }
 
+/// It gives nothing where a sum may have to be exact.
 #[inline(always)]
-fn reduction(op: Handle, datatype: Handle) -> Option<Reduction> {
-    Reduction::of_elements(predefined(op)?, PLAIN_TYPES.find(datatype)?.0)
+fn reduction(path: &FastPath, op: Handle, datatype: Handle) -> Option<Reduction> {
+    Reduction::of_elements(predefined(op).filter(|_| !path.is_reproducible())?, PLAIN_TYPES.find(datatype)?.0)
 }
 
 /// Where the input of a reduction is.
@@ -124,7 +125,7 @@ pub fn Bcast(path: FastPath, buffer: Raw, count: i64, datatype: Handle, root: i3
 
 #[inline(always)]
 pub fn Reduce(path: FastPath, sendbuf: Raw, recvbuf: Raw, count: i64, datatype: Handle, op: Handle, root: i32) -> Done {
-    let (root, reduction) = (root_of(&path, root)?, reduction(op, datatype)?);
+    let (root, reduction) = (root_of(&path, root)?, reduction(&path, op, datatype)?);
     if root != path.rank() {
         return path.reduce(&block(sendbuf, count, datatype)?, &Buffer::EMPTY, &reduction, Some(root));
     }
@@ -135,7 +136,31 @@ pub fn Reduce(path: FastPath, sendbuf: Raw, recvbuf: Raw, count: i64, datatype: 
 #[inline(always)]
 pub fn Allreduce(path: FastPath, sendbuf: Raw, recvbuf: Raw, count: i64, datatype: Handle, op: Handle) -> Done {
     let output = block(recvbuf, count, datatype)?;
-    path.reduce(&bytes(operand(sendbuf, recvbuf)?, 0, output.len()), &output, &reduction(op, datatype)?, None)
+    let input = operand(sendbuf, recvbuf)?;
+    let Some(reduction) = reduction(&path, op, datatype) else {
+        return exact_allreduce(path.comm(), input, recvbuf, output.len(), datatype, op);
+    };
+    path.reduce(&bytes(input, 0, output.len()), &output, &reduction, None)
+}
+
+/// For `MPIX_SUM_EXACT`, and for any predefined operation under `TUTTI_REPRODUCIBLE`.
+#[cold]
+#[inline(never)]
+fn exact_allreduce(
+    comm: &tutti_core::Comm,
+    input: *mut u8,
+    output: Raw,
+    len: usize,
+    datatype: Handle,
+    op: Handle,
+) -> Done {
+    let datatype = PLAIN_TYPES.find(datatype)?.0.into();
+    let reduction = match crate::op::builtin(op)? {
+        Op::Predefined(op) => Reduction::on(comm, op, &datatype),
+        _ => Reduction::exact_sum(comm, &datatype),
+    };
+    coll::Allreduce { send: bytes(input, 0, len), recv: bytes(output.cast(), 0, len), reduction: reduction.ok()? }
+        .fast_path(comm)
 }
 
 #[inline(always)]
@@ -159,7 +184,8 @@ pub fn Reduce_scatter_block(
     op: Handle,
 ) -> Done {
     let (_, len) = PLAIN_TYPES.measure(count, datatype)?;
-    reduce_scatter(path, [sendbuf, recvbuf], |_| len, reduction(op, datatype)?)
+    let reduction = reduction(&path, op, datatype)?;
+    reduce_scatter(path, [sendbuf, recvbuf], |_| len, reduction)
 }
 
 #[inline(always)]
@@ -171,8 +197,9 @@ pub unsafe fn Reduce_scatter(
     datatype: Handle,
     op: Handle,
 ) -> Done {
+    let reduction = reduction(&path, op, datatype)?;
     // SAFETY: passed on to the caller.
-    reduce_scatter(path, [sendbuf, recvbuf], unsafe { lens(counts, datatype) }?, reduction(op, datatype)?)
+    reduce_scatter(path, [sendbuf, recvbuf], unsafe { lens(counts, datatype) }?, reduction)
 }
 
 #[inline(always)]

@@ -54,11 +54,38 @@ impl PlainTypes {
     }
 }
 
+/// Whether calls may take the fast path.
+#[derive(Default)]
+pub struct Permit {
+    is_outright: Cell<bool>,
+    /// It holds until the program loads the CUDA driver.
+    is_provisional: Cell<bool>,
+}
+
+impl Permit {
+    pub fn set(&self, is_given: bool) {
+        self.is_outright.set(is_given && !crate::gpu::is_watched());
+        self.is_provisional.set(is_given && crate::gpu::is_watched());
+    }
+
+    #[inline(always)]
+    fn is_given(&self) -> bool {
+        self.is_outright.get() || self.still_holds()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn still_holds(&self) -> bool {
+        self.is_provisional.update(|holds| holds && !tutti_cuda::is_loaded());
+        self.is_provisional.get()
+    }
+}
+
 /// Runs `call` inside the gate, if the library is running and nothing watches its calls.
 #[inline(always)]
 pub fn attempt(call: impl FnOnce(&'static State) -> Option<()>) -> Option<i32> {
     let _held = GATE.enter();
-    any_state().filter(|state| state.allows_fast_path.get()).and_then(call).map(|()| abi::SUCCESS)
+    any_state().filter(|state| state.fast_path.is_given()).and_then(call).map(|()| abi::SUCCESS)
 }
 
 /// Programs ask for the sizes of predefined types in their inner loops, so this needs no gate.

@@ -47,9 +47,9 @@ impl Access {
     fn data(&self) -> Result<Data> {
         let Self(direction, _, buf, count, datatype) = self;
         let (count, datatype) = (count.get()?, datatype.get()?);
-        buf.of(count, &datatype)?;
-        // SAFETY: the caller of a procedure vouches for its buffer until the access is complete.
-        Ok(unsafe { Data::new(*direction, buf.address, count, &datatype) }?)
+        let buffer = buf.of(count, &datatype)?;
+        // SAFETY: it has just been made of these.
+        Ok(unsafe { Data::of(*direction, buffer, buf.address, count, &datatype) })
     }
 
     fn perform(&self, callers: Callers, file: &File) -> Result<Status> {

@@ -4,14 +4,14 @@ use std::ffi::c_void;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tutti_core::{Buffer, Peer};
+use tutti_core::{Buffer, Mirror, Peer};
 use tutti_datatype::Datatype;
 use tutti_sys::sanitizers;
 
 use super::{non_negative, value};
-use crate::abi;
 use crate::failure::{Failure, Result, refuse};
 use crate::state::state;
+use crate::{abi, gpu};
 
 /// The addresses up to this one, counted from -1, get a closer look. `MPI_IN_PLACE` is -1 or 1.
 static INSPECTED: AtomicUsize = AtomicUsize::new(2);
@@ -31,10 +31,11 @@ value!(Choice: *mut c_void = |raw, name| Ok(Choice { address: raw.cast(), name }
 impl Choice {
     pub const FIRST_PAGE: std::ops::Range<isize> = 0..4096;
 
-    /// Has every buffer inspected from now on, if `TUTTI_CHECK` or a sanitizer needs that. Returns whether they are.
+    /// Has every buffer inspected from now on, if `TUTTI_CHECK`, a sanitizer or a GPU needs that. Returns whether one
+    /// of the first two does.
     pub fn review_inspection() -> bool {
         let is_needed = state().is_checking.get() || sanitizers::has_address_sanitizer();
-        INSPECTED.fetch_max(if is_needed { usize::MAX } else { 0 }, Relaxed);
+        INSPECTED.fetch_max(if is_needed || gpu::is_watched() { usize::MAX } else { 0 }, Relaxed);
         is_needed
     }
 
@@ -61,7 +62,7 @@ impl Choice {
         Ok(unsafe { Buffer::new(self.address, count, datatype) }?)
     }
 
-    /// The same for an address that is not special, with what the tools that watch the program need.
+    /// The same for an address that is not special, with its kind of memory and what the tools that watch the program need.
     #[cold]
     pub fn inspect(address: *mut u8, count: usize, datatype: &Datatype) -> Result<Buffer> {
         // SAFETY: as above.
@@ -72,7 +73,14 @@ impl Choice {
             }
         }
         // SAFETY: it has just been made of these.
-        Ok(if state().is_checking.get() { unsafe { buffer.typed(address, datatype) } } else { buffer })
+        gpu::place(if state().is_checking.get() { unsafe { buffer.typed(address, datatype) } } else { buffer })
+    }
+
+    /// The same elements, where the processor can reach them.
+    pub fn mirror(self, count: usize, datatype: &Datatype) -> Result<Mirror> {
+        let buffer = self.of(count, datatype)?;
+        // SAFETY: it has just been made of these.
+        Ok(unsafe { Mirror::new(buffer, self.address, count, datatype) }?)
     }
 
     /// Null is also `MPI_BOTTOM`, for a type whose displacements are addresses. No data lies in the first page.

@@ -14,7 +14,7 @@ use super::{DONE, Operation, Request, with};
 use crate::failure::{Result, fail};
 use crate::kind::{Address, ArrayMut, Callback, Decode, InOut, Index, Out, Place, StatusOut, value};
 use crate::state::{GATE, rank};
-use crate::{abi, errhandler};
+use crate::{abi, errhandler, gpu};
 
 type CompletionFn = Callback<unsafe extern "C-unwind" fn(*const abi::Status, *mut c_void)>;
 
@@ -84,6 +84,7 @@ fn on_complete(request: InOut<Request>, completion_fn: CompletionFn, extra_state
             let mut status: abi::Status = std::mem::zeroed();
             let collected = StatusOut::decode((&raw mut status).cast(), "status")
                 .and_then(|out| Manner::Test.collect(&place, &out));
+            let collected = gpu::settle("MPI_Test", collected);
             status.error = collected
                 .map_or_else(|failure| errhandler::raise("MPIX_Request_on_complete", failure, None), |()| abi::SUCCESS);
             GATE.outside(|| callback(&status, extra_state.0));

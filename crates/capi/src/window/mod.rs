@@ -69,6 +69,9 @@ fn exposed(flavor: Flavor, base: Address, size: Aint, unit: Unit) -> Result<Expo
     if flavor == Flavor::Create && base.0.is_null() && size > 0 {
         fail!(ERR_BASE, "base is a null pointer, with a size of {size}");
     }
+    if flavor == Flavor::Create && size > 0 && crate::gpu::kind_of(base.0.addr())? == tutti_cuda::Kind::Device {
+        fail!(ERR_BASE, "base is in a GPU's memory, which a window cannot expose: use pinned or managed memory");
+    }
     Ok(Exposed { flavor, base: base.0.cast(), size, unit: unit as usize })
 }
 

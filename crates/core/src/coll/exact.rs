@@ -2,7 +2,7 @@
 //!
 //! A reduction first runs on [pairs](pair), which is twice the data. The ranks then agree on the elements for which those
 //! were not enough, and run it again for these on accumulators. Either way a result is the exact sum rounded once, so
-//! the order of additions does not show.
+//! the order of additions does not show. An allreduce of few terms gathers them instead, and each rank adds them up.
 
 use std::pin::Pin;
 
@@ -10,12 +10,16 @@ use tutti_datatype::exact::{self, Format, OfNumbers, OfProducts, pair};
 use tutti_datatype::{Basic, Datatype, Op};
 
 use super::values::values;
-use super::{Allreduce, Call, Collective, Packed, Reduce, ReduceScatter, Reduction, Root, Scan};
+use super::{
+    Allgather, Allreduce, Blocks, Call, Collective, FastPath, Packed, Reduce, ReduceScatter, Reduction, Root, Scan,
+};
 use crate::{Buffer, Comm, Result, fail};
 
 /// How many numbers go through at a time, as pairs and as accumulators.
 const SEGMENT: usize = 16 << 10;
 const BATCH: usize = 256;
+/// The most bytes of all the ranks' terms that are gathered.
+const GATHERED_BYTES: usize = 256;
 
 /// Which ranks get which sums.
 #[derive(Clone, Copy)]
@@ -38,6 +42,14 @@ pub(super) fn run<'a>(
     format: Format,
 ) -> Pin<Box<dyn Future<Output = Result<()>> + 'a>> {
     Box::pin(async move {
+        if matches!(shape, Shape::Allreduce) && is_gathered(call.comm(), send) {
+            let table = call.scratch(call.comm().size() as usize * send.len())?;
+            Allgather { send: Some(send.clone()), recv: Blocks::equal(table.clone(), call.comm().size()) }
+                .run(call)
+                .await?;
+            add_up(format, &table, recv);
+            return Ok(());
+        }
         let (packed, reduction) = (Packed::new(call, send, recv)?, Reduction::of_pairs());
         let (input, output) = (packed.operands(&reduction).input, packed.operands(&reduction).output);
         let (len, sum) = (input.len().max(output.len()), Sum { call, shape, format });
@@ -51,6 +63,38 @@ pub(super) fn run<'a>(
         packed.deliver();
         Ok(())
     })
+}
+
+fn is_gathered(comm: &Comm, terms: &Buffer) -> bool {
+    !comm.is_inter() && (1..=GATHERED_BYTES / comm.size() as usize).contains(&terms.len())
+}
+
+/// Gives `sums` those of the columns of `table`, which has a row of that length for each rank.
+fn add_up(format: Format, table: &Buffer, sums: &Buffer) {
+    let mut rounded = [0; GATHERED_BYTES];
+    // SAFETY: the table has these rows, and the array has room for one.
+    unsafe {
+        pair::add_columns(
+            format,
+            start_of(table),
+            [table.len() / sums.len(), sums.len() / format.size()],
+            rounded.as_mut_ptr(),
+        )
+    };
+    sums.write(0, &rounded[..sums.len()]);
+}
+
+/// Does what [`run`] would, if that is one step on the board.
+#[inline(never)]
+pub(super) fn fast_allreduce(comm: &Comm, send: &Buffer, recv: &Buffer, format: Format) -> Option<Result<()>> {
+    let (path, mut bytes, len) =
+        (FastPath::of(comm).filter(|_| is_gathered(comm, send))?, [0; GATHERED_BYTES], send.len());
+    // SAFETY: the array outlasts the buffer.
+    let table = unsafe { Buffer::bytes(bytes.as_mut_ptr(), comm.size() as usize * len) };
+    Some(
+        path.allgather(Some(send), |rank| table.slice(rank as usize * len, len))?
+            .map(|()| add_up(format, &table, recv)),
+    )
 }
 
 struct Sum<'a> {

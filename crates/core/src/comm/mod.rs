@@ -18,7 +18,7 @@ pub(crate) use registry::Registry;
 
 use crate::engine::{Envelope, ProcessId};
 use crate::rank_state::RankState;
-use crate::session::{MEMORY_KINDS, MEMORY_KINDS_KEY, Session, is_memory_kind};
+use crate::session::{MEMORY_KINDS_KEY, Session};
 use crate::topo::Topology;
 use crate::{Address, Group, Info, Likeness, Result, SendBuffer, coll, fail, fault};
 
@@ -198,7 +198,10 @@ impl Comm {
                 self.0.hints.borrow_mut().set(key, &value.to_string());
             }
         }
-        if let Some(kinds) = info.get(ASSERTED_MEMORY_KINDS).filter(|kinds| kinds.split(',').all(is_memory_kind)) {
+        if let Some(kinds) = info
+            .get(ASSERTED_MEMORY_KINDS)
+            .filter(|kinds| kinds.split(',').all(|kind| self.rank_state().settings.is_memory_kind(kind)))
+        {
             self.0.hints.borrow_mut().set(ASSERTED_MEMORY_KINDS, kinds);
         }
     }
@@ -248,7 +251,7 @@ impl Comm {
     pub fn note_origin(&self) {
         self.trace_label();
         if self.rank_state().carrier.is_none() && tutti_boot::stack::is_wanted() {
-            self.0.origin.set(self.rank_state().watch.sites.borrow_mut().here());
+            self.0.origin.set(self.rank_state().watch.sites.borrow_mut().here(self.rank_state().gate.call()));
         }
     }
 
@@ -258,7 +261,7 @@ impl Comm {
 
     /// The kinds of memory that this communicator, and what is made from it, can use.
     pub fn memory_kinds(&self) -> &str {
-        self.session().map_or(MEMORY_KINDS, |session| &session.memory_kinds)
+        self.session().map_or(self.rank_state().settings.memory_kinds(), |session| &session.memory_kinds)
     }
 
     pub fn session(&self) -> Option<&Rc<Session>> {

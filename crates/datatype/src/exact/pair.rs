@@ -2,6 +2,7 @@
 //!
 //! That is enough while the terms span fewer than some 100 bits, and for two clusters of terms however far apart.
 
+use bytemuck::Zeroable;
 use multiversion::multiversion;
 
 use super::mode::with_defaults;
@@ -18,6 +19,13 @@ fn two_sum(a: f64, b: f64) -> (f64, f64) {
     let sum = a + b;
     let of_b = sum - a;
     (sum, (a - (sum - of_b)) + (b - of_b))
+}
+
+#[inline(always)]
+fn add(a: Pair, b: Pair) -> Pair {
+    let ((high, carried), (lows, lost)) = (two_sum(a[0], b[0]), two_sum(a[1], b[1]));
+    let (low, also_lost) = two_sum(carried, lows);
+    [high, if (lost == 0.0) & (also_lost == 0.0) { low } else { f64::NAN }]
 }
 
 /// Applies `rule` to `count` items in groups, each of which is read before any of it is written.
@@ -48,14 +56,8 @@ unsafe fn combine<T: Copy>([a, b]: [*const u8; 2], out: *mut u8, count: usize, r
 
 #[multiversion(targets("x86_64+avx512bw+avx512dq", "x86_64+avx2"))]
 unsafe fn add_pairs(a: *const u8, b: *const u8, out: *mut u8, bytes: usize) {
-    #[inline(always)]
-    fn rule(a: Pair, b: Pair) -> Pair {
-        let ((high, carried), (lows, lost)) = (two_sum(a[0], b[0]), two_sum(a[1], b[1]));
-        let (low, also_lost) = two_sum(carried, lows);
-        [high, if (lost == 0.0) & (also_lost == 0.0) { low } else { f64::NAN }]
-    }
     // SAFETY: the same contract.
-    unsafe { combine([a, b], out, bytes / BYTES, rule) }
+    unsafe { combine([a, b], out, bytes / BYTES, add) }
 }
 
 #[multiversion(targets("x86_64+avx512bw+avx512dq", "x86_64+avx2"))]
@@ -172,4 +174,27 @@ pub unsafe fn round(format: Format, pairs: *const u8, numbers: *mut u8, count: u
         // SAFETY: passed on to the caller.
         with_defaults(|| unsafe { round_all(format, std::slice::from_raw_parts(pairs.cast(), count), numbers) });
     }
+}
+
+/// Rounds the sum of each column of a row-major table of so many rows and columns.
+///
+/// # Safety
+/// The table must have them, and `sums` room for a row.
+pub unsafe fn add_columns(format: Format, table: *const u8, [rows, columns]: [usize; 2], sums: *mut u8) {
+    // SAFETY: passed on to the caller.
+    with_defaults(|| unsafe {
+        for column in 0..columns {
+            let terms = (0..rows).map(|row| format.read(table, row * columns + column));
+            match terms.clone().map(|term| [term, 0.0]).reduce(add) {
+                Some(pair) if pair.iter().all(|part| part.is_finite()) => {
+                    round_all(format, &[pair], sums.add(column * format.size()))
+                }
+                _ => {
+                    let mut sum = OfNumbers::zeroed();
+                    terms.for_each(|term| sum.add(term));
+                    sum.round_into(format, sums, column);
+                }
+            }
+        }
+    });
 }

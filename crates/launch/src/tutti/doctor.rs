@@ -36,6 +36,7 @@ pub fn examine(is_one_machine: bool) -> Result<String> {
         crate::machine::lines(&settings.machine.whole()).into_iter().map(|line| format!("machine: {line}")),
     );
     lines.extend(tutti_core::examine::networks(&settings, is_one_machine));
+    lines.extend(gpus(&settings));
     lines.extend(limits());
     let labelled = |lines: &[String]| String::from_iter(lines.iter().map(|line| format!("{host}: {line}\n")));
     io::stdout().write_all(labelled(&lines).as_bytes())?;
@@ -46,6 +47,18 @@ pub fn examine(is_one_machine: bool) -> Result<String> {
     let time = time_messages(&rank, &host)?;
     rank.finish().and_then(|()| rank.leave())?;
     Ok(labelled(time.as_slice()))
+}
+
+fn gpus(settings: &Settings) -> Vec<String> {
+    let describe = |(number, device): (usize, tutti_cuda::Device)| {
+        let near = settings.machine.whole().near_device(&device.pci_address);
+        let near = near.first().map(|first| format!(", near CPU {first} and {} more", near.len() - 1));
+        format!("GPU {number}: {} at {}{}", device.name, device.pci_address, near.unwrap_or_default())
+    };
+    match tutti_cuda::devices() {
+        Ok(devices) => devices.into_iter().enumerate().map(describe).collect(),
+        Err(cause) => vec![format!("GPUs: none, since {cause}")],
+    }
 }
 
 fn limits() -> [String; 3] {

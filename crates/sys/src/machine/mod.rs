@@ -135,6 +135,11 @@ impl Machine {
         cards
     }
 
+    /// The processors of a device's NUMA node; none if the system does not say.
+    pub fn near_device(&self, pci_address: &str) -> Vec<usize> {
+        if let Self::Real = self { sysfs::near_device(pci_address) } else { Vec::new() }
+    }
+
     /// The processors that share `resource` with `cpu`, in rising order; `None` if the system does not say.
     fn sharers(&self, resource: Resource, cpu: usize) -> Option<Vec<usize>> {
         match self {

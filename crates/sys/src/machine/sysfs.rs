@@ -36,6 +36,11 @@ pub(super) fn sharers(resource: Resource, cpu: usize) -> Option<Vec<usize>> {
 }
 
 /// The RDMA cards and the network interfaces that have hardware behind them, in order of name.
+pub(super) fn near_device(pci_address: &str) -> Vec<usize> {
+    let list = read(&Path::new("/sys/bus/pci/devices").join(pci_address).join("local_cpulist"));
+    list.and_then(|list| parse_list(&list)).unwrap_or_default()
+}
+
 pub(super) fn network_cards() -> Vec<NetworkCard> {
     let classes = ["/sys/class/infiniband", "/sys/class/cxi", "/sys/class/net"];
     let all = classes.into_iter().flat_map(|class| entries(class.as_ref(), ""));

@@ -43,6 +43,8 @@ pub struct Counters {
     rows: Vec<Row>,
     /// By site, and by the address of the call's name.
     places: FxHashMap<(Option<Site>, usize), u32>,
+    /// The row that each site had last, which but for calls through pointers is its only one.
+    latest: Vec<u32>,
     /// By row and peer.
     waits: FxHashMap<(u32, u32), u64>,
     open: Vec<Open>,
@@ -50,8 +52,8 @@ pub struct Counters {
 
 impl Counters {
     pub fn new() -> Self {
-        let (rows, places, waits, open) = Default::default();
-        Self { start: (now(), cycles()), inside: 0, rows, places, waits, open }
+        let (rows, places, latest, waits, open) = Default::default();
+        Self { start: (now(), cycles()), inside: 0, rows, places, latest, waits, open }
     }
 
     #[inline(always)]
@@ -61,11 +63,23 @@ impl Counters {
 
     #[inline]
     pub fn enter(&mut self, call: &'static str, site: Option<Site>) {
+        let is_right = |&row: &u32| self.rows.get(row as usize).is_some_and(|row| row.call.as_ptr() == call.as_ptr());
+        let row = site.and_then(|site| self.latest.get(site as usize)).copied().filter(is_right);
+        let row = row.unwrap_or_else(|| self.find_row(call, site));
+        self.open.push(Open { thread: thread::id(), row, start: cycles(), ..Open::default() });
+    }
+
+    #[inline(never)]
+    fn find_row(&mut self, call: &'static str, site: Option<Site>) -> u32 {
         let row = *self.places.entry((site, call.as_ptr().addr())).or_insert_with(|| {
             self.rows.push(Row { call, site, sums: Sums::default() });
             self.rows.len() as u32 - 1
         });
-        self.open.push(Open { thread: thread::id(), row, start: cycles(), ..Open::default() });
+        if let Some(site) = site.map(|site| site as usize) {
+            self.latest.resize(self.latest.len().max(site + 1), u32::MAX);
+            self.latest[site] = row;
+        }
+        row
     }
 
     #[inline]

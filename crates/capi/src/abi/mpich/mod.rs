@@ -59,7 +59,7 @@ fn query_gpu_support(gpu_type: i32, is_supported: Out<bool>) -> Result<()> {
     if ![super::MPIX_GPU_SUPPORT_CUDA, super::MPIX_GPU_SUPPORT_ZE, super::MPIX_GPU_SUPPORT_HIP].contains(&gpu_type) {
         fail!(ERR_ARG, "gpu_type is {gpu_type}, which is no MPIX_GPU_SUPPORT constant");
     }
-    is_supported.give(false)
+    is_supported.give(gpu_type == super::MPIX_GPU_SUPPORT_CUDA && crate::gpu::is_supported())
 }
 
 #[unsafe(no_mangle)]

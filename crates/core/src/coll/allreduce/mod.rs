@@ -46,6 +46,9 @@ impl Collective for Allreduce {
 
     #[inline(always)]
     fn fast_path(&self, comm: &Comm) -> Option<Result<()>> {
+        if let Some(format) = self.reduction.exact_format() {
+            return exact::fast_allreduce(comm, &self.send, &self.recv, format);
+        }
         board::FastPath::of(comm)?.reduce(&self.send, &self.recv, &self.reduction, None)
     }
 

@@ -52,6 +52,16 @@ impl<'a> FastPath<'a> {
     }
 
     #[inline(always)]
+    pub fn comm(&self) -> &'a Comm {
+        self.comm
+    }
+
+    #[inline(always)]
+    pub fn is_reproducible(&self) -> bool {
+        self.settings().reproducible == crate::settings::Switch::On
+    }
+
+    #[inline(always)]
     fn settings(&self) -> &Settings {
         &self.comm.rank_state().settings
     }

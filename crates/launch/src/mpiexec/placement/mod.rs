@@ -35,6 +35,7 @@ pub struct Placement {
     pub counts_threads: bool,
     /// Whether ranks may share the CPUs of `cpus_per_rank`.
     pub may_overload: bool,
+    pub gpus_per_rank: Option<u32>,
 }
 
 /// So many neighbouring units.

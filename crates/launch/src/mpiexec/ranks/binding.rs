@@ -42,6 +42,12 @@ impl Binding {
         Ok(Self { setting, topology, places })
     }
 
+    /// Those on which each rank may run.
+    pub fn cpus(&self, share: &Share) -> Vec<Vec<usize>> {
+        let of = |local| self.places.as_ref().map_or(self.topology.all(), |places: &Vec<Cpus>| &places[local]);
+        (0..share.ranks.len()).map(|local| of(local).to_vec()).collect()
+    }
+
     /// What to give the kernel for rank number `local` of the share.
     pub fn mask(&self, local: usize) -> Option<CpuSet> {
         let (cpus, mut mask) = (&self.places.as_ref().filter(|_| self.setting.shape.is_none())?[local], CpuSet::new());

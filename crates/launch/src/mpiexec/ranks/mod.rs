@@ -2,6 +2,7 @@
 
 pub mod binding;
 mod fine;
+pub mod gpus;
 pub mod group;
 mod java;
 pub mod parent;
@@ -89,15 +90,23 @@ impl Ranks {
         self.group.check_room(share.ranks.len())?;
         self.memories.on_started(launch.world, share.ranks.len());
         self.stores.extend(launch.world, [(WHOLE_MAPPING_KEY.into(), launch.mapping.clone())]);
-        let mut programs = BTreeMap::new();
-        for run in share.ranks.chunk_by(|a, b| a.1 == b.1) {
-            let mut recipe = launch.recipes[run[0].1 as usize].clone();
+        let recipe_of = |number: u32| {
+            let mut recipe = launch.recipes[number as usize].clone();
             if self.is_in_step {
                 recipe.take_variables_of_step();
             }
-            programs.insert(run[0].1, (Program::new(&recipe, launch, share, self.group.pmi_fd())?, Vec::new()));
+            recipe
+        };
+        let mut programs = BTreeMap::new();
+        for run in share.ranks.chunk_by(|a, b| a.1 == b.1) {
+            programs.insert(
+                run[0].1,
+                (Program::new(&recipe_of(run[0].1), launch, share, self.group.pmi_fd())?, Vec::new()),
+            );
         }
         let binding = Binding::new(launch, share)?;
+        let assign = |each| gpus::assign(&recipe_of(share.ranks[0].1), &binding.cpus(share), each as usize);
+        let gpus = launch.placement.gpus_per_rank.map(assign).transpose()?.unwrap_or_default();
         if launch.reports_bindings {
             reports.extend(binding.describe(launch, share).into_iter().map(Report::Notice));
         }
@@ -106,7 +115,7 @@ impl Ranks {
             let streams =
                 self.connect(id, launch.reader == Some(rank)).with_context(|| format!("cannot connect {id}"))?;
             let callback = self.listener.as_ref().map(|listener| listener.name_of(id.world, rank));
-            let variables = rank_environment(rank, local, callback, binding.pretence(local));
+            let variables = rank_environment(rank, local, callback, binding.pretence(local), gpus.get(local));
             let (program, started) = programs.get_mut(&recipe).expect("each has been prepared");
             let debugger =
                 (launch.debugs_reader && launch.reader == Some(rank)).then(|| program.under_gdb()).transpose()?;

@@ -163,6 +163,9 @@ impl Program {
         if launch.recipes[share.ranks[0].1 as usize].machine().shape.is_some() {
             variables.remove(OsStr::new(MachineSetting::NAME));
         }
+        if launch.placement.gpus_per_rank.is_some() {
+            variables.remove(OsStr::new(super::gpus::VARIABLE));
+        }
 
         let path = variables.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"));
         let mut file = find(recipe, &path.unwrap_or_else(|| DEFAULT_PATH.into()))?;
@@ -221,6 +224,7 @@ pub fn rank_environment(
     local_rank: usize,
     callback: Option<String>,
     machine: Option<MachineSetting>,
+    gpus: Option<&String>,
 ) -> Vec<CString> {
     let ranks = RANK
         .map(|name| format!("{name}={rank}"))
@@ -229,6 +233,7 @@ pub fn rank_environment(
     let callback = callback.map(|name| format!("{}={name}", callback::VARIABLE));
     ranks
         .chain(callback)
+        .chain(gpus.map(|gpus| format!("{}={gpus}", super::gpus::VARIABLE)))
         .chain(machine.map(|machine| format!("{}={machine}", MachineSetting::NAME)))
         .map(c_string)
         .collect()
