@@ -42,7 +42,7 @@ impl Span {
     /// The last step of a call's work.
     #[inline(always)]
     pub fn settle(&self, call: &'static str, outcome: Result<()>) -> Result<()> {
-        if self.is_recorded.is_some() { gpu::settle(call, outcome) } else { outcome }
+        if self.is_recorded.is_some() && gpu::is_watched() { gpu::settle(call, outcome) } else { outcome }
     }
 }
 

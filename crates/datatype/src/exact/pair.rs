@@ -40,10 +40,10 @@ unsafe fn combine<T: Copy>([a, b]: [*const u8; 2], out: *mut u8, count: usize, r
     unsafe {
         for start in (0..count / LANES).map(|group| group * LANES) {
             let [mut left, right] = [a, b].map(|array| array.add(start).cast::<[T; LANES]>().read_unaligned());
-            (0..LANES).for_each(
-                #[inline(always)]
-                |lane| left[lane] = rule(left[lane], right[lane]),
-            );
+            // The loops here are plain ones, since a method of an iterator may be left outside the vector instructions' reach.
+            for lane in 0..LANES {
+                left[lane] = rule(left[lane], right[lane]);
+            }
             out.add(start).cast::<[T; LANES]>().write_unaligned(left);
             // As in the other kernels, this keeps the compiler's vectors within a group.
             std::arch::asm!("", options(nostack, preserves_flags));
@@ -156,10 +156,14 @@ unsafe fn round_all(format: Format, pairs: &[Pair], numbers: *mut u8) {
     unsafe {
         match format {
             Format::Single => {
-                (0..).zip(pairs).for_each(|(index, &pair)| Format::Single.write(numbers, index, odd(pair)))
+                for (index, &pair) in pairs.iter().enumerate() {
+                    Format::Single.write(numbers, index, odd(pair))
+                }
             }
             Format::Double => {
-                (0..).zip(pairs).for_each(|(index, &pair)| Format::Double.write(numbers, index, nearest(pair)))
+                for (index, &pair) in pairs.iter().enumerate() {
+                    Format::Double.write(numbers, index, nearest(pair))
+                }
             }
         }
     }
