@@ -5,7 +5,8 @@
 
 #include "check.h"
 
-enum { ROUNDS = 600 };
+/* Enough that the least leak outweighs tables that grow once, by 11 KiB together, when the ranks drift apart. */
+enum { ROUNDS = 1500 };
 static int rank;
 
 static void connect_and_part(void) {

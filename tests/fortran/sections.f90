@@ -11,7 +11,6 @@ program sections
     call MPI_Comm_size(MPI_COMM_WORLD, ranks)
     original = reshape([(i, i = 1, size(a))], shape(a))
     call reductions()
-    call extensions()
     call every_prefix()
     call derived_types()
     call polymorphic(original(2, :4, 1))
@@ -25,19 +24,6 @@ contains
         a = original
         b = -1
         expected = -1
-    end subroutine
-
-    subroutine extensions()
-        double precision :: x(5), total
-        logical :: is_done
-        x = [1d100, 7d0, 1d0, 7d0, -1d100]
-        call MPIX_Sum_exact(x(::2), 3, MPI_DOUBLE_PRECISION, total, MPI_COMM_WORLD)
-        call check(nint(total) == ranks, 'an exact sum')
-        call MPIX_Dot_exact(x(::2), [1d0, 2d0, 1d0], 3, MPI_DOUBLE_PRECISION, total, MPI_COMM_WORLD)
-        call check(nint(total) == 2 * ranks, 'an exact dot product')
-        call MPI_Iallreduce(x(1 + 2 * rank), total, 1, MPI_DOUBLE_PRECISION, MPIX_SUM_EXACT_OP, MPI_COMM_WORLD, request)
-        call MPIX_Wait_for(request, 100d0, is_done, MPI_STATUS_IGNORE)
-        call check(is_done .and. (ranks /= 3 .or. abs(total - 1) < 0.5), 'an exact reduction, and a wait with a limit')
     end subroutine
 
     subroutine reductions()

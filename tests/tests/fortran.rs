@@ -63,6 +63,11 @@ fn array_sections_of_the_module_mpi_f08() {
 }
 
 #[test]
+fn exact_sums_and_a_timed_wait() {
+    passes(&[], &["extensions.f90"]);
+}
+
+#[test]
 fn handles_of_both_modules() {
     INTERFACES[1..].iter().for_each(|interface| passes(interface, &["handles.F90"]));
 }

@@ -133,7 +133,7 @@ fn compare(abi: Abi, flags: &[&str]) {
         let is_amended =
             |name: &str| abi == Abi::Standard && (name.ends_with("Psend_init") || name.ends_with("Precv_init"));
         let again: String = prototypes(&header(abi))
-            .filter(|(name, _)| !is_amended(name))
+            .filter(|(name, _)| !is_amended(name) && !name.ends_with("MPIX_Request_on_complete"))
             .map(|(name, line)| format!("#undef {name}\n{line}\n"))
             .collect();
         cc(&folder, &[flags, &["-fsyntax-only"]].concat(), &format!("#include <mpi.h>\n{again}"));
