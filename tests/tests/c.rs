@@ -77,6 +77,8 @@ fn trials((folder, abi, version): Build, source: &Path) -> Vec<Trial> {
                 None => compile_for(abi, &source),
             };
             let (mut mpiexec, program) = (command("mpiexec"), program.get_or_init(compile));
+            // These tests expect the answers of a machine with no GPU.
+            mpiexec.envs(tutti_cuda::is_installed().then_some(("TUTTI_CUDA", "off")));
             for word in line.split_whitespace() {
                 match word.split_once('=') {
                     Some((name, value)) if !name.starts_with('-') => mpiexec.env(name, value),
